@@ -1,0 +1,83 @@
+"""Compile the Cython extensions against the FFmpeg that pkg-config finds."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# The versions that shipped in FFmpeg 5.1.
+LIBRARIES = {"libavformat": "59.27", "libavcodec": "59.37", "libswscale": "6.7", "libavutil": "57.28"}
+SOURCES = Path("pydecode/_ext")
+HOW_TO_INSTALL = """
+pydecode needs pkg-config and the development files of FFmpeg 5.1 or later.
+
+  Debian, Ubuntu:  apt install pkg-config libavformat-dev libavcodec-dev libswscale-dev
+  Fedora:          dnf install pkgconf ffmpeg-free-devel
+  macOS:           brew install pkg-config ffmpeg
+  conda:           conda install -c conda-forge pkg-config ffmpeg
+
+For an FFmpeg in another place, set PKG_CONFIG_PATH to its lib/pkgconfig folder.
+"""
+
+
+def pkg_config(*arguments: str) -> list[str]:
+    command = [os.environ.get("PKG_CONFIG", "pkg-config"), *arguments]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    except OSError as error:
+        sys.exit(f"error: cannot run {command[0]}: {error.strerror}\n{HOW_TO_INSTALL}")
+    if result.returncode:
+        sys.exit(f"error: {result.stderr.strip()}\n{HOW_TO_INSTALL}")
+    return shlex.split(result.stdout)
+
+
+class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
+    """Looks FFmpeg up only when compiling, so that an sdist can be made without it."""
+
+    def run(self) -> None:
+        wanted = [f"{name} >= {version}" for name, version in LIBRARIES.items()]
+        compile_flags = pkg_config("--print-errors", "--cflags", *wanted)
+        link_flags = pkg_config("--libs", *wanted)
+        # pkg-config leaves out the system's folders, so any -L is one that the loader lacks.
+        link_flags += [f"-Wl,-rpath,{flag[2:]}" for flag in link_flags if flag.startswith("-L")]
+        for extension in self.extensions:
+            extension.extra_compile_args = extension.extra_compile_args + compile_flags
+            extension.extra_link_args = extension.extra_link_args + link_flags
+        self.parallel = self.parallel or os.cpu_count()
+        super().run()
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=[str(SOURCES), "vendor"],
+        depends=[str(header) for header in SOURCES.rglob("*.h")],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        extra_compile_args=[
+            "-O2",
+            "-g0",
+            "-fvisibility=hidden",
+            # A function outside the limited API would only warn, and then crash at run time.
+            "-Werror=implicit-function-declaration",
+        ],
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+    ),
+    cmdclass={"build_ext": BuildWithFFmpeg},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
