@@ -1,0 +1,1 @@
+"""The Cython layer: everything that calls FFmpeg or touches packet bytes."""

@@ -1,0 +1,212 @@
+"""AV1: which temporal units start with a key frame, and which leave no reference (section 5)."""
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memset
+
+from pydecode._ext.bitstream.bits cimport (
+    Bits, plain_bits, read_bits, read_flag, read_golomb, skip_bits
+)
+from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
+
+
+cdef enum:
+    SEQUENCE_HEADER = 1
+    FRAME_HEADER = 3
+    FRAME = 6
+    KEY_FRAME = 0
+    INTER_FRAME = 1
+    SWITCH_FRAME = 3
+    # The value of a sequence's tool switch that leaves the choice to each frame.
+    PER_FRAME = 2
+
+
+cdef struct Unit:
+    const uint8_t* start
+    const uint8_t* payload
+    int size
+    int kind
+
+
+cdef struct Sequence:
+    bint valid
+    bint still
+    bint layered
+    int presentation_time_bits
+    bint has_decoder_model
+    # All operating points' removal times together.
+    int removal_time_bits
+    int frame_id_bits
+    int screen_content
+    int integer_motion
+    int order_hint_bits
+
+
+cdef struct Header:
+    bint shown
+    bint key
+    # The slots that take this picture.
+    int refreshes
+
+
+cdef const uint8_t* read_unit(const uint8_t* at, const uint8_t* end, Unit* unit) noexcept nogil:
+    """Return the address after the unit, or NULL if it is malformed."""
+    cdef uint8_t first = at[0]
+    cdef int64_t size = 0
+    cdef int shift = 0
+    unit.start, unit.kind = at, first >> 3 & 15
+    if first & 0x80 or unit.kind == 0 or end - at < 1 + (first >> 2 & 1):
+        return NULL
+    at += 1 + (first >> 2 & 1)
+    if first & 2:
+        while True:
+            if at == end or shift > 49:
+                return NULL
+            size |= <int64_t>(at[0] & 127) << shift
+            shift += 7
+            at += 1
+            if not at[-1] & 128:
+                break
+    else:
+        size = end - at
+    if size > end - at:
+        return NULL
+    unit.payload, unit.size = at, <int>size
+    return at + size
+
+
+cdef void read_operating_points(Bits* bits, Sequence* sequence) noexcept nogil:
+    cdef bint equal_intervals
+    cdef int delay_bits = 0, removal_bits = 0, presentation_bits
+    if read_flag(bits):
+        skip_bits(bits, 64)
+        equal_intervals = read_flag(bits)
+        if equal_intervals:
+            read_golomb(bits)
+        sequence.has_decoder_model = read_flag(bits)
+        if sequence.has_decoder_model:
+            delay_bits = read_bits(bits, 5) + 1
+            skip_bits(bits, 32)
+            removal_bits = read_bits(bits, 5) + 1
+            presentation_bits = read_bits(bits, 5) + 1
+            sequence.presentation_time_bits = 0 if equal_intervals else presentation_bits
+    cdef bint has_display_delay = read_flag(bits)
+    for _ in range(read_bits(bits, 5) + 1):
+        sequence.layered |= read_bits(bits, 12) != 0
+        if read_bits(bits, 5) > 7:
+            read_flag(bits)
+        if sequence.has_decoder_model and read_flag(bits):
+            skip_bits(bits, 2 * delay_bits + 1)
+            sequence.removal_time_bits += removal_bits
+        if has_display_delay and read_flag(bits):
+            skip_bits(bits, 4)
+
+
+cdef void read_sequence(Bits* bits, Sequence* sequence) noexcept nogil:
+    cdef bint has_order_hints
+    cdef uint32_t size_bits
+    memset(sequence, 0, sizeof(Sequence))
+    skip_bits(bits, 4)
+    sequence.still = read_flag(bits)
+    if not sequence.still:
+        read_operating_points(bits, sequence)
+        size_bits = read_bits(bits, 8)
+        skip_bits(bits, (size_bits >> 4) + (size_bits & 15) + 2)
+        if read_flag(bits):
+            sequence.frame_id_bits = read_bits(bits, 4) + 2
+            sequence.frame_id_bits += read_bits(bits, 3) + 1
+        skip_bits(bits, 7)
+        has_order_hints = read_flag(bits)
+        skip_bits(bits, 2 * has_order_hints)
+        sequence.screen_content = PER_FRAME if read_flag(bits) else read_flag(bits)
+        sequence.integer_motion = PER_FRAME
+        if sequence.screen_content and not read_flag(bits):
+            sequence.integer_motion = read_flag(bits)
+        if has_order_hints:
+            sequence.order_hint_bits = read_bits(bits, 3) + 1
+    sequence.valid = not bits.failed
+
+
+cdef class Av1Parser(Parser):
+    cdef Sequence sequence
+    # The slots that hold a key frame, as bits.
+    cdef int key_slots
+
+    def configure(self, bytes extradata not None):
+        cdef Findings unused
+        # An av1C record has four bytes in front of its units.
+        units = extradata[4:] if extradata and extradata[0] & 0x80 else extradata
+        if units:
+            self.parse(<const uint8_t*><const char*>units, len(units), &unused)
+
+    cdef Header read_header(self, Bits* bits) noexcept nogil:
+        cdef const Sequence* sequence = &self.sequence
+        cdef Header header = Header(True, True, 255)
+        cdef bint resilient
+        cdef int kind, screen_content
+        if sequence.still:
+            return header
+        if read_flag(bits):
+            # Showing a key frame again loads it into every slot.
+            header.key = False
+            header.refreshes = 255 if self.key_slots >> read_bits(bits, 3) & 1 else 0
+            self.key_slots |= header.refreshes
+            return header
+        kind = read_bits(bits, 2)
+        header.key = kind == KEY_FRAME
+        header.shown = read_flag(bits)
+        if kind != SWITCH_FRAME and not (header.key and header.shown):
+            skip_bits(bits, sequence.presentation_time_bits if header.shown else 1)
+            resilient = read_flag(bits)
+            read_flag(bits)
+            screen_content = sequence.screen_content
+            if screen_content == PER_FRAME:
+                screen_content = read_flag(bits)
+            skip_bits(bits, screen_content and sequence.integer_motion == PER_FRAME)
+            skip_bits(bits, sequence.frame_id_bits + 1 + sequence.order_hint_bits)
+            skip_bits(bits, 3 if kind == INTER_FRAME and not resilient else 0)
+            if sequence.has_decoder_model and read_flag(bits):
+                skip_bits(bits, sequence.removal_time_bits)
+            header.refreshes = read_bits(bits, 8)
+        self.key_slots &= ~header.refreshes
+        self.key_slots |= header.refreshes if header.key else 0
+        return header
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        cdef const uint8_t* end = data + size
+        cdef Unit unit
+        cdef Bits bits
+        cdef Header header
+        cdef int frames = 0, shown = 0
+        cdef bint needed = False
+        while data < end:
+            if frames and data[0] == 0:  # Padding after the last unit.
+                data += 1
+                continue
+            data = read_unit(data, end, &unit)
+            if not data:
+                found.facts |= Fact.UNPARSABLE
+                return
+            bits = plain_bits(unit.payload, unit.size)
+            if unit.kind == SEQUENCE_HEADER:
+                read_sequence(&bits, &self.sequence)
+                if self.sequence.valid and unit.start[0] & 2:
+                    needed |= self.keep_headers(unit.start, data - unit.start)
+            elif unit.kind == FRAME_HEADER or unit.kind == FRAME:
+                header = self.read_header(&bits)
+                if bits.failed or not self.sequence.valid:
+                    found.facts |= Fact.UNPARSABLE
+                    return
+                if not frames and header.key and header.shown:
+                    found.facts |= Fact.ENTRY
+                frames += 1
+                shown += header.shown
+                needed |= header.refreshes != 0
+        if shown:
+            found.facts |= Fact.PICTURE
+        if self.sequence.layered:
+            # A decoder shows one layer of each unit, and layers change the header's syntax.
+            return
+        if shown > 1:
+            found.facts |= Fact.UNPROVEN | Fact.OPAQUE
+        if not needed:
+            found.facts |= Fact.DISPOSABLE

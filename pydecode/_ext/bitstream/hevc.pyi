@@ -1,0 +1,3 @@
+from pydecode._ext.bitstream.nal import NalParser
+
+class HevcParser(NalParser): ...

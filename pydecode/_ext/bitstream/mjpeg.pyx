@@ -1,0 +1,36 @@
+"""Motion JPEG: intra-only, except that a picture may leave out tables that an earlier one set."""
+
+from libc.stdint cimport uint8_t
+
+from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
+
+
+cdef enum:
+    HUFFMAN_TABLES = 0xC4
+    IMAGE_START = 0xD8
+    SCAN_START = 0xDA
+    QUANTISATION_TABLES = 0xDB
+
+
+cdef class MjpegParser(Parser):
+    cdef bint saw_huffman_tables
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        cdef Py_ssize_t at = 0
+        cdef int marker = 0
+        cdef bint huffman = False, quantisation = False
+        while at + 4 <= size and marker != SCAN_START:
+            if data[at] != 0xFF or data[at + 1] in (0, 0xFF, IMAGE_START):
+                at += 1
+                continue
+            marker = data[at + 1]
+            huffman |= marker == HUFFMAN_TABLES
+            quantisation |= marker == QUANTISATION_TABLES
+            at += 2 + (data[at + 2] << 8 | data[at + 3])
+        if marker != SCAN_START:
+            found.facts |= Fact.UNPARSABLE
+            return
+        found.facts |= Fact.PICTURE
+        if quantisation and (huffman or not self.saw_huffman_tables):
+            found.facts |= Fact.ENTRY
+        self.saw_huffman_tables |= huffman

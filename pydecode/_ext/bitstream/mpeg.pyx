@@ -1,0 +1,190 @@
+"""MPEG-1, MPEG-2 and MPEG-4 part 2, whose B pictures are never references."""
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from pydecode._ext.bitstream.bits cimport (
+    Bits, bit_width, plain_bits, read_bits, read_flag, skip_bits
+)
+from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
+from pydecode._ext.bitstream.units cimport Units, next_unit, split_units
+
+
+cdef enum Kind:
+    INTRA
+    PREDICTED
+    BIDIRECTIONAL
+
+
+cdef enum:
+    # MPEG-1 and MPEG-2 start codes, and extension ids.
+    PICTURE_START = 0x00
+    LAST_SLICE = 0xAF
+    USER_DATA = 0xB2
+    SEQUENCE_START = 0xB3
+    EXTENSION = 0xB5
+    GROUP_START = 0xB8
+    MATRIX_EXTENSION = 3
+    PICTURE_EXTENSION = 8
+    WHOLE_FRAME = 3
+    # MPEG-4 start codes.
+    FIRST_LAYER = 0x20
+    LAST_LAYER = 0x2F
+    GROUP_OF_PLANES = 0xB3
+    PLANE_START = 0xB6
+    # Room in the order for the B pictures between two references.
+    B_PICTURE_BITS = 24
+
+
+cdef class MpegParser(Parser):
+    cdef int64_t references, b_pictures
+    cdef bint after_entry
+    cdef uint32_t picture_size
+
+    cdef void add_picture(self, Kind kind, bint needed, Findings* found) noexcept nogil:
+        """A reference is shown after the B pictures that follow it in the stream."""
+        found.facts |= Fact.PICTURE
+        if kind == BIDIRECTIONAL:
+            self.b_pictures += 1
+            found.order = ((self.references - 1) << B_PICTURE_BITS) + self.b_pictures
+            found.facts |= Fact.NEEDS_EARLIER if self.after_entry else 0
+            found.facts |= 0 if needed else Fact.DISPOSABLE
+        else:
+            self.references += 1
+            self.b_pictures = 0
+            self.after_entry = found.facts & Fact.ENTRY != 0
+            found.order = self.references << B_PICTURE_BITS
+
+    cdef void note_size(self, uint32_t size, Findings* found) noexcept nogil:
+        # FFmpeg starts afresh at a new size, and some versions lose the picture that they held.
+        if self.picture_size and size != self.picture_size:
+            found.facts |= Fact.UNPROVEN
+        self.picture_size = size
+
+
+cdef class Mpeg2Parser(MpegParser):
+    # Whether a matrix extension has replaced what the sequence header set.
+    cdef bint matrices_replaced
+    cdef bint has_entry
+
+    def configure(self, bytes extradata not None):
+        cdef Findings unused
+        if extradata.startswith(b"\0\0\1\xb3"):
+            # The picture start code marks the end of the headers.
+            data = extradata + b"\0\0\1\0"
+            self.parse(<const uint8_t*><const char*>data, len(data), &unused)
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        cdef Units units = split_units(data, size, 0)
+        cdef const uint8_t* sequence = NULL
+        cdef Bits bits
+        cdef int code, extension, coding = 0, pictures = 0, fields = 0
+        cdef bint needed = False, closed = False, inherits_matrices = self.matrices_replaced
+        while next_unit(&units):
+            code = units.data[0]
+            bits = plain_bits(units.data + 1, units.size - 1)
+            if sequence and code in (PICTURE_START, GROUP_START):
+                self.keep_headers(sequence, units.data - 3 - sequence)
+                sequence = NULL
+            if code == PICTURE_START:
+                pictures += 1
+                if pictures == 1:
+                    coding = read_bits(&bits, 13) & 7
+            elif code == SEQUENCE_START:
+                sequence = units.data - 3
+                self.note_size(read_bits(&bits, 24), found)
+                self.matrices_replaced = inherits_matrices = False
+                needed = True
+            elif code == EXTENSION:
+                extension = read_bits(&bits, 4)
+                if extension == PICTURE_EXTENSION:
+                    fields += read_bits(&bits, 20) & 3 != WHOLE_FRAME
+                elif extension == MATRIX_EXTENSION:
+                    self.matrices_replaced = needed = True
+            elif code == GROUP_START:
+                closed = read_bits(&bits, 26) & 1
+                needed = True
+            elif code > LAST_SLICE and code != USER_DATA:
+                needed = True
+        if not pictures and needed:
+            found.facts |= Fact.EMPTY
+            return
+        if not 1 <= coding <= 3 or not self.picture_size:
+            found.facts |= Fact.UNPARSABLE
+            return
+        if not (pictures == 1 and fields == 0 or pictures == 2 and fields == 2):
+            found.facts |= Fact.UNPROVEN | Fact.OPAQUE
+        if coding == 1 and not inherits_matrices:
+            found.facts |= Fact.ENTRY
+        self.add_picture(<Kind>(coding - 1), needed, found)
+        if found.facts & Fact.ENTRY:
+            # Editors leave this flag wrong, so it is believed only where nothing came before.
+            self.after_entry = self.has_entry or not closed
+            self.has_entry = True
+
+
+cdef class Mpeg4Parser(MpegParser):
+    # 0 until a layer header has been read.
+    cdef int time_bits
+
+    def configure(self, bytes extradata not None):
+        cdef Units units = split_units(extradata, len(extradata), 0)
+        cdef Findings unused
+        while next_unit(&units):
+            if FIRST_LAYER <= units.data[0] <= LAST_LAYER:
+                self.read_layer(plain_bits(units.data + 1, units.size - 1), &unused)
+
+    cdef void read_layer(self, Bits bits, Findings* found) noexcept nogil:
+        skip_bits(&bits, 9)
+        skip_bits(&bits, 7 * read_flag(&bits))
+        skip_bits(&bits, 16 if read_bits(&bits, 4) == 15 else 0)
+        if read_flag(&bits):
+            skip_bits(&bits, 3)
+            skip_bits(&bits, 79 * read_flag(&bits))
+        cdef bint rectangular = read_bits(&bits, 2) == 0
+        cdef uint32_t resolution = read_bits(&bits, 18) >> 1 & 0xFFFF
+        self.time_bits = 0
+        if rectangular and resolution and not bits.failed:
+            self.time_bits = max(bit_width(resolution - 1), 1)
+            skip_bits(&bits, self.time_bits * read_flag(&bits))
+            self.note_size(read_bits(&bits, 28), found)
+
+    cdef bint is_coded(self, Bits* bits) noexcept nogil:
+        """Read on from a plane's type. False also where the header is not as the layer said."""
+        while read_flag(bits):
+            pass
+        if not self.time_bits or not read_flag(bits):
+            return False
+        skip_bits(bits, self.time_bits)
+        return read_bits(bits, 2) == 3
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        cdef Units units = split_units(data, size, 0)
+        cdef Bits bits
+        cdef int code, coding = 0, planes = 0
+        cdef bint needed = False, in_headers = False, coded = False
+        while next_unit(&units):
+            code = units.data[0]
+            bits = plain_bits(units.data + 1, units.size - 1)
+            if in_headers and not planes and code in (GROUP_OF_PLANES, PLANE_START):
+                # User data belongs to them: it selects FFmpeg's workarounds for old encoders.
+                self.keep_headers(data, units.data - 3 - data)
+                in_headers = False
+            if code == PLANE_START:
+                planes += 1
+                if planes == 1:
+                    coding = read_bits(&bits, 2)
+                    coded = self.is_coded(&bits)
+            else:
+                needed = True
+                if FIRST_LAYER <= code <= LAST_LAYER:
+                    self.read_layer(bits, found)
+                    in_headers = True
+        if planes != 1 or not coded:
+            # Packed B-frames and their placeholders: packets and pictures do not pair up.
+            found.facts |= Fact.UNPROVEN | Fact.OPAQUE
+            if not planes and not needed and size > 1:
+                found.facts |= Fact.UNPARSABLE
+        if planes and coding == 0:
+            found.facts |= Fact.ENTRY
+        if planes:
+            self.add_picture(BIDIRECTIONAL if coding == 2 else PREDICTED, needed, found)

@@ -1,0 +1,41 @@
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+
+# What the scan finds out about a packet. pydecode.index.facts explains each.
+cpdef enum Fact:
+    PICTURE = 1 << 0
+    ENTRY = 1 << 1
+    CANDIDATE = 1 << 2
+    DISPOSABLE = 1 << 3
+    NEEDS_EARLIER = 1 << 4
+    LEADING = 1 << 5
+    SECOND_FIELD = 1 << 6
+    UNPARSABLE = 1 << 7
+    LACKS_REFERENCE = 1 << 8
+    UNPROVEN = 1 << 9
+    OPAQUE = 1 << 10
+    KEY = 1 << 11
+    DISCARD = 1 << 12
+    CORRUPT = 1 << 13
+    AFTER_ERROR = 1 << 14
+    ZERO_TAIL = 1 << 15
+    SIDE_DATA = 1 << 16
+    EMPTY = 1 << 17
+
+
+cdef struct Findings:
+    # Pictures are shown in rising order of this number. It starts as the packet's number.
+    int64_t order
+    # A set of Fact. It starts with the container's.
+    uint32_t facts
+    int temporal_layer
+
+
+cdef class Parser:
+    # Set when `headers()` or `x264_build` changed; the scan clears it.
+    cdef bint changed
+    cdef readonly int x264_build
+    cdef bytes latest_headers
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil
+    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept with gil

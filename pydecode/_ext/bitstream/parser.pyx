@@ -1,0 +1,57 @@
+"""The interface of the header parsers, and the two that need no header."""
+
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+
+cdef class Parser:
+    """For a codec that we know nothing of: only a decode can tell what its packets yield."""
+
+    def __cinit__(self):
+        self.latest_headers = b""
+
+    def configure(self, bytes extradata not None):
+        """Take the container's codec configuration, at the start and whenever it changes."""
+
+    def headers(self):
+        """Return the in-band headers in force, as bytes to put in front of an entry point."""
+        return self.latest_headers
+
+    def inspect(self, bytes packet not None):
+        """Parse one packet, from a buffer with no slack, and return its facts and order."""
+        cdef Findings found = Findings(0, 0, 0)
+        cdef uint8_t* data = <uint8_t*>malloc(len(packet))
+        if not data:
+            raise MemoryError
+        memcpy(data, <const char*>packet, len(packet))
+        if packet:
+            self.parse(data, len(packet), &found)
+        free(data)
+        return found.facts, found.order
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        """Add to `found` what a packet of at least one byte shows."""
+        found.facts |= PICTURE | UNPROVEN | OPAQUE
+        if found.facts & KEY:
+            found.facts |= CANDIDATE
+
+    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept with gil:
+        """Make these bytes the headers in force, and return whether they are new."""
+        cdef bytes headers = data[:size]
+        if headers == self.latest_headers:
+            return False
+        self.latest_headers = headers
+        self.changed = True
+        return True
+
+
+cdef class IntraParser(Parser):
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        found.facts |= PICTURE | ENTRY | DISPOSABLE
+
+
+cdef class PngParser(Parser):
+    """FFmpeg adds a PNG to the picture before it, unless the container calls it a keyframe."""
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        found.facts |= PICTURE | (ENTRY if found.facts & KEY else 0)
