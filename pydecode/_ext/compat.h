@@ -1,0 +1,35 @@
+/* Every difference between FFmpeg 5.1 and 9 that the extensions have to know of. */
+#ifndef PYDECODE_COMPAT_H
+#define PYDECODE_COMPAT_H
+
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+
+#define PYDECODE_MATRIX_BYTES (9 * sizeof(int32_t))
+
+/* FFmpeg 6.1 moved a stream's side data into its codec parameters. */
+static inline const int32_t *stream_display_matrix(const AVStream *stream)
+{
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
+    const AVPacketSideData *found =
+        av_packet_side_data_get(stream->codecpar->coded_side_data,
+                                stream->codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+    return found && found->size >= PYDECODE_MATRIX_BYTES ? (const int32_t *)found->data : NULL;
+#else
+    size_t size = 0;
+    const uint8_t *found = av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, &size);
+    return size >= PYDECODE_MATRIX_BYTES ? (const int32_t *)found : NULL;
+#endif
+}
+
+/* FFmpeg 6.1 turned the field into a flag. */
+static inline int frame_is_interlaced(const AVFrame *frame)
+{
+#ifdef AV_FRAME_FLAG_INTERLACED
+    return !!(frame->flags & AV_FRAME_FLAG_INTERLACED);
+#else
+    return frame->interlaced_frame;
+#endif
+}
+
+#endif

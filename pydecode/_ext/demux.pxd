@@ -1,0 +1,30 @@
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.halt cimport Halt
+from pydecode._ext.report cimport Complaints
+from pydecode._ext.storage cimport Storage
+
+
+cdef class Demuxer:
+    cdef Storage storage
+    cdef Halt halt
+    cdef av.AVIOContext* io
+    cdef av.AVFormatContext* context
+    cdef Complaints complaints
+    cdef int64_t offset
+    cdef int64_t bytes_read
+    cdef readonly int stream_index
+
+    cdef int fill(self, uint8_t* target, int count) noexcept nogil
+    cdef int probe_streams(self, int64_t max_pixels) except -1
+    cdef int read(self, av.AVPacket* packet) noexcept nogil
+    cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil
+
+
+cdef inline uint32_t fingerprint(const uint8_t* data, int size) noexcept nogil:
+    """CRC-32 of a packet's first and last 32 bytes: enough to tell it from its neighbours."""
+    cdef const uint32_t* table = av.av_crc_get_table(av.AV_CRC_32_IEEE_LE)
+    cdef int edge = min(size, 32)
+    cdef uint32_t head = av.av_crc(table, 0xFFFFFFFFU, data, edge)
+    return ~av.av_crc(table, head, data + size - edge, edge)

@@ -1,0 +1,215 @@
+"""A lane executes runs without the GIL: packets in, wanted frames out, each into its place."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
+from libc.stdlib cimport free, malloc
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.packets cimport PacketReader
+from pydecode._ext.seams cimport Converter, Decoder, Status
+
+
+cpdef enum Outcome:
+    COMPLETE
+    # The decoder ran dry before every wanted frame had come out.
+    INCOMPLETE
+    # The decoder rejected or patched up a packet: `faulty_row`, or -1 if it cannot say which.
+    FAULT
+    STOPPED
+
+
+cdef enum:
+    # Not an Outcome: the run goes on.
+    RUNNING = 100
+
+
+cdef struct Wanted:
+    int frame
+    # NULL once the frame has been delivered.
+    uint8_t* target
+
+
+cdef struct Job:
+    const uint8_t* needed
+    int start
+    int stop
+    bint feeds_on
+    Wanted* wanted
+    int count
+    int missing
+
+
+cdef class Lane:
+    cdef readonly PacketReader packets
+    cdef readonly Decoder decoder
+    cdef Converter converter
+    cdef object table
+    cdef tuple states
+    cdef const int32_t[::1] entry, frame, state
+    cdef const uint8_t[::1] lifetime, barrier, first_field, side_data
+    cdef av.AVPacket* packet
+    cdef av.AVFrame* picture
+    # The last wanted picture, so that asking for it again costs no decoding.
+    cdef av.AVFrame* held
+    cdef int held_frame
+    cdef int64_t last_sent, last_tag
+    cdef int pictures_of_tag
+    cdef readonly int first_row, next_row, faulty_row
+    cdef readonly bint drained
+    cdef readonly int64_t packets_sent
+
+    def __cinit__(
+        self, PacketReader packets not None, Decoder decoder not None,
+        Converter converter not None, tuple states,
+    ):
+        self.packets, self.decoder, self.converter = packets, decoder, converter
+        self.states = states
+        self.packet = av.av_packet_alloc()
+        self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
+        if not (self.packet and self.picture and self.held):
+            raise MemoryError
+
+    def __dealloc__(self):
+        av.av_packet_free(&self.packet)
+        av.av_frame_free(&self.picture)
+        av.av_frame_free(&self.held)
+
+    def close(self):
+        av.av_frame_unref(self.picture)
+        av.av_frame_unref(self.held)
+        self.decoder.close()
+
+    def restart(self, table, int row, int threads, bint careful):
+        """Get ready for a run that begins at an entry point of `table`."""
+        if table is not self.table:
+            self.entry, self.frame, self.state = table.entry, table.frame, table.state
+            self.lifetime = table.lifetime
+            self.barrier = table.barrier.view("u1")
+            self.first_field = table.first_field.view("u1")
+            self.side_data = table.side_data.view("u1")
+            self.table = table
+        av.av_frame_unref(self.held)
+        self.held_frame = self.last_tag = -1
+        self.first_row = self.next_row = self.last_sent = row
+        self.drained = False
+        self.decoder.restart(self.states[self.state[row]], threads, careful)
+
+    def run(self, bytes needed not None, frames, targets, bint feeds_on):
+        """Go on from `next_row`, writing the ascending `frames` to the addresses in `targets`.
+
+        `needed` has a byte for each row of the run. If a frame is still inside the decoder after
+        the last, it is drained out; with `feeds_on` later packets push it out instead.
+        """
+        cdef Job job = Job(
+            <const uint8_t*><const char*>needed, self.next_row, self.next_row + len(needed),
+            feeds_on, <Wanted*>malloc(len(frames) * sizeof(Wanted)), len(frames), len(frames),
+        )
+        cdef int outcome
+        if not job.wanted:
+            raise MemoryError
+        try:
+            for i in range(job.count):
+                job.wanted[i] = Wanted(frames[i], <uint8_t*><uintptr_t>targets[i])
+            with nogil:
+                outcome = self.execute(&job)
+        finally:
+            free(job.wanted)
+        return outcome
+
+    cdef int execute(self, Job* job) except -1 nogil:
+        cdef int status, outcome = RUNNING
+        self.deliver(job, self.held, self.held_frame)
+        while job.missing and outcome == RUNNING:
+            if self.packets.halt.should_stop():
+                return STOPPED
+            status = self.decoder.receive(self.picture)
+            if status == Status.DONE:
+                outcome = self.take_picture(job)
+            elif status == Status.REJECTED:
+                outcome = self.blame(self.last_sent if self.decoder.rejects_promptly else -1)
+            elif status == Status.NEEDS_PACKET and not self.drained:
+                outcome = self.feed(job)
+            else:
+                outcome = INCOMPLETE
+        return COMPLETE if outcome == RUNNING else outcome
+
+    cdef int blame(self, int64_t row) except -1 nogil:
+        # Pictures that depend on what lies before this run's start are expected to fail.
+        if row >= 0 and self.entry[row] < self.first_row:
+            return RUNNING
+        self.faulty_row = <int>row
+        return FAULT
+
+    cdef int feed(self, Job* job) except -1 nogil:
+        cdef int row = self.next_row, status
+        cdef bint needed
+        if row < job.stop:
+            needed = job.needed[row - job.start]
+        elif job.feeds_on and row < self.entry.shape[0] and not self.barrier[row]:
+            # Reads that move forward never come back for a frame before the last one wanted.
+            needed = (
+                self.lifetime[row] or not 0 <= self.frame[row] < job.wanted[job.count - 1].frame
+                or self.first_field[row - 1]
+            )
+        else:
+            self.drained = True
+            return self.blame(-1) if self.decoder.drain() == Status.REJECTED else RUNNING
+        self.next_row += 1
+        if not needed and not self.decoder.parses_unneeded:
+            return RUNNING
+        if not self.packets.read(row, self.packet):
+            return STOPPED
+        # Both fields of a frame carry the tag of the second, which completes it.
+        self.packet.pts += self.first_field[row]
+        if self.side_data[row] and row != self.first_row:
+            with gil:
+                self.decoder.change_state(self.states[self.state[row]])
+        if needed:
+            self.last_sent = row
+            self.packets_sent += 1
+            status = self.decoder.send(self.packet)
+        else:
+            status = self.decoder.pass_over(self.packet)
+        if status == Status.REJECTED:
+            return self.blame(row if self.decoder.rejects_promptly else -1)
+        return RUNNING
+
+    cdef int take_picture(self, Job* job) except -1 nogil:
+        cdef int64_t tag = self.picture.pts
+        cdef int frame
+        if tag == av.AV_NOPTS_VALUE and self.decoder.rejects_promptly:
+            tag = self.last_sent
+        if not self.first_row <= tag < self.next_row:
+            return RUNNING
+        self.pictures_of_tag = self.pictures_of_tag + 1 if tag == self.last_tag else 0
+        self.last_tag = tag
+        if self.picture.decode_error_flags:
+            return self.blame(tag)
+        if self.frame[tag] < 0 or self.entry[tag] < self.first_row:
+            return RUNNING
+        frame = self.frame[tag] + self.pictures_of_tag
+        if self.pictures_of_tag and not self.yields(tag, frame):
+            return RUNNING
+        self.deliver(job, self.picture, frame)
+        if frame == job.wanted[job.count - 1].frame:
+            av.av_frame_unref(self.held)
+            av.av_frame_move_ref(self.held, self.picture)
+            self.held_frame = frame
+        return RUNNING
+
+    cdef int yields(self, int64_t row, int frame) except -1 with gil:
+        """Tell whether a packet's second or later picture is one that the index knows."""
+        return frame < len(self.table.row) and self.table.row[frame] == row
+
+    cdef int deliver(self, Job* job, const av.AVFrame* picture, int frame) except -1 nogil:
+        cdef int low = 0, high = job.count - 1, middle
+        while low < high:
+            middle = (low + high) // 2
+            if job.wanted[middle].frame < frame:
+                low = middle + 1
+            else:
+                high = middle
+        if job.wanted[low].frame == frame and job.wanted[low].target:
+            self.converter.convert(picture, job.wanted[low].target)
+            job.wanted[low].target = NULL
+            job.missing -= 1
+        return 0

@@ -1,0 +1,10 @@
+from pydecode._ext.halt import Halt
+from pydecode._ext.storage import Storage
+from pydecode.index.table import Places
+
+class PacketReader:
+    def __init__(
+        self, storage: Storage, halt: Halt, places: Places, stream_index: int, max_pixels: int
+    ) -> None: ...
+    @property
+    def bytes_read(self) -> int: ...

@@ -1,0 +1,14 @@
+from pydecode._ext.libav cimport AVCodecContext, AVFormatContext
+
+
+cdef struct Complaints:
+    # Demuxers: errors logged. Decoders: pictures concealed.
+    int count
+    # The latest error message, for the text of an exception.
+    char text[200]
+
+
+cdef void watch_demuxer(AVFormatContext* context, Complaints* complaints) noexcept nogil
+cdef void watch_decoder(AVCodecContext* context, Complaints* complaints) noexcept nogil
+cdef str explain(int code, const Complaints* complaints)
+cdef int check(int code, const Complaints* complaints) except -1

@@ -1,0 +1,16 @@
+from pydecode._ext.bitstream.parser import Parser
+from pydecode._ext.demux import Demuxer
+
+ROW_FIELDS: list[tuple[str, str]]
+
+class Scanner:
+    def __init__(
+        self, demuxer: Demuxer, parser: Parser, extradata: bytes, may_be_contiguous: bool
+    ) -> None: ...
+    @property
+    def contiguous(self) -> bool: ...
+    @property
+    def state_varies(self) -> bool: ...
+    @property
+    def states(self) -> list[tuple[bytes, bytes, bytes, int]]: ...
+    def read_rows(self, max_packets: int) -> bytearray: ...

@@ -1,0 +1,27 @@
+from libc.stdint cimport uint8_t
+
+from pydecode._ext cimport libav as av
+
+
+cdef enum Status:
+    DONE
+    NEEDS_PACKET
+    DRAINED
+    # The stream is at fault. Other failures are exceptions.
+    REJECTED
+
+
+cdef class Decoder:
+    # Whether packets that no wanted frame needs must still be given to `pass_over`.
+    cdef readonly bint parses_unneeded
+    # Whether a rejection concerns the packet sent last, and not one still in a pipeline.
+    cdef readonly bint rejects_promptly
+
+    cdef int send(self, av.AVPacket* packet) except -1 nogil
+    cdef int pass_over(self, av.AVPacket* packet) except -1 nogil
+    cdef int drain(self) except -1 nogil
+    cdef int receive(self, av.AVFrame* picture) except -1 nogil
+
+
+cdef class Converter:
+    cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil

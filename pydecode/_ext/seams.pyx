@@ -1,0 +1,41 @@
+"""The two interfaces that a device implements. Lanes know nothing else of it."""
+
+
+cdef class Decoder:
+    """Turns packets into pictures. A picture's `pts` is the tag of the packet that held it."""
+
+    def restart(self, state, int threads, bint careful):
+        """Forget everything, and expect an entry point at which `state` is in force."""
+        raise NotImplementedError
+
+    def change_state(self, state):
+        """Take the configuration and palette that come with the next packet."""
+        raise NotImplementedError
+
+    def explain(self):
+        """Say why the last packet was rejected."""
+        raise NotImplementedError
+
+    def close(self):
+        raise NotImplementedError
+
+    cdef int send(self, av.AVPacket* packet) except -1 nogil:
+        """Return DONE or REJECTED. Called only after `receive` has asked for a packet."""
+        raise NotImplementedError
+
+    cdef int pass_over(self, av.AVPacket* packet) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int drain(self) except -1 nogil:
+        """Release the pictures held back for reordering. No packet may follow until a restart."""
+        raise NotImplementedError
+
+    cdef int receive(self, av.AVFrame* picture) except -1 nogil:
+        raise NotImplementedError
+
+
+cdef class Converter:
+    """Turns a picture into one frame of the output."""
+
+    cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
+        raise NotImplementedError

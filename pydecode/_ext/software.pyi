@@ -1,0 +1,5 @@
+from pydecode._ext.seams import Decoder
+from pydecode.index.stream import DecoderSetup
+
+class SoftwareDecoder(Decoder):
+    def __init__(self, setup: DecoderSetup, max_pixels: int) -> None: ...

@@ -1,0 +1,212 @@
+"""The decoder on the CPU: libavcodec."""
+
+from libc.errno cimport EAGAIN, ENOMEM
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy, memmove
+from posix.types cimport pid_t
+from posix.unistd cimport getpid
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
+from pydecode._ext.report cimport Complaints, check, explain, watch_decoder
+from pydecode._ext.seams cimport Decoder, Status
+
+from pydecode._ext.report import MediaError
+
+
+cdef enum:
+    HEVC_FILLER = 38
+    HEVC_PREFIX_SEI = 39
+    HEVC_SUFFIX_SEI = 40
+    FILM_GRAIN_MESSAGE = 19
+
+
+cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
+    cdef uint8_t* target = av.av_packet_new_side_data(packet, kind, len(data))
+    if not target:
+        raise MemoryError
+    memcpy(target, <const char*>data, len(data))
+    return 0
+
+
+cdef int prepend(av.AVPacket* packet, bytes data) except -1:
+    cdef int size = packet.size
+    check(av.av_packet_make_writable(packet), NULL)
+    check(av.av_grow_packet(packet, len(data)), NULL)
+    memmove(packet.data + len(data), packet.data, size)
+    memcpy(packet.data, <const char*>data, len(data))
+    return 0
+
+
+cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 nogil:
+    """Relabel SEI units as filler, so that a malformed one is not taken for a damaged picture."""
+    if av.av_packet_make_writable(packet) < 0:
+        raise MemoryError
+    cdef Units units = split_units(packet.data, packet.size, length_bytes)
+    while next_unit(&units):
+        if units.data[0] >> 1 in (HEVC_PREFIX_SEI, HEVC_SUFFIX_SEI):
+            if units.size > 2 and units.data[2] != FILM_GRAIN_MESSAGE:
+                (<uint8_t*>units.data)[0] = HEVC_FILLER << 1
+    return 0
+
+
+cdef class SoftwareDecoder(Decoder):
+    cdef object setup
+    cdef int64_t max_pixels
+    cdef const av.AVCodec* codec
+    cdef av.AVCodecContext* context
+    cdef pid_t owner
+    cdef int threads
+    cdef bint blanks_messages
+    cdef int length_bytes
+    cdef Complaints complaints
+    cdef int concealments_seen
+    cdef int rejection
+    # What the next packet has to carry to the decoder.
+    cdef bint has_pending
+    cdef bytes pending_headers, pending_extradata, pending_palette
+
+    def __cinit__(self, setup, int64_t max_pixels):
+        cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
+            setup.codec.name.encode()
+        )
+        self.setup = setup
+        self.max_pixels = max_pixels
+        self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
+        # FFmpeg's own AV1 decoder only drives hardware.
+        if not self.codec or <bytes>self.codec.name == b"av1":
+            raise MediaError(
+                f"this FFmpeg has no decoder for the codec {setup.codec.name!r}"
+                " (cannot find video stream with wanted index: -1)"
+            )
+
+    def __dealloc__(self):
+        self.release()
+
+    def close(self):
+        self.release()
+
+    cdef void release(self) noexcept:
+        # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
+        if self.context and self.owner == getpid():
+            with nogil:
+                av.avcodec_free_context(&self.context)
+        self.context = NULL
+
+    cdef int open(self, state, int threads, bint strict) except? -1:
+        """Return FFmpeg's code."""
+        cdef bytes extradata = state.extradata
+        cdef int code
+        codec = self.setup.codec
+        self.release()
+        cdef av.AVCodecContext* context = av.avcodec_alloc_context3(self.codec)
+        if not context:
+            raise MemoryError
+        self.context, self.owner, self.threads = context, getpid(), 0
+        if extradata:
+            context.extradata = <uint8_t*>av.av_mallocz(
+                len(extradata) + av.AV_INPUT_BUFFER_PADDING_SIZE
+            )
+            if not context.extradata:
+                raise MemoryError
+            memcpy(context.extradata, <const char*>extradata, len(extradata))
+            context.extradata_size = len(extradata)
+        context.codec_tag = codec.tag
+        context.width, context.height = codec.width, codec.height
+        context.pix_fmt = av.av_get_pix_fmt(codec.pixel_format.encode())
+        context.bits_per_coded_sample = codec.bits_per_sample
+        context.field_order = codec.field_order
+        context.color_range, context.colorspace = codec.color_range, codec.color_space
+        context.color_primaries, context.color_trc = codec.color_primaries, codec.color_transfer
+        context.max_pixels = self.max_pixels
+        context.thread_count = threads
+        context.thread_type = av.FF_THREAD_SLICE
+        if not self.setup.intra_only:
+            context.thread_type |= av.FF_THREAD_FRAME
+        context.flags = av.AV_CODEC_FLAG_UNALIGNED
+        if self.setup.entries_proven:
+            # Otherwise some versions withhold sound pictures that follow a skip or an open GOP.
+            context.flags |= av.AV_CODEC_FLAG_OUTPUT_CORRUPT
+        context.err_recognition = av.AV_EF_EXPLODE if strict else 0
+        if self.codec.id == av.AV_CODEC_ID_H264:
+            # Left to guess the depth, the decoder throws away pictures that arrive too late.
+            context.has_b_frames = self.setup.reorder_depth
+            if state.x264_build:
+                av.av_opt_set_int(context.priv_data, "x264_build", state.x264_build, 0)
+        watch_decoder(context, &self.complaints)
+        with nogil:
+            code = av.avcodec_open2(context, self.codec, NULL)
+        if code >= 0:
+            self.threads = threads
+        return code
+
+    def restart(self, state, int threads, bint careful):
+        cdef bint hevc = self.codec.id == av.AV_CODEC_ID_HEVC
+        cdef bint fits = self.context != NULL and threads == self.threads
+        if fits and self.setup.reusable and not careful:
+            with nogil:
+                av.avcodec_flush_buffers(self.context)
+        # The HEVC decoder reports damage only when strict; it then also refuses odd extradata.
+        elif not hevc or self.open(state, threads, True) < 0:
+            check(self.open(state, threads, False), &self.complaints)
+        self.rejects_promptly = threads == 1
+        self.blanks_messages = hevc and careful
+        self.length_bytes = configured_length_bytes(
+            self.context.extradata, self.context.extradata_size, hevc
+        )
+        self.concealments_seen = self.complaints.count
+        self.complaints.text[0] = 0
+        self.pending_headers, self.pending_palette = state.headers, state.palette
+        self.pending_extradata = b""
+        self.has_pending = bool(state.headers or state.palette)
+
+    def change_state(self, state):
+        self.pending_extradata, self.pending_palette = state.extradata, state.palette
+        self.has_pending = True
+
+    def explain(self):
+        return explain(self.rejection, &self.complaints)
+
+    cdef int add_pending(self, av.AVPacket* packet) except -1 with gil:
+        if self.pending_headers:
+            prepend(packet, self.pending_headers)
+        if self.pending_extradata:
+            attach(packet, av.AV_PKT_DATA_NEW_EXTRADATA, self.pending_extradata)
+        if self.pending_palette:
+            attach(packet, av.AV_PKT_DATA_PALETTE, self.pending_palette)
+        self.pending_headers = self.pending_extradata = self.pending_palette = b""
+        self.has_pending = False
+        return 0
+
+    cdef int judge(self, int code) except -1 nogil:
+        if code == av.AVERROR(ENOMEM):
+            raise MemoryError("FFmpeg could not allocate a picture")
+        if self.complaints.count != self.concealments_seen:
+            self.concealments_seen = self.complaints.count
+            code = av.AVERROR_INVALIDDATA
+        if code >= 0:
+            return Status.DONE
+        if code == av.AVERROR(EAGAIN):
+            return Status.NEEDS_PACKET
+        if code == av.AVERROR_EOF:
+            return Status.DRAINED
+        self.rejection = code
+        return Status.REJECTED
+
+    cdef int send(self, av.AVPacket* packet) except -1 nogil:
+        if self.has_pending:
+            self.add_pending(packet)
+        if self.blanks_messages:
+            blank_hevc_messages(packet, self.length_bytes)
+        if self.rejects_promptly:
+            self.complaints.text[0] = 0
+        self.rejection = av.AVERROR_INVALIDDATA
+        if self.judge(av.avcodec_send_packet(self.context, packet)) == Status.DONE:
+            return Status.DONE
+        return Status.REJECTED
+
+    cdef int drain(self) except -1 nogil:
+        return self.judge(av.avcodec_send_packet(self.context, NULL))
+
+    cdef int receive(self, av.AVFrame* picture) except -1 nogil:
+        return self.judge(av.avcodec_receive_frame(self.context, picture))

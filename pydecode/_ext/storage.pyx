@@ -1,0 +1,122 @@
+"""A video's bytes. Reads name their offset, so threads and forked children share no position."""
+
+import os
+
+from libc.errno cimport EINTR, errno
+from libc.string cimport memcpy
+from posix.unistd cimport close, pread
+
+from pydecode._ext.report import MediaError
+
+
+cdef class Storage:
+    cdef int64_t read_into(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        """Return how many bytes were read, short only at the end; or -1, with `halt` stopped."""
+        if halt.should_stop():
+            return -1
+        if offset < 0 or offset >= self.size or count <= 0:
+            return 0
+        return self.fetch(target, offset, min(count, self.size - offset), halt)
+
+    cdef int64_t fetch(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        return 0
+
+    def read(self, int64_t offset, int64_t count):
+        cdef Halt halt = Halt()
+        cdef bytearray data = bytearray(count)
+        cdef char* target = data
+        with nogil:
+            count = self.read_into(<uint8_t*>target, offset, count, halt)
+        halt.raise_if_stopped()
+        return target[:count]
+
+    def close(self):
+        pass
+
+
+cdef class FileStorage(Storage):
+    """Takes over an open file descriptor."""
+
+    cdef int descriptor
+
+    def __cinit__(self, int descriptor, int64_t size):
+        self.descriptor = descriptor
+        self.size = size
+
+    def __dealloc__(self):
+        if self.size >= 0:
+            close(self.descriptor)
+
+    def close(self):
+        if self.size >= 0:
+            self.size = -1
+            close(self.descriptor)
+
+    cdef int64_t fetch(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        cdef int64_t done = 0, step
+        cdef int cause
+        while done < count:
+            step = pread(self.descriptor, target + done, count - done, offset + done)
+            cause = errno
+            if step > 0:
+                done += step
+            elif step == 0:
+                break
+            elif cause != EINTR:
+                with gil:
+                    halt.stop(MediaError(os.strerror(cause)))
+                return -1
+        return done
+
+
+cdef class MemoryStorage(Storage):
+    cdef bytes owner
+    cdef const char* data
+
+    def __cinit__(self, bytes data not None):
+        self.owner = data
+        self.data = data
+        self.size = len(data)
+
+    def close(self):
+        self.size = 0
+        self.owner = None
+
+    cdef int64_t fetch(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        memcpy(target, self.data + offset, count)
+        return count
+
+
+cdef class CallbackStorage(Storage):
+    """Gets its bytes from `read_range(offset, count)`, whose exceptions reach the caller."""
+
+    cdef object read_range
+
+    def __cinit__(self, read_range, int64_t size):
+        self.read_range = read_range
+        self.size = size
+
+    def close(self):
+        self.size = 0
+        self.read_range = None
+
+    cdef int64_t fetch(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        with gil:
+            try:
+                data = bytes(self.read_range(offset, count))
+                count = min(count, len(data))
+                memcpy(target, <const char*>data, count)
+                return count
+            except BaseException as error:
+                halt.stop(error)
+                return -1
