@@ -22,3 +22,10 @@ def zero_middle(path: Path) -> None:
     start, length = len(data) * 2 // 5, len(data) // 20
     data[start : start + length] = bytes(length)
     path.write_bytes(data)
+
+
+def concat(out: Path, script: str, options: str = "") -> None:
+    """Join files beside `out` with ffmpeg's concat demuxer, copying their packets."""
+    playlist = out.with_name("parts.txt")
+    playlist.write_text(script)
+    ffmpeg(f"-f concat -i {quote(playlist)} -c copy {options}", out)

@@ -76,6 +76,13 @@ def counters(path: Path) -> list[int | None]:
     return [read_counter(f) for f in np.frombuffer(data, np.uint8).reshape(-1, height, width)]
 
 
+def checksums(path: Path) -> list[bytes]:
+    """Return a checksum of each frame of a sequential decode."""
+    options = "-map 0:V:0 -fps_mode passthrough -f framecrc"
+    lines = ffmpeg(f"-threads 1 -i {quote(path)} {options}", None).splitlines()
+    return [line.split()[-1] for line in lines if not line.startswith(b"#")]
+
+
 def has_leading_frames(path: Path) -> bool:
     """Tell whether a frame follows a keyframe in the file but is shown before it."""
     return any(
@@ -85,6 +92,7 @@ def has_leading_frames(path: Path) -> bool:
 
 
 def require_stream(path: Path, **expected: object) -> None:
-    stream = streams(path)[0]
+    found = probe(path, "-show_streams -show_entries format=format_name")
+    stream = found["streams"][0] | found["format"]
     for key, value in expected.items():
         require(stream.get(key) == value, f"{key}={value}, not {stream.get(key)}")

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+STSD = "moov/trak/mdia/minf/stbl/stsd"
 STSS = "moov/trak/mdia/minf/stbl/stss"
 
 
@@ -27,3 +28,27 @@ def patch_box(path: Path, route: str, offset: int, value: bytes) -> None:
     data = path.read_bytes()
     at = find_box(data, route).start + offset
     path.write_bytes(data[:at] + value + data[at + len(value) :])
+
+
+def replace_box(path: Path, route: str, new: bytes) -> None:
+    """Replace a box by one of any size. The media data must lie before it."""
+    data = bytearray(path.read_bytes())
+    old = find_box(data, route)
+    names = route.split("/")
+    parents = [find_box(data, "/".join(names[:depth])) for depth in range(1, len(names))]
+    for parent in parents:
+        size = parent.stop - parent.start + len(new) - (old.stop - old.start)
+        struct.pack_into(">I", data, parent.start, size)
+    data[old] = new
+    path.write_bytes(data)
+
+
+def set_matrix(path: Path, a: int, b: int, c: int, d: int) -> None:
+    """Set the first track's display matrix."""
+    matrix = (a << 16, b << 16, 0, c << 16, d << 16, 0, 0, 0, 1 << 30)
+    patch_box(path, "moov/trak/tkhd", 48, struct.pack(">9i", *matrix))
+
+
+def sample_description(path: Path) -> bytes:
+    data = path.read_bytes()
+    return data[find_box(data, STSD)][16:]

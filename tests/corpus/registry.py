@@ -1,9 +1,10 @@
 """The table of cases, and the ways to add one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tests.corpus.drawing import FRAMES, SIZE
 from tests.corpus.encoding import encode
@@ -17,9 +18,17 @@ class Case:
     filename: str
     description: str
     build: Builder
-    damaged: bool
     # The counters a sequential decode must show; None if the builder checks them itself.
-    shows: range | None
+    shows: Sequence[int] | None
+    damaged: bool = False
+    # The case that this one is a cut-off or spoiled copy of.
+    original: str | None = None
+    # The original's frames that the damage may reach.
+    spoiled: range = range(0)
+    # Whether the container still lists every frame.
+    keeps_numbers: bool = True
+    # False if the damage leaves a stream that a decoder takes for sound.
+    detectable: bool = True
 
     @property
     def name(self) -> str:
@@ -34,11 +43,12 @@ CASES: dict[str, Case] = {}
 
 
 def case(
-    filename: str, description: str, shows: range | None = range(FRAMES), damaged: bool = False
+    filename: str, description: str, shows: Sequence[int] | None = range(FRAMES), **details: Any
 ) -> Callable[[Builder], Builder]:
     def register(build: Builder) -> Builder:
-        entry = Case(filename, description, build, damaged, shows)
-        CASES[entry.name] = entry
+        entry = Case(filename, description, build, shows, **details)
+        if CASES.setdefault(entry.name, entry) is not entry:
+            raise ValueError(f"two cases are named {entry.name}")
         return build
 
     return register
@@ -48,11 +58,16 @@ damaged_case = partial(case, shows=None, damaged=True)
 
 
 def simple_case(
-    filename: str, description: str, options: str, size: tuple[int, int] = SIZE, **expected: object
+    filename: str,
+    description: str,
+    options: str,
+    size: tuple[int, int] = SIZE,
+    count: int = FRAMES,
+    **expected: object,
 ) -> None:
     """Register a file that needs one encode and has the `expected` stream properties."""
 
-    @case(filename, description)
+    @case(filename, description, range(count))
     def build(out: Path) -> None:
-        encode(out, options, size)
+        encode(out, options, size, count)
         require_stream(out, width=size[0], height=size[1], **expected)

@@ -2,13 +2,19 @@
 
 from tests.corpus.cases import (  # noqa: F401
     broadcast,
+    coding_tools,
     colour,
+    containers,
     damaged,
     formats,
     geometry,
+    h264_syntax,
     interrupted,
+    joined,
     layout,
     mp4_tables,
+    old_codecs,
     prediction,
+    recordings,
     timing,
 )

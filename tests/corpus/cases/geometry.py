@@ -1,23 +1,22 @@
 """Rotation, odd sizes and changes of size."""
 
-import struct
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from tests.corpus.drawing import SIZE
-from tests.corpus.encoding import VP9, encode, ffmpeg, quote, x264
+from tests.corpus.editing import concat
+from tests.corpus.encoding import VP9, encode, x264
 from tests.corpus.inspection import frame_values, require, streams, timestamps
-from tests.corpus.mp4 import patch_box
+from tests.corpus.mp4 import set_matrix
 from tests.corpus.registry import case, simple_case
 
 
 def rotated(degrees: int, out: Path) -> None:
     encode(out, x264())
     cos, sin = {90: (0, 1), 180: (-1, 0), 270: (0, -1)}[degrees]
-    matrix = (cos << 16, sin << 16, 0, -sin << 16, cos << 16, 0, 0, 0, 1 << 30)
-    patch_box(out, "moov/trak/tkhd", 48, struct.pack(">9i", *matrix))
+    set_matrix(out, cos, sin, -sin, cos)
     require(-streams(out)[0]["side_data_list"][0]["rotation"] % 360 == degrees, "a rotation")
 
 
@@ -31,9 +30,7 @@ for angle in (90, 180, 270):
 def resolution_change(out: Path) -> None:
     encode(out.with_name("small.webm"), VP9, count=50)
     encode(out.with_name("large.webm"), VP9, (320, 240), count=50, first=50)
-    playlist = out.with_name("parts.txt")
-    playlist.write_text("file small.webm\nfile large.webm\n")
-    ffmpeg(f"-f concat -i {quote(playlist)} -c copy", out)
+    concat(out, "file small.webm\nfile large.webm\n")
     require(frame_values(out, "width") == [SIZE[0]] * 50 + [320] * 50, "two frame sizes")
     require(len(set(np.diff(timestamps(out)))) == 1, "an unbroken clock")
 

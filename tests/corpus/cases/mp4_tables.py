@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tests.corpus.drawing import FRAMES
 from tests.corpus.encoding import RATE, encode, ffmpeg, quote, x264, x265
-from tests.corpus.inspection import keyframes, packets, require, require_stream
-from tests.corpus.mp4 import STSS, boxes, patch_box
+from tests.corpus.inspection import keyframes, packets, require, require_stream, timestamps
+from tests.corpus.mp4 import STSS, boxes, find_box, patch_box, replace_box, sample_description
+from tests.corpus.mp4_writer import Sample, table, write_mp4
 from tests.corpus.registry import case
 
 
@@ -53,3 +54,72 @@ def mp4_wrong_stss(out: Path) -> None:
     claimed = [max(index - 5, 0) for index in keyframes(out)]
     patch_box(out, STSS, 16, b"".join(struct.pack(">I", index + 1) for index in claimed))
     require(keyframes(out, "-fflags +noparse+nofillin") == claimed, "shifted sync samples")
+
+
+def with_edits(options: str, edits: list[range | int], out: Path) -> None:
+    """An edit is the frames that it shows, or the length of a gap."""
+    encode(out, f"{options} -video_track_timescale {RATE}")
+    delay = -timestamps(out, "dts")[0]
+    rows = [
+        (len(edit) * 1000 // RATE, edit.start + delay, 1 << 16)
+        if isinstance(edit, range)
+        else (edit * 1000 // RATE, -1, 1 << 16)
+        for edit in edits
+    ]
+    replace_box(out, "moov/trak/edts/elst", table("elst", rows))
+
+
+for filename, description, options, edits in (
+    (
+        "mp4_several_edits.mp4",
+        "Three edits that each cut inside a GOP.",
+        x264(),
+        [range(5, 20), range(30, 61), range(80, 95)],
+    ),
+    (
+        "mp4_repeating_edits.mp4",
+        "Edits that go back, and show frames twice.",
+        x264(),
+        [range(50, 70), range(10, 60)],
+    ),
+    (
+        "mp4_edits_hevc.mp4",
+        "Two edits in HEVC with open GOPs.",
+        x265(),
+        [range(3, 22), range(52, 90)],
+    ),
+    ("mp4_empty_edit.mp4", "An empty edit that delays the start.", x264(), [20, range(10, FRAMES)]),
+):
+    shows = [frame for edit in edits if isinstance(edit, range) for frame in edit]
+    case(filename, description, shows)(partial(with_edits, options, edits))
+
+
+def several_descriptions(settings: list[str], out: Path) -> None:
+    """Alternate between the settings every 25 frames, with parameter sets in the header only."""
+    descriptions, samples = {}, []
+    for part, first in enumerate(range(0, FRAMES, 25)):
+        path, which = out.with_stem(f"part{part}"), part % len(settings)
+        encode(path, f"{settings[which]} -video_track_timescale 1000", count=25, first=first)
+        descriptions.setdefault(which, sample_description(path))
+        data, period = path.read_bytes(), 1000 // RATE
+        for packet in packets(path):
+            payload = data[int(packet["pos"]) :][: int(packet["size"])]
+            pts = first * period + packet["pts"]
+            samples.append(Sample(payload, pts, period, "K" in packet["flags"], which))
+    write_mp4(out, list(descriptions.values()), samples)
+    require(sum("side_data_list" in packet for packet in packets(out)) == 3, "three switches")
+
+
+case("mp4_two_descriptions.mp4", "H.264 that switches between two sample descriptions.")(
+    partial(several_descriptions, [x264("keyint=10"), x264("keyint=10", "cabac=0", "crf=30")])
+)
+case("mp4_two_descriptions_hevc.mp4", "HEVC that switches between two sample descriptions.")(
+    partial(several_descriptions, [x265("keyint=10"), x265("keyint=10", "ctu=16", "sao=1")])
+)
+
+
+@case("mp4_negative_offsets.mp4", "Fragments with a segment index and negative time offsets.")
+def mp4_negative_offsets(out: Path) -> None:
+    encode(out, f"{x264()} -movflags dash+global_sidx+negative_cts_offsets -frag_duration 300000")
+    data = out.read_bytes()
+    require(find_box(data, "sidx") and data[find_box(data, "moof/traf/trun")][8] == 1, "version 1")
