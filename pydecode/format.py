@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -137,9 +138,13 @@ class Conversion:
             return depth, self.height, self.width
         return self.height, self.width, depth
 
-    @property
+    @cached_property
     def frame_bytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def black_frame(self) -> np.ndarray[Any, Any]:
+        pixel = ((0 - np.array(self.mean)) / self.std).astype(self.dtype)
+        return np.full(self.shape, pixel[:, None, None] if self.layout == "CHW" else pixel)
 
 
 def plan_conversion(

@@ -1,0 +1,213 @@
+"""Building an index: scan the packets, settle what they yield, and fill the tables."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pydecode._ext.bitstream import parser_for
+from pydecode._ext.bitstream.parser import Fact
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
+from pydecode._ext.packets import PacketReader
+from pydecode._ext.report import MediaError
+from pydecode._ext.scan import ROW_FIELDS, Scanner
+from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.storage import Storage
+from pydecode._ext.survey import Surveyor
+from pydecode.index import damage, headers
+from pydecode.index.facts import NO_TIME, Numbers, Scan, Yield
+from pydecode.index.learn import Trials, learn_yield
+from pydecode.index.order import MAX_REORDER_DEPTH, display_order, reorder_depth
+from pydecode.index.stream import (
+    Codec,
+    DecoderSetup,
+    DecoderState,
+    Picture,
+    Stream,
+    read_display_matrix,
+)
+from pydecode.index.table import LOST, Clock, Places, Table
+from pydecode.index.timing import build_clock
+from pydecode.limits import MAX_PACKETS, MAX_PIXELS
+
+# Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
+RULES_VERSION = 1
+DEFAULT_FPS = 25.0
+# Entry points that are tried for a first picture, before the stream is given up.
+MAX_PROBES = 16
+NO_FRAMES = "it holds no frame that can be decoded (Failed to measure duration/frame-count)"
+
+ROW_TYPE = np.dtype(ROW_FIELDS)
+
+
+@dataclass(frozen=True)
+class Built:
+    stream: Stream
+    places: Places
+    table: Table
+    clock: Clock
+
+
+def _ratio(pair: tuple[int, int]) -> float:
+    return pair[0] / pair[1] if min(pair) > 0 else 0.0
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise MediaError(f"its {width}x{height} pictures pass the limit of {MAX_PIXELS:,} pixels")
+
+
+class _Builder:
+    def __init__(self, storage: Storage, stream_index: int | None) -> None:
+        self.storage, self.halt = storage, Halt()
+        self.halt.arm()
+        demuxer = Demuxer(storage, self.halt)
+        demuxer.select_video(stream_index, MAX_PIXELS)
+        self.number = demuxer.stream_index
+        self.is_default = self.number == demuxer.find_video(None)
+        self.header = header = demuxer.describe()
+        self.setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
+        _check_size(self.setup.codec.width, self.setup.codec.height)
+        # A missing decoder should show before a long scan.
+        SoftwareDecoder(self.setup, MAX_PIXELS)
+        parser = parser_for(self.setup.codec.name)
+        scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
+        rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
+        if len(rows) and rows["facts"][-1] & Fact.CORRUPT:
+            rows = rows[:-1]  # The file ends inside this packet.
+        if not len(rows):
+            raise MediaError(NO_FRAMES)
+        self.tick = header["time_base"] if _ratio(header["time_base"]) else (1, 90_000)
+        self.scan = Scan(
+            rows,
+            demuxer.is_byte_stream,
+            header["has_timestamps"],
+            header["clock_may_jump"],
+            1 / _ratio(self.tick),
+        )
+        self.states = tuple(DecoderState(*state) for state in scanner.states)
+        self.state_varies = scanner.state_varies
+        self.places = _places(self.scan, scanner.contiguous)
+
+    def trials(self) -> Trials:
+        packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
+        surveyor = Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS))
+        return Trials(self.scan, surveyor, self.states)
+
+    def settle_yield(self) -> Yield:
+        """Also completes `setup`, and drops a last packet that turns out to be cut short."""
+        found = headers.read_yield(self.scan)
+        may_be_cut = self.scan.is_byte_stream and len(self.scan) > 1 and found.entry[-1] != LOST
+        if may_be_cut and not self.trials().last_packet_is_whole(int(found.entry[-1])):
+            self.scan = replace(self.scan, rows=self.scan.rows[:-1])
+            self.places = Places(*(column[:-1] for column in vars(self.places).values()))
+            found = headers.read_yield(self.scan)
+        proven = headers.is_proven(self.scan, found)
+        depth = reorder_depth(display_order(self.scan, found, damage.find_spoiled(found))[0])
+        self.setup = replace(
+            self.setup,
+            intra_only=proven and bool(self.scan.has(Fact.ENTRY).all()),
+            entries_proven=proven,
+            reusable=proven and not self.state_varies,
+            reorder_depth=depth if depth <= MAX_REORDER_DEPTH else 0,
+        )
+        return found if proven else learn_yield(self.trials())
+
+    def first_picture(self, table: Table) -> dict[str, Any]:
+        trials = self.trials()
+        frames = np.flatnonzero(table.entry[table.row] != LOST)
+        _, firsts = np.unique(table.entry[table.row[frames]], return_index=True)
+        for frame in frames[np.sort(firsts)[:MAX_PROBES]]:
+            row = int(table.row[frame])
+            start = int(table.entry[row])
+            stop = start + 1 + int(table.first_field[start])
+            for _ in trials.decode(start, stop if self.setup.entries_proven else row + 1, False):
+                pass
+            if trials.surveyor.first_picture:
+                return trials.surveyor.first_picture
+        cause = trials.surveyor.decoder.explain() if trials.surveyor.rejected else ""
+        raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES)
+
+    def build(self) -> Built:
+        found = self.settle_yield()
+        table = _table(self.scan, found, self.setup.entries_proven)
+        picture = self.first_picture(table)
+        _check_size(picture["width"], picture["height"])
+        header = self.header
+        matrix = picture.pop("display_matrix") or header["display_matrix"]
+        rotation, orientation = read_display_matrix(matrix)
+        aspect = _ratio(header["sample_aspect"]) or _ratio(picture["sample_aspect"]) or 1.0
+        average_fps = _ratio(header["average_rate"])
+        fallback_fps = average_fps or _ratio(header["base_rate"]) or DEFAULT_FPS
+        clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps)
+        duration = int(clock.start[-1] + clock.duration[-1]) * self.tick[0] / self.tick[1]
+        if not average_fps or not self.scan.has_timestamps:
+            average_fps = len(table.row) / duration
+        stream = Stream(
+            number=self.number,
+            is_default=self.is_default,
+            container=header["container"],
+            frame_count=len(table.row),
+            fps=average_fps,
+            tick_numerator=self.tick[0],
+            tick_denominator=self.tick[1],
+            duration=duration,
+            bit_rate=round(8 * int(self.places.size.sum(dtype=np.int64)) / duration),
+            rotation=rotation,
+            orientation=orientation,
+            picture=Picture(**{**picture, "sample_aspect": aspect}),
+            setup=self.setup,
+            states=self.states,
+        )
+        return Built(stream, self.places, table, clock)
+
+
+def _places(scan: Scan, contiguous: bool) -> Places:
+    rows = scan.rows
+    return Places(
+        position=rows["position"].copy(),
+        seek_time=np.where(rows["dts"] == NO_TIME, rows["pts"], rows["dts"]),
+        lead=rows["lead"].copy() if contiguous else np.full(len(rows), -1, np.int16),
+        size=rows["size"].copy(),
+        fingerprint=rows["fingerprint"].copy(),
+        key=scan.has(Fact.KEY),
+    )
+
+
+def _table(scan: Scan, found: Yield, proven: bool) -> Table:
+    spoiled = damage.find_spoiled(found)
+    shown, unsure = display_order(scan, found, spoiled)
+    shown = shown[~scan.has(Fact.DISCARD)[shown - scan.first_field[shown - 1]]]
+    counts = found.pictures[shown]
+    frame = np.full(len(scan), -1, np.int32)
+    frame[shown] = np.cumsum(counts) - counts
+    table = Table(
+        entry=np.where(scan.has(Fact.EMPTY), LOST, found.entry).astype(np.int32),
+        frame=frame,
+        lifetime=headers.read_lifetimes(scan),
+        state=scan.rows["state"].copy(),
+        barrier=_barriers(scan, found, proven),
+        first_field=scan.first_field,
+        side_data=scan.has(Fact.SIDE_DATA),
+        row=np.repeat(shown, counts).astype(np.int32),
+    )
+    return table.without(spoiled | unsure) if spoiled.any() else table
+
+
+def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:
+    barrier = np.zeros(len(scan), bool)
+    barrier[found.entry[found.entry != LOST]] = True
+    if proven:
+        # Decoders reconfigure unreliably while pictures are in flight on other threads.
+        entries: Numbers = np.flatnonzero(barrier)
+        state = scan.rows["state"][entries]
+        barrier[entries] = np.append(False, state[1:] != state[:-1]) | found.after_gap[entries]
+    return barrier
+
+
+def build_index(storage: Storage, stream_index: int | None) -> Built:
+    """Raises MediaError, with the cause alone."""
+    return _Builder(storage, stream_index).build()

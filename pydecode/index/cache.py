@@ -1,0 +1,129 @@
+"""The folder of indexes that `index="auto"` keeps. No failure here ever fails a read."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pydecode.index.frame_index import write_atomically
+from pydecode.index.stored import SUFFIX
+
+DEFAULT_LIMIT = 4 * 2**30
+SHARDS = 256
+# What a file takes on disk is rounded up to this.
+BLOCK = 4096
+# A sweep comes, on average, each time that this share of the limit has been written; or sooner,
+# so that in a large cache no one open pays for a long sweep.
+SWEEP_SHARE = 1 / 32
+MAX_SWEEP_BYTES = 2**20
+# A sweep judges by at least this many files, or all.
+SAMPLE_FILES = 2048
+# An entry's age is renewed by use, but no more often than this. A draft so old was abandoned.
+STALE_SECONDS = 3600
+
+ENTRY = re.compile(rf"[0-9a-f]{{30}}{re.escape(SUFFIX)}")
+DRAFT = re.compile(rf"\.[0-9a-f]{{16}}{re.escape(SUFFIX)}\.tmp")
+
+
+class Entry(NamedTuple):
+    used: float
+    size: int
+    path: str
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("PYDECODE_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen))
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "pydecode")
+
+
+def size_limit() -> int:
+    text = os.environ.get("PYDECODE_CACHE_SIZE", "").strip()
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)(?:I?B)?", text.upper()):
+        return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+    if text:
+        warnings.warn(f"PYDECODE_CACHE_SIZE={text!r} is no size such as 500M", stacklevel=2)
+    return DEFAULT_LIMIT
+
+
+def _path(key: str) -> Path:
+    name = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+    return folder().joinpath(name[:2], name[2:] + SUFFIX)
+
+
+def _is_old(modified: float) -> bool:
+    return time.time() - modified > STALE_SECONDS
+
+
+def get(key: str) -> bytes | None:
+    path = _path(key)
+    try:
+        with open(path, "rb", buffering=0) as file:
+            data, used = file.read(), os.fstat(file.fileno()).st_mtime
+    except OSError:
+        return None
+    if _is_old(used):
+        with suppress(OSError):
+            os.utime(path)
+    return data
+
+
+def put(key: str, data: bytes) -> None:
+    path, limit, size = _path(key), size_limit(), _on_disk(len(data))
+    if size > limit:
+        return
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data)
+        # By chance, because processes share no counter; not from `random`, which users seed.
+        chance = int.from_bytes(os.urandom(4)) / 2**32
+        if chance * min(limit * SWEEP_SHARE, MAX_SWEEP_BYTES) < size:
+            _sweep(limit, int(path.parent.name, 16), str(path))
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // BLOCK) * BLOCK
+
+
+def _shard_entries(shard: int) -> list[Entry]:
+    """List a shard's indexes, and delete the drafts that killed writers left in it."""
+    found = []
+    with suppress(OSError), os.scandir(folder() / f"{shard:02x}") as files:
+        for file in files:
+            with suppress(OSError):
+                if ENTRY.fullmatch(file.name) and file.is_file(follow_symlinks=False):
+                    status = file.stat()
+                    found.append(Entry(status.st_mtime, _on_disk(status.st_size), file.path))
+                elif DRAFT.fullmatch(file.name) and _is_old(file.stat().st_mtime):
+                    os.unlink(file.path)
+    return found
+
+
+def _sweep(limit: int, first_shard: int, spared: str) -> None:
+    """Bring some shards down to their share of the limit, the least recently used files first."""
+    sample: list[Entry] = []
+    shards = 0
+    while shards < SHARDS and len(sample) < SAMPLE_FILES:
+        sample += _shard_entries((first_shard + shards) % SHARDS)
+        shards += 1
+    # The margin is for what is written before these shards are swept again.
+    excess = sum(entry.size for entry in sample) - 0.85 * limit * shards / SHARDS
+    for entry in sorted(sample):
+        if excess > 0 and entry.path != spared:
+            excess -= entry.size
+            with suppress(OSError):
+                os.unlink(entry.path)
+
+
+def entries() -> Iterator[Entry]:
+    for shard in range(SHARDS):
+        yield from _shard_entries(shard)

@@ -1,0 +1,99 @@
+"""What the scan found out about each packet.
+
+From the bitstream:
+    PICTURE          It yields a picture.
+    ENTRY            A decoder may start here, and gets exact pixels.
+    CANDIDATE        It may be an entry point, but only a decode can tell.
+    DISPOSABLE       It leaves nothing behind in a decoder (HEVC: if in the top temporal layer).
+    NEEDS_EARLIER    It follows an entry point, but depends on pictures before that.
+    LEADING          Only the other leading pictures of its entry point may depend on it.
+    SECOND_FIELD     It completes the frame of the packet before it.
+    EMPTY            It is sound, yet holds nothing that can be decoded.
+    UNPARSABLE       Its headers are damaged.
+    LACKS_REFERENCE  It refers to a picture that the stream did not hold.
+    UNPROVEN         Its headers do not settle what a decoder will yield.
+    OPAQUE           Nor can its headers prove an entry point or a skip, anywhere in the stream.
+
+From the container:
+    KEY, DISCARD, CORRUPT   FFmpeg's packet flags. An edit list sets DISCARD.
+    AFTER_ERROR      The demuxer complained on its way to this packet.
+    ZERO_TAIL        It ends in zeros.
+    SIDE_DATA        It comes with a new configuration or palette.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._ext.bitstream.parser import Fact
+
+NO_TIME = np.iinfo(np.int64).min
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    # With the fields of `pydecode._ext.scan.ROW_FIELDS`.
+    rows: NDArray[Any]
+    # Whether packets are cut out of a stream of bytes, with no table of their sizes.
+    is_byte_stream: bool
+    has_timestamps: bool
+    clock_may_jump: bool
+    ticks_per_second: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def _facts(self) -> NDArray[np.uint32]:
+        return np.ascontiguousarray(self.rows["facts"])
+
+    @cached_property
+    def _all_facts(self) -> int:
+        return int(np.bitwise_or.reduce(self._facts))
+
+    def has(self, facts: Fact) -> Mask:
+        """Per row, whether any of the facts holds."""
+        return np.not_equal(self._facts & np.uint32(facts), 0)
+
+    def has_any(self, facts: Fact) -> bool:
+        return bool(self._all_facts & facts)
+
+    @cached_property
+    def first_field(self) -> Mask:
+        return np.append(self.has(Fact.SECOND_FIELD)[1:], False) & self.has(Fact.PICTURE)
+
+
+@dataclass(eq=False)
+class Yield:
+    """Per row, what decoding it gives: read off the headers, or learned from a decode."""
+
+    # How many pictures, hidden ones included. A field pair counts in its second row.
+    pictures: Numbers
+    # Pictures are shown in rising order of this.
+    order: Numbers
+    # The row where decoding must start, or LOST.
+    entry: Numbers
+    # The packet is damaged.
+    damaged: Mask
+    # Packets are missing just before this one.
+    after_gap: Mask
+
+
+def latest(mask: Mask) -> Numbers:
+    """Per row, the last marked row up to it, or -1."""
+    return np.maximum.accumulate(np.where(mask, np.arange(len(mask)), -1))
+
+
+def near(mask: Mask, distance: int) -> Mask:
+    """Per row, whether a marked row is within `distance` rows."""
+    totals = np.pad(np.cumsum(mask), (distance + 1, 0))
+    totals = np.pad(totals, (0, distance), "edge")
+    return totals[2 * distance + 1 :] > totals[: len(mask)]

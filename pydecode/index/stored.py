@@ -1,0 +1,148 @@
+"""The stored form of an index. docs/index.md describes it."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import functools
+import json
+import math
+import struct
+import typing
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode.limits import MAX_PACKETS
+
+MAGIC = b"\x89PDX\r\n\x1a\n"
+FORMAT_VERSION = 1
+SUFFIX = ".pdx"
+# Magic, format version, bytes of the header, the video's size, the video's digest.
+PREAMBLE = struct.Struct("<8sIIQ16s")
+CHECKSUM = struct.Struct("<I")
+MAX_HEADER_BYTES = 2**30
+
+Record = TypeVar("Record")
+
+
+class FormatError(Exception):
+    """The bytes are no index that this release can read. The text is the cause alone."""
+
+
+class Identity(typing.NamedTuple):
+    """What tells one video from another."""
+
+    size: int
+    digest: bytes
+
+
+_field_types: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
+
+
+def to_plain(value: Any) -> Any:
+    """Turn a dataclass into what JSON can hold."""
+    if dataclasses.is_dataclass(value):
+        return {name: to_plain(getattr(value, name)) for name in _field_types(type(value))}
+    if isinstance(value, tuple):
+        return [to_plain(item) for item in value]
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
+
+
+def from_plain(kind: Any, value: Any) -> Any:
+    """The reverse of `to_plain`, refusing any value of the wrong type."""
+    if kind is bytes and isinstance(value, str):
+        return base64.b64decode(value)
+    if type(value) is kind and (kind is not float or math.isfinite(value)):
+        return value
+    if isinstance(value, dict) and isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(*(from_plain(item, value[name]) for name, item in _field_types(kind).items()))
+    if isinstance(value, list) and typing.get_origin(kind) is tuple:
+        return tuple(from_plain(typing.get_args(kind)[0], item) for item in value)
+    raise FormatError(f"its header has {value!r:.40} where {kind} belongs")
+
+
+def _pack_column(values: NDArray[Any]) -> bytes:
+    """Differences, split into byte planes, are mostly zeros."""
+    words = values.view(f"u{values.itemsize}")
+    steps = words.astype(f"<u{values.itemsize}")
+    steps[1:] -= words[:-1]
+    return zlib.compress(steps.view(np.uint8).reshape(-1, values.itemsize).T.tobytes(), 1)
+
+
+def _inflate(data: bytes | memoryview, limit: int) -> bytes:
+    inflater = zlib.decompressobj()
+    try:
+        result = inflater.decompress(data, limit + 1)
+    except zlib.error as error:
+        raise FormatError(f"it is damaged ({error})") from None
+    if not inflater.eof or len(result) > limit:
+        raise FormatError("a part of it has the wrong length")
+    return result
+
+
+def pack(identity: Identity, header: dict[str, Any], columns: dict[str, NDArray[Any]]) -> bytes:
+    blobs = {name: _pack_column(values) for name, values in columns.items()}
+    listing = [[name, len(columns[name]), len(blob)] for name, blob in blobs.items()]
+    text = zlib.compress(json.dumps({**header, "columns": listing}).encode(), 1)
+    preamble = PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(text), *identity)
+    body = b"".join([preamble, text, *blobs.values()])
+    return body + CHECKSUM.pack(zlib.crc32(body))
+
+
+def peek_identity(start: bytes) -> Identity | None:
+    """Read the video's identity from an index's first PREAMBLE.size bytes."""
+    if len(start) < PREAMBLE.size or not start.startswith(MAGIC):
+        return None
+    return Identity(*PREAMBLE.unpack_from(start)[3:])
+
+
+class Unpacked:
+    """A checked index. Columns are inflated only when asked for, so that opening is quick."""
+
+    def __init__(self, data: bytes) -> None:
+        identity = peek_identity(data)
+        if identity is None:
+            raise FormatError("it is not a pydecode index")
+        _, version, header_bytes, _, _ = PREAMBLE.unpack_from(data)
+        if version != FORMAT_VERSION:
+            raise FormatError(f"it has format version {version}, from a newer release of pydecode")
+        body = memoryview(data)[: -CHECKSUM.size]
+        if CHECKSUM.pack(zlib.crc32(body)) != data[-CHECKSUM.size :]:
+            raise FormatError("it is damaged or cut short: its checksum is wrong")
+        self.data, self.identity = data, identity
+        self._blobs: dict[str, tuple[int, memoryview]] = {}
+        at = PREAMBLE.size + header_bytes
+        try:
+            self.header = json.loads(_inflate(body[PREAMBLE.size : at], MAX_HEADER_BYTES))
+            for name, count, size in self.header["columns"]:
+                self._blobs[name] = from_plain(int, count), body[at : at + size]
+                at += size
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise FormatError(f"its header is malformed ({error!r:.80})") from None
+
+    def field(self, name: str, kind: type[Record]) -> Record:
+        try:
+            return typing.cast(Record, from_plain(kind, self.header[name]))
+        except (ValueError, KeyError) as error:
+            raise FormatError(f"its header is malformed ({error!r:.80})") from None
+
+    def columns(self, kind: type[Record]) -> Record:
+        """Fill a dataclass whose fields are annotated NumPy arrays."""
+        return kind(*(self._column(name, hint) for name, hint in _field_types(kind).items()))
+
+    def _column(self, name: str, hint: Any) -> NDArray[Any]:
+        element = typing.get_args(hint)[-1]
+        dtype = np.dtype((typing.get_args(element) or [element])[0])
+        count, blob = self._blobs.get(name, (0, memoryview(b"")))
+        planes = _inflate(blob, count * dtype.itemsize) if 0 < count <= 2 * MAX_PACKETS else b""
+        if not planes or len(planes) != count * dtype.itemsize:
+            raise FormatError(f"its column {name!r} is missing or has the wrong length")
+        steps = np.empty((count, dtype.itemsize), np.uint8)
+        for place, plane in enumerate(np.frombuffer(planes, np.uint8).reshape(-1, count)):
+            steps[:, place] = plane
+        words = steps.view(f"<u{dtype.itemsize}").cumsum(dtype=f"u{dtype.itemsize}")
+        return words != 0 if dtype.kind == "b" else words.view(dtype)

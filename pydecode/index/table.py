@@ -1,0 +1,97 @@
+"""The index's tables. A row is a packet, in decode order; frames are numbered in display order."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+# In `Table.entry`: the row's picture cannot be had, and a decoder's complaints about it are void.
+LOST = -1
+# In `Table.lifetime`: any later picture with the same entry point may depend on the row.
+UNBOUNDED = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Per row: how to get the packet, and how to recognise it."""
+
+    position: NDArray[np.int64]
+    # The timestamp to give a demuxer's seek.
+    seek_time: NDArray[np.int64]
+    # Container bytes between `position` and the data, or -1 if only a demuxer can get it.
+    lead: NDArray[np.int16]
+    size: NDArray[np.int32]
+    fingerprint: NDArray[np.uint32]
+    # The container's keyframe flag, which some decoders need.
+    key: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Per frame, in ticks. `start` begins at 0 and never falls."""
+
+    start: NDArray[np.int64]
+    duration: NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What depends on what. Row `w` needs row `r` if `entry[w] <= r <= w <= r + lifetime[r]`."""
+
+    # Per row: where decoding must start for it, or LOST.
+    entry: NDArray[np.int32]
+    # Per row: the first frame that it yields, or -1.
+    frame: NDArray[np.int32]
+    # Per row: how many later rows may depend on it. 0 marks a disposable packet.
+    lifetime: NDArray[np.uint8]
+    # Per row: which of the stream's decoder states is in force.
+    state: NDArray[np.int32]
+    # Per row: an entry point whose pictures only a decoder that starts there may deliver.
+    barrier: NDArray[np.bool_]
+    # Per row: a field whose frame the next row completes, and yields.
+    first_field: NDArray[np.bool_]
+    # Per row: whether the container brings a new decoder state with it.
+    side_data: NDArray[np.bool_]
+    # Per frame: the row that yields it.
+    row: NDArray[np.int32]
+
+    @cached_property
+    def keyframes(self) -> NDArray[np.int64]:
+        """The frames that need no other picture."""
+        first_row = self.row - self.first_field[self.row - 1]
+        return np.flatnonzero(self.entry[self.row] == first_row)
+
+    @cached_property
+    def _barriers(self) -> list[int]:
+        return np.flatnonzero(self.barrier).tolist()
+
+    def is_open(self, start: int, entry: int) -> bool:
+        """Tell whether a decoder that started at `start` may deliver the pictures of `entry`."""
+        barriers = self._barriers
+        return start <= entry and bisect_right(barriers, start) == bisect_right(barriers, entry)
+
+    def is_lost(self, frame: int) -> bool:
+        return bool(self.entry[self.row[frame]] == LOST)
+
+    def with_damage(self, row: int) -> Table:
+        """Give up a row, and every row that may depend on it."""
+        lifetime = int(self.lifetime[row])
+        lost = self.entry <= self.entry[row]
+        lost[:row] = False
+        if lifetime != UNBOUNDED:
+            lost[row + lifetime + 1 :] = False
+        return self.without(lost)
+
+    def without(self, lost: NDArray[np.bool_]) -> Table:
+        """Give up just the rows that `lost` marks."""
+        entry = np.where(lost, np.int32(LOST), self.entry)
+        # Nothing of a damaged picture may linger in a decoder that delivers sound ones.
+        starts = np.unique(entry[entry >= 0])
+        following = np.searchsorted(starts, np.flatnonzero(lost), "right")
+        barrier = self.barrier.copy()
+        barrier[starts[following[following < len(starts)]]] = True
+        return replace(self, entry=entry, barrier=barrier)

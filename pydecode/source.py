@@ -1,0 +1,143 @@
+"""Turning what the user passes as `uri` into bytes that can be read at any offset."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import stat
+import threading
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+from urllib.parse import unquote, urlsplit
+
+from pydecode._ext.storage import CallbackStorage, FileStorage, MemoryStorage, Storage
+from pydecode.errors import open_error
+
+# The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
+END_BYTES = 16384
+SAMPLE_BYTES = 4096
+SAMPLES = 6
+
+
+class Readable(Protocol):
+    def read(self) -> bytes: ...
+
+
+Uri = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    # For messages.
+    name: str
+    storage: Storage
+    # Names the video in the index cache. If empty, the digest does.
+    location: str
+    # Gives what changes whenever the content does, as far as that can be told.
+    stamp: Callable[[], str]
+    # False where a scan costs little more than telling that a cached index fits.
+    is_worth_caching: bool
+    # A function and its arguments, that open the same content in another process.
+    recipe: tuple[Callable[..., Source], tuple[Any, ...]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
+
+    def digest(self) -> bytes:
+        size = self.storage.size
+        ranges = [(0, size)]
+        if size > 2 * END_BYTES + SAMPLES * SAMPLE_BYTES:
+            middle = [(size * (i + 1) // (SAMPLES + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
+            ranges = [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]
+        digest = hashlib.sha256(size.to_bytes(8, "little"))
+        for offset, count in ranges:
+            digest.update(self.storage.read(offset, count))
+        return digest.digest()[:16]
+
+
+def open_source(
+    uri: Uri, lazy: bool = False, storage_options: Mapping[str, Any] | None = None
+) -> Source:
+    if isinstance(uri, str | os.PathLike):
+        source = _open_path(_local_path(os.fsdecode(uri)))
+    elif isinstance(uri, bytes | bytearray | memoryview):
+        source = _open_bytes(bytes(uri), None)
+    elif not hasattr(uri, "read"):
+        raise TypeError(f"uri must be a path, a URL, bytes or a file object; not {uri!r:.60}")
+    elif isinstance(uri, io.TextIOBase):
+        raise TypeError("the file object is in text mode: open it with 'rb'")
+    elif lazy:
+        source = _open_lazily(uri, None)
+    else:
+        source = _open_bytes(_checked_bytes(uri.read()), getattr(uri, "name", None))
+    if not source.storage.size:
+        raise open_error(source.name, "it is empty")
+    return source
+
+
+def _local_path(text: str) -> str:
+    """A file's name wins over any reading of it as a URL."""
+    if not text.startswith("file:") or os.path.lexists(text):
+        return text
+    path = text.removeprefix("file://" if text.startswith("file://") else "file:")
+    # Programs often put "file://" before a path without escaping it.
+    return path if os.path.lexists(path) else unquote(urlsplit(text).path)
+
+
+def _open_path(path: str) -> Source:
+    try:
+        # Without O_NONBLOCK, opening a named pipe waits for a writer.
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+    except (OSError, ValueError) as error:
+        raise open_error(path, error) from None
+    status = os.fstat(descriptor)
+    storage = FileStorage(descriptor, status.st_size)
+    if not stat.S_ISREG(status.st_mode):
+        storage.close()
+        is_folder = stat.S_ISDIR(status.st_mode)
+        raise open_error(path, "it is a folder" if is_folder else "it is a pipe or a device")
+    location = os.path.realpath(path)
+    recipe = _open_path, (location,)
+    return Source(path, storage, location, lambda: str(status.st_mtime_ns), True, recipe)
+
+
+def _checked_bytes(data: object) -> bytes:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"the file object's read() gave {type(data).__name__}, not bytes")
+    return bytes(data)
+
+
+def _describe(size: int, name: object) -> str:
+    return f"{size} bytes" + (f" of {name}" if isinstance(name, str) else "")
+
+
+def _open_bytes(data: bytes, name: object) -> Source:
+    storage, recipe = MemoryStorage(data), (_open_bytes, (data, name))
+    name = _describe(len(data), name)
+    return Source(name, storage, "", lambda: str(zlib.crc32(data)), False, recipe)
+
+
+def _open_lazily(file: Any, start: int | None) -> Source:
+    """The video is what lies between the object's position and its end."""
+    if not hasattr(file, "seek") or not getattr(file, "seekable", lambda: True)():
+        raise ValueError("lazy=True needs a file object that can seek")
+    origin = file.tell() if start is None else start
+    file.seek(0, os.SEEK_END)
+    size = max(file.tell() - origin, 0)
+    lock = threading.Lock()
+
+    def read_range(offset: int, count: int) -> bytes:
+        with lock:
+            file.seek(origin + offset)
+            parts = []
+            while count > 0 and (part := _checked_bytes(file.read(count))):
+                parts.append(part)
+                count -= len(part)
+        return b"".join(parts)
+
+    name = _describe(size, getattr(file, "name", None))
+    recipe = _open_lazily, (file, origin)
+    return Source(name, CallbackStorage(read_range, size), "", lambda: "", True, recipe)
