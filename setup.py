@@ -13,7 +13,12 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 # The versions that shipped in FFmpeg 5.1.
-LIBRARIES = {"libavformat": "59.27", "libavcodec": "59.37", "libswscale": "6.7", "libavutil": "57.28"}
+LIBRARIES = {
+    "libavformat": "59.27",
+    "libavcodec": "59.37",
+    "libswscale": "6.7",
+    "libavutil": "57.28",
+}
 SOURCES = Path("pydecode/_ext")
 HOW_TO_INSTALL = """
 pydecode needs pkg-config and the development files of FFmpeg 5.1 or later.
@@ -50,7 +55,7 @@ class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
         for extension in self.extensions:
             extension.extra_compile_args = extension.extra_compile_args + compile_flags
             extension.extra_link_args = extension.extra_link_args + link_flags
-        self.parallel = self.parallel or os.cpu_count()
+        self.parallel = os.cpu_count()
         super().run()
 
 

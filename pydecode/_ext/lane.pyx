@@ -20,6 +20,8 @@ cpdef enum Outcome:
 cdef enum:
     # Not an Outcome: the run goes on.
     RUNNING = 100
+    # No decoder holds a picture back for this many packets.
+    MAX_FEED_ON = 128
 
 
 cdef struct Wanted:
@@ -38,6 +40,7 @@ cdef struct Job:
     int missing
 
 
+# The table may come from a stored index, so bounds stay checked.
 cdef class Lane:
     cdef readonly PacketReader packets
     cdef readonly Decoder decoder
@@ -55,7 +58,10 @@ cdef class Lane:
     cdef int pictures_of_tag
     cdef readonly int first_row, next_row, faulty_row
     cdef readonly bint drained
-    cdef readonly int64_t packets_sent
+    cdef bint careful
+    cdef readonly int64_t packets_sent, seeks
+    # The frames that the last run did not deliver.
+    cdef readonly list missing
 
     def __cinit__(
         self, PacketReader packets not None, Decoder decoder not None,
@@ -89,8 +95,9 @@ cdef class Lane:
             self.table = table
         av.av_frame_unref(self.held)
         self.held_frame = self.last_tag = -1
+        self.seeks += row != self.next_row
         self.first_row = self.next_row = self.last_sent = row
-        self.drained = False
+        self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
     def run(self, bytes needed not None, frames, targets, bint feeds_on):
@@ -111,6 +118,7 @@ cdef class Lane:
                 job.wanted[i] = Wanted(frames[i], <uint8_t*><uintptr_t>targets[i])
             with nogil:
                 outcome = self.execute(&job)
+            self.missing = [job.wanted[i].frame for i in range(job.count) if job.wanted[i].target]
         finally:
             free(job.wanted)
         return outcome
@@ -144,7 +152,9 @@ cdef class Lane:
         cdef bint needed
         if row < job.stop:
             needed = job.needed[row - job.start]
-        elif job.feeds_on and row < self.entry.shape[0] and not self.barrier[row]:
+        elif job.feeds_on and row < min(self.entry.shape[0], job.stop + MAX_FEED_ON) and (
+            self.careful or not self.barrier[row]
+        ):
             # Reads that move forward never come back for a frame before the last one wanted.
             needed = (
                 self.lifetime[row] or not 0 <= self.frame[row] < job.wanted[job.count - 1].frame

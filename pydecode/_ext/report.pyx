@@ -44,11 +44,13 @@ cdef void on_log(
     void* sender, int level, const char* template, av.va_list arguments
 ) noexcept nogil:
     # Other libraries may share this FFmpeg, so our contexts are told by their callbacks.
-    cdef const av.AVClass* kind = (<const av.AVClass**>sender)[0] if sender else NULL
+    cdef const av.AVClass* kind = NULL
     cdef av.AVCodecContext* decoder = <av.AVCodecContext*>sender
     cdef av.AVFormatContext* demuxer = <av.AVFormatContext*>sender
     cdef Complaints* complaints
     cdef bint concealed
+    if sender:
+        kind = (<const av.AVClass**>sender)[0]
     if level <= av.AV_LOG_INFO and kind == av.avcodec_get_class():
         if decoder.get_format == choose_format:
             complaints = <Complaints*>decoder.opaque

@@ -23,7 +23,9 @@ cdef void hash_pixels(av.AVMurMur3* hasher, const av.AVFrame* picture) noexcept 
         height = -(-picture.height >> layout.log2_chroma_h) if plane in (1, 2) else picture.height
         row_bytes = av.av_image_get_linesize(picture.format, picture.width, plane)
         for y in range(height):
-            av.av_murmur3_update(hasher, picture.data[plane] + y * picture.linesize[plane], row_bytes)
+            av.av_murmur3_update(
+                hasher, picture.data[plane] + y * picture.linesize[plane], row_bytes
+            )
     if layout.flags & av.AV_PIX_FMT_FLAG_PAL:
         av.av_murmur3_update(hasher, picture.data[1], av.AVPALETTE_SIZE)
     av.av_murmur3_update(hasher, <const uint8_t*>&picture.colorspace, sizeof(int))

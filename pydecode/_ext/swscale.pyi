@@ -1,5 +1,5 @@
 from pydecode._ext.seams import Converter
-from pydecode.format import Orientation
+from pydecode.format import Conversion
 
 class SwscaleConverter(Converter):
-    def __init__(self, width: int, height: int, orientation: Orientation) -> None: ...
+    def __init__(self, conversion: Conversion) -> None: ...

@@ -98,7 +98,9 @@ cdef class SwscaleConverter(Converter):
     # Describes the caller's memory, and owns none.
     cdef av.AVFrame* view
 
-    def __cinit__(self, int width, int height, orientation):
+    def __cinit__(self, conversion):
+        cdef int width = conversion.width, height = conversion.height
+        orientation = conversion.orientation
         self.width, self.height = width, height
         self.turn = Turn(orientation.transpose, orientation.mirror_x, orientation.mirror_y)
         self.unpacker, self.scaler = Scaler(), Scaler()

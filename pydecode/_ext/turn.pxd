@@ -39,7 +39,9 @@ cdef inline void gather(
             memcpy(target + size * i, source + i * stride, size)
 
 
-cdef inline void turn_picture(const av.AVFrame* source, av.AVFrame* target, Turn turn) noexcept nogil:
+cdef inline void turn_picture(
+    const av.AVFrame* source, av.AVFrame* target, Turn turn
+) noexcept nogil:
     cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(source.format)
     cdef const uint8_t* origin
     cdef Py_ssize_t across, down, y

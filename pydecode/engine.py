@@ -1,0 +1,196 @@
+"""Executing plans on lanes, and stepping down the recovery ladder where a run fails."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from pydecode import plan
+from pydecode._ext.halt import Halt
+from pydecode._ext.lane import Lane, Outcome
+from pydecode._ext.packets import PacketReader
+from pydecode._ext.storage import Storage
+from pydecode.crew import Stopped, run_together
+from pydecode.device import Device
+from pydecode.index.frame_index import FrameIndex
+from pydecode.index.table import Table
+from pydecode.limits import MAX_PIXELS
+from pydecode.plan import Caution, Cursor, Pace, Run
+
+# A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
+STREAMING_RUNS = 2
+
+# Where each wanted frame goes.
+Targets = Mapping[int, int]
+
+
+class Engine:
+    """Not thread-safe, except that any thread may call `halt.stop`."""
+
+    def __init__(self, storage: Storage, index: FrameIndex, device: Device) -> None:
+        self.storage, self.index, self.device = storage, index, device
+        self.halt = Halt()
+        self.lanes: list[Lane] = []
+        # Of the first lane.
+        self.cursor: Cursor | None = None
+        self.pace: Pace | None = None
+        # The index's table, less the frames that reads have found to be lost.
+        self.reduced_table: Table | None = None
+        # What the decoder said of the damaged rows.
+        self.complaints: dict[int, str] = {}
+        self.recoveries = 0
+        # The counts of lanes that are gone.
+        self.retired = 0, 0, 0
+
+    @property
+    def table(self) -> Table:
+        return self.reduced_table or self.index._table
+
+    def counts(self) -> tuple[int, int, int]:
+        """Packets decoded, seeks and bytes read."""
+        live = [(lane.packets_sent, lane.seeks, lane.packets.bytes_read) for lane in self.lanes]
+        packets, seeks, bytes_read = map(sum, zip(self.retired, *live, strict=True))
+        return packets, seeks, bytes_read
+
+    def forget_lanes(self) -> None:
+        self.retired = self.counts()
+        self.lanes, self.cursor = [], None
+
+    def close(self) -> None:
+        for lane in self.lanes:
+            lane.close()
+        self.forget_lanes()
+        self.device.close()
+
+    def read(self, targets: Targets) -> list[int]:
+        """Write frames to their addresses. Return those that are lost, whose memory is junk."""
+        table = self.table
+        row_of, entry_of = table.row.data, table.entry.data
+        frames = [frame for frame in sorted(targets) if entry_of[row_of[frame]] >= 0]
+        try:
+            if frames and (failed := self._read_fast(frames, targets)):
+                self.cursor = None
+                with self.device.working():
+                    self._recover(sorted(failed), targets)
+        except Stopped:
+            pass
+        self.halt.raise_if_stopped()
+        if len(frames) == len(targets) and self.table is table:
+            return []
+        return [frame for frame in sorted(targets) if self.table.is_lost(frame)]
+
+    def _lane(self, number: int) -> Lane:
+        while len(self.lanes) <= number:
+            stream, places = self.index._stream, self.index._places
+            packets = PacketReader(self.storage, self.halt, places, stream.number, MAX_PIXELS)
+            self.lanes.append(Lane(packets, *self.device.open_lane(), stream.states))
+        return self.lanes[number]
+
+    def _read_fast(self, frames: list[int], targets: Targets) -> list[int]:
+        """Return the frames that need recovery."""
+        table, cursor, pace = self.table, self.cursor, self.pace
+        # Whatever interrupts this read leaves the decoder in no known place.
+        self.cursor = None
+        self.pace = Pace(frames[-1], pace is not None and frames[0] > pace.last_frame)
+        runs = plan.plan_runs(table, frames)
+        more = plan.expects_more(table, pace, frames)
+        staffing = self.device.staff([run.cost for run in runs])
+        if staffing.lanes > 1:
+            saves = cursor and plan.can_resume(table, cursor, runs[0])
+            streaming = more or (saves and cursor and cursor.next_row > runs[0].start)
+            if not streaming or len(runs) > STREAMING_RUNS * staffing.lanes * staffing.threads:
+                return self._read_in_parallel(runs, staffing.lanes, staffing.threads, targets)
+            staffing = self.device.staff([sum(run.cost for run in runs)])
+        runs = plan.join_runs(table, runs, cursor)
+        failed: list[int] = []
+        with self.device.working():
+            lane = self._lane(0)
+            for run in runs:
+                feeds_on = more and run is runs[-1]
+                failed += self._execute(lane, run, staffing.threads, targets, feeds_on)
+        floor = plan.floor_after(table, runs[-1])
+        if runs[-1].resumes and cursor:
+            floor = max(floor, cursor.floor)
+        self.cursor = Cursor(lane.first_row, lane.next_row, floor, lane.drained)
+        return failed
+
+    def _read_in_parallel(
+        self, runs: Sequence[Run], lanes: int, threads: int, targets: Targets
+    ) -> list[int]:
+        # Longest first, so that no lane is left with a long run at the end.
+        queue = deque(sorted(runs, key=lambda run: -run.cost))
+        failed: list[int] = []
+
+        def work(lane: Lane) -> None:
+            with self.device.working():
+                while run := _take(queue):
+                    failed.extend(self._execute(lane, run, threads, targets, False))
+
+        with self.device.working():
+            self._lane(lanes - 1)
+        run_together([partial(work, lane) for lane in self.lanes[:lanes]], self.halt)
+        return failed
+
+    def _execute(
+        self, lane: Lane, run: Run, threads: int, targets: Targets, feeds_on: bool
+    ) -> Sequence[int]:
+        """Return the frames that need recovery."""
+        if not run.resumes:
+            lane.restart(self.table, run.start, threads, False)
+        # A learned index describes a decode that was never drained.
+        feeds_on |= not self.index._stream.setup.entries_proven
+        outcome = self._run(lane, run, targets, feeds_on)
+        return run.frames if outcome == Outcome.FAULT else lane.missing
+
+    def _run(self, lane: Lane, run: Run, targets: Targets, feeds_on: bool) -> int:
+        addresses = [targets[frame] for frame in run.frames]
+        outcome = lane.run(run.needed, run.frames, addresses, feeds_on)
+        if outcome == Outcome.STOPPED:
+            raise Stopped
+        return outcome
+
+    def _recover(self, frames: Sequence[int], targets: Targets) -> None:
+        """Read the frames with ever more caution; mark in the table what even that cannot get."""
+        lane = self._lane(0)
+        pending = [(frames, Caution.NO_SKIPPING)]
+        while pending:
+            frames, caution = pending.pop()
+            frames = [frame for frame in frames if not self.table.is_lost(frame)]
+            for run in plan.plan_runs(self.table, frames, caution):
+                self.recoveries += 1
+                lane.restart(self.table, run.start, 1, True)
+                outcome = self._run(lane, run, targets, True)
+                if outcome == Outcome.COMPLETE:
+                    continue
+                # A complaint may be a false entry point's fault, until an earlier one is tried.
+                is_fault = outcome == Outcome.FAULT
+                if is_fault and lane.faulty_row >= 0 and caution >= Caution.EARLIER_ENTRY:
+                    self.complaints[lane.faulty_row] = lane.decoder.explain()
+                    self.reduced_table = self.table.with_damage(lane.faulty_row)
+                    pending.append((run.frames, caution))
+                elif caution < Caution.FROM_THE_START:
+                    pending.append((run.frames if is_fault else lane.missing, Caution(caution + 1)))
+                else:
+                    lost = np.zeros(len(self.table.entry), bool)
+                    lost[self.table.row[lane.missing]] = True
+                    self.reduced_table = self.table.without(lost)
+
+    def explain_loss(self, frame: int) -> str:
+        table = self.index._table
+        row = int(table.row[frame])
+        causes = [at for at in self.complaints if 0 <= table.entry[row] <= at <= row]
+        if causes:
+            return f"packet {max(causes)} is damaged: {self.complaints[max(causes)]}"
+        if table.is_lost(frame):
+            return "it depends on a packet that is damaged or missing"
+        return "the decoder yields no picture for it"
+
+
+def _take(queue: deque[Run]) -> Run | None:
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None

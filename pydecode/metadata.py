@@ -1,0 +1,61 @@
+"""What a reader says about its video."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydecode.index.stream import Stream
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """The stream as stored, whatever size or format the reader delivers. Names are FFmpeg's."""
+
+    codec: str
+    container: str
+    stream_index: int
+    # Of the first frame, upright.
+    width: int
+    height: int
+    num_frames: int
+    fps: float
+    # Seconds, to the end of the last frame.
+    duration: float
+    # Bits a second, of this stream alone.
+    bit_rate: int
+    pixel_format: str
+    bit_depth: int
+    color_range: str
+    color_space: str
+    color_primaries: str
+    color_transfer: str
+    # Degrees clockwise, already applied to the frames.
+    rotation: int
+    interlaced: bool
+    # A stored pixel's width over its height. Frames are not stretched by it.
+    sample_aspect_ratio: float
+
+
+def describe(stream: Stream) -> Metadata:
+    picture = stream.picture
+    height, width = stream.upright_size
+    return Metadata(
+        codec=stream.setup.codec.name,
+        container=stream.container,
+        stream_index=stream.number,
+        width=width,
+        height=height,
+        num_frames=stream.frame_count,
+        fps=stream.fps,
+        duration=stream.duration,
+        bit_rate=stream.bit_rate,
+        pixel_format=picture.pixel_format,
+        bit_depth=picture.bit_depth,
+        color_range=picture.color_range,
+        color_space=picture.color_space,
+        color_primaries=picture.color_primaries,
+        color_transfer=picture.color_transfer,
+        rotation=stream.rotation,
+        interlaced=picture.interlaced,
+        sample_aspect_ratio=picture.sample_aspect,
+    )

@@ -1,0 +1,261 @@
+"""The video reader."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode import bridge
+from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.errors import ArgumentError, DecodeError
+from pydecode.fetch import ON_ERROR, Fetcher, Settings, Stats
+from pydecode.format import FrameFormat, plan_conversion
+from pydecode.index.frame_index import FrameIndex
+from pydecode.index.store import IndexChoice, obtain_index
+from pydecode.indices import frame_number, frame_numbers, is_scalar
+from pydecode.limits import MAX_PIXELS
+from pydecode.metadata import Metadata, describe
+from pydecode.source import Uri, open_source
+
+# `reversed` decodes forwards, in chunks of at most this many bytes.
+REVERSED_BYTES = 256 * 2**20
+
+_CPU = cpu(0)
+_PLAIN = FrameFormat()
+
+
+def _integer(name: str, value: Any) -> int:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return int(value)
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    return operator.index(value)
+
+
+def _error_policy(on_error: str | None, fault_tol: float) -> str:
+    if not isinstance(fault_tol, numbers.Real):
+        raise TypeError(f"fault_tol must be a number, not {fault_tol!r}")
+    if on_error is None:
+        return "repeat" if fault_tol > 0 else "raise"
+    if on_error not in ON_ERROR:
+        raise ValueError(f"on_error must be one of {', '.join(ON_ERROR)}; not {on_error!r}")
+    return on_error
+
+
+def _max_substitutes(fault_tol: float, frame_count: int) -> float:
+    if not fault_tol > 0:
+        return math.inf
+    return fault_tol if isinstance(fault_tol, int | np.integer) else fault_tol * frame_count
+
+
+class VideoReader:
+    """Random access to a video: `reader[i]` is exactly frame `i` of a sequential decode.
+
+    Args:
+        uri: A path, a URL, bytes, or a file object.
+        ctx: `cpu()`, `gpu(n)`, "cuda:n" or a torch.device.
+        width: Resize to this width. Below 1, the width stays as it is.
+        height: Likewise. The aspect ratio is not kept; see `FrameFormat.short_side`.
+        num_threads: The most threads that decode and convert on the CPU. 0 is the CPUs that the
+            process may use, shared out among DataLoader workers.
+        fault_tol: If positive, the most lost frames to substitute: a count, or as a float a share.
+        format: The frames' size, crop, channels, type and layout.
+        output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
+        index: "auto" uses the index cache, and False nothing on disk. Or a FrameIndex, its file,
+            or a folder of them.
+        stream_index: The stream's number in the file. None is the first that is not cover art.
+        on_error: What a frame lost to damage gives: "raise", "repeat" (the nearest earlier intact
+            frame) or "black". None is "repeat" if `fault_tol` is positive, else "raise".
+        lazy: Read a seekable file object on demand, instead of whole at once.
+        storage_options: For fsspec.
+    """
+
+    def __init__(
+        self,
+        uri: Uri,
+        ctx: DECORDContext | str | Any = _CPU,
+        width: int = -1,
+        height: int = -1,
+        num_threads: int = 0,
+        fault_tol: float = -1,
+        *,
+        format: FrameFormat | None = None,
+        output: str | None = None,
+        index: IndexChoice = "auto",
+        stream_index: int | None = None,
+        on_error: str | None = None,
+        lazy: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        ctx, on_error = as_context(ctx), _error_policy(on_error, fault_tol)
+        size = _integer("height", height), _integer("width", width)
+        num_threads = _integer("num_threads", num_threads)
+        if stream_index is not None:
+            stream_index = _integer("stream_index", stream_index)
+        if output not in (None, "numpy", "torch"):
+            raise ValueError(f'output must be "numpy", "torch" or None; not {output!r}')
+        if not isinstance(format, FrameFormat | None):
+            raise TypeError(f"format must be a FrameFormat, not {format!r}")
+        source = open_source(uri, lazy, storage_options)
+        try:
+            frame_index = obtain_index(source, index, stream_index)
+            stream = frame_index._stream
+            conversion = plan_conversion(
+                format or _PLAIN, stream.orientation, stream.upright_size, size
+            )
+            if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
+                raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
+            limit = _max_substitutes(fault_tol, stream.frame_count)
+            settings = Settings(ctx, conversion, num_threads, on_error, limit)
+            # Mangled, so that a subclass's own attributes cannot collide with these.
+            self.__fetcher = Fetcher(source, frame_index, settings)
+        except BaseException:
+            # The traceback would keep the file open for as long as the caller keeps the error.
+            source.storage.close()
+            raise
+        self.__output = output
+        self.__position = 0
+        self._num_frame = stream.frame_count
+
+    def __repr__(self) -> str:
+        return f"<VideoReader of {self.__fetcher.name}: {self._num_frame} frames>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the file and the decoders. A read on another thread is stopped, and raises."""
+        self.__fetcher.close()
+
+    @property
+    def metadata(self) -> Metadata:
+        return describe(self.__fetcher.index._stream)
+
+    @property
+    def frame_index(self) -> FrameIndex:
+        return self.__fetcher.index
+
+    @property
+    def stats(self) -> Stats:
+        """A snapshot of the counters."""
+        return self.__fetcher.stats()
+
+    def __len__(self) -> int:
+        return self._num_frame
+
+    def __fetch(self, frames: Sequence[int], out: Any = None, single: bool = False) -> Any:
+        return self.__fetcher.fetch(frames, self.__output or bridge.current_bridge(), out, single)
+
+    def __read_one(self, frame: int) -> Any:
+        result = self.__fetch((frame,), single=True)
+        self.__position = frame + 1
+        return result
+
+    def __getitem__(self, idx: Any) -> Any:
+        """One frame for an integer; a batch for a slice, a list or an array."""
+        if isinstance(idx, slice):
+            return self.get_batch(range(*idx.indices(self._num_frame)))
+        if isinstance(idx, tuple):
+            raise TypeError("index a reader by frames alone: reader[[1, 5]], or reader[1][y, x]")
+        if type(idx) is int or is_scalar(idx):
+            return self.__read_one(frame_number(idx, self._num_frame))
+        return self.get_batch(idx)
+
+    def get_batch(self, indices: Any, out: Any = None) -> Any:
+        """Read frames in any order, with repeats, into one contiguous batch.
+
+        `out` is an array or tensor of the batch's shape, type and device, to fill and return.
+        """
+        frames = frame_numbers(indices, self._num_frame).ravel().tolist()
+        batch = self.__fetch(frames, out)
+        if frames:
+            self.__position = next(reversed(dict.fromkeys(frames))) + 1
+        return batch
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        if type(self).__getitem__ is not VideoReader.__getitem__:
+            yield from (self[i] for i in reversed(range(len(self))))
+            return
+        keyframes = self.__fetcher.index.keyframes
+        most = max(REVERSED_BYTES // self.__fetcher.settings.conversion.frame_bytes, 1)
+        stop = self._num_frame
+        while stop:
+            start = max(stop - most, 0)
+            # A chunk that begins at a keyframe leaves nothing to be decoded twice.
+            first = np.searchsorted(keyframes, start)
+            if start and first < len(keyframes) and keyframes[first] < stop:
+                start = int(keyframes[first])
+            yield from self.__backwards(range(start, stop))
+            stop = start
+
+    def __backwards(self, frames: range) -> Iterator[Any]:
+        try:
+            chunk = self.__fetch(frames)
+        except DecodeError:
+            chunk = None  # The frames after a lost one are due before its error.
+        for frame in reversed(frames):
+            self.__position = frame + 1
+            yield self.__read_one(frame) if chunk is None else chunk[frame - frames.start]
+
+    def next(self) -> Any:
+        """Return the frame at the cursor, and advance."""
+        with self.__fetcher.lock:
+            if self.__position >= self._num_frame:
+                raise StopIteration
+            return self.__read_one(self.__position)
+
+    def __checked_position(self, pos: int) -> int:
+        pos = _integer("pos", pos)
+        if not 0 <= pos < self._num_frame:
+            raise ArgumentError(f"cannot seek to frame {pos} of {self._num_frame}")
+        return pos
+
+    def seek_accurate(self, pos: int) -> None:
+        """Put the cursor on frame `pos`."""
+        self.__position = self.__checked_position(pos)
+
+    def seek(self, pos: int) -> None:
+        """Put the cursor on the keyframe nearest `pos`, in the direction of the move."""
+        pos = self.__checked_position(pos)
+        if pos in (0, self.__position):
+            self.__position = pos
+            return
+        keyframes = self.__fetcher.index.keyframes
+        after = int(np.searchsorted(keyframes, pos, "left" if pos > self.__position else "right"))
+        if pos > self.__position and after < len(keyframes):
+            self.__position = int(keyframes[after])
+        else:
+            self.__position = int(keyframes[after - 1]) if after else 0
+
+    def skip_frames(self, num: int = 1) -> None:
+        """Advance the cursor, without decoding."""
+        num = _integer("num", num)
+        if num < 1:
+            raise ArgumentError(f"the number of frames to skip must be positive, not {num}")
+        self.__position = min(self.__position + num, self._num_frame)
+
+    def get_avg_fps(self) -> float:
+        return self.__fetcher.index._stream.fps
+
+    def get_key_indices(self) -> list[int]:
+        """The frames at which decoding can safely start."""
+        return self.__fetcher.index.keyframes.tolist()
+
+    def get_frame_timestamp(self, idx: Any) -> NDArray[np.float32]:
+        """Each frame's start and end, in seconds. `frame_index.times` has full precision."""
+        index, frames = self.__fetcher.index, frame_numbers(idx, self._num_frame)
+        start = index._clock.start[frames]
+        ticks = np.stack([start, start + index._clock.duration[frames]], axis=-1)
+        return index._seconds(ticks).astype(np.float32)
