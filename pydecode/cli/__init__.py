@@ -1,0 +1,1 @@
+"""The `pydecode` command. Nothing here is public API."""

@@ -1,0 +1,80 @@
+"""Drawing a grid of frames, each with its number and time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from PIL import Image, ImageDraw, ImageFont
+
+from pydecode.cli.clock import format_time
+from pydecode.metadata import Metadata
+
+BACKGROUND, BRIGHT, DIM = "#16181d", "#f0f2f5", "#9aa3b0"
+MARGIN, GAP, HEADING, CAPTION = 16, 10, 56, 22
+# The longer side of a tile, unless the caller chooses a width.
+TILE_SIDE = 320
+# Room for the captions of a long video.
+MIN_CELL_WIDTH = 160
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+
+def tile_size(metadata: Metadata, width: int | None = None) -> tuple[int, int]:
+    """Width and height, in the shape that a player shows."""
+    stretch = metadata.sample_aspect_ratio ** (-1 if metadata.rotation % 180 else 1)
+    aspect = metadata.width * stretch / metadata.height
+    width = width or max(round(TILE_SIDE * min(aspect, 1)), 1)
+    return width, max(round(width / aspect), 1)
+
+
+def _columns(count: int, cell: tuple[int, int]) -> int:
+    """Aim at the shape of a screen, with few cells left empty."""
+
+    def flaw(columns: int) -> float:
+        rows = math.ceil(count / columns)
+        shape = columns * cell[0] / (rows * cell[1])
+        return abs(math.log(shape / 1.6)) + 2 * (rows * columns - count) / count
+
+    return min(range(1, count + 1), key=flaw)
+
+
+def _fitted(text: str, font: Font, width: int) -> str:
+    while len(text) > 4 and font.getlength(text) > width:
+        text = "..." + text[4:]
+    return text
+
+
+def draw_sheet(
+    title: str,
+    metadata: Metadata,
+    tiles: Any,
+    numbers: Sequence[int],
+    times: Sequence[float],
+    columns: int | None = None,
+) -> Image.Image:
+    """`tiles` is a (count, height, width, 3) uint8 array of RGB frames."""
+    count, height, width, _ = tiles.shape
+    cell_width = max(width, MIN_CELL_WIDTH)
+    step = cell_width + GAP, height + CAPTION + GAP
+    columns = min(columns or _columns(count, step), count)
+    inner = columns * step[0] - GAP, HEADING + math.ceil(count / columns) * step[1] - GAP
+    sheet = Image.new("RGB", (inner[0] + 2 * MARGIN, inner[1] + 2 * MARGIN), BACKGROUND)
+    draw = ImageDraw.Draw(sheet)
+    large, small = ImageFont.load_default(20), ImageFont.load_default(14)
+    facts = (
+        f"{metadata.codec}, {metadata.width}x{metadata.height}, {metadata.fps:.4g} fps,"
+        f" {metadata.num_frames:,} frames, {format_time(metadata.duration)}"
+    )
+    title = " ".join(title.encode(errors="replace").decode().split())
+    draw.text((MARGIN, MARGIN), _fitted(title, large, inner[0]), BRIGHT, large)
+    draw.text((MARGIN, MARGIN + 27), facts, DIM, small)
+    for place, (tile, number, time) in enumerate(zip(tiles, numbers, times, strict=True)):
+        row, column = divmod(place, columns)
+        left, top = MARGIN + column * step[0], MARGIN + HEADING + row * step[1]
+        sheet.paste(Image.fromarray(tile), (left + (cell_width - width) // 2, top))
+        below, label = top + height + 4, f"#{number}"
+        draw.text((left, below), label, BRIGHT, small)
+        draw.text((left + small.getlength(label) + GAP, below), format_time(time), DIM, small)
+    return sheet
