@@ -138,12 +138,27 @@ class Conversion:
             return depth, self.height, self.width
         return self.height, self.width, depth
 
+    @property
+    def sample_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
     @cached_property
     def frame_bytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+        return math.prod(self.shape) * self.sample_bytes
+
+    def _samples(self, values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """Turn values from 0 to 1 into output samples, a row for each channel."""
+        samples = (values - np.array(self.mean)[:, None]) / np.array(self.std)[:, None]
+        if self.dtype.startswith("uint"):
+            samples = np.rint(samples * np.iinfo(self.dtype).max)
+        return samples.astype(self.dtype)
+
+    def sample_table(self, bits: int) -> bytes:
+        """For each channel, the output sample for every value of so many bits."""
+        return self._samples(np.arange(2**bits) / (2**bits - 1)).tobytes()
 
     def black_frame(self) -> np.ndarray[Any, Any]:
-        pixel = ((0 - np.array(self.mean)) / self.std).astype(self.dtype)
+        pixel = self._samples(np.zeros(1))[:, 0]
         return np.full(self.shape, pixel[:, None, None] if self.layout == "CHW" else pixel)
 
 

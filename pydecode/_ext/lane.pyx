@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free, malloc
+from posix.types cimport pid_t
+from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.packets cimport PacketReader
@@ -47,6 +49,7 @@ cdef class Lane:
     cdef Converter converter
     cdef object table
     cdef tuple states
+    cdef pid_t owner
     cdef const int32_t[::1] entry, frame, state
     cdef const uint8_t[::1] lifetime, barrier, first_field, side_data
     cdef av.AVPacket* packet
@@ -68,7 +71,7 @@ cdef class Lane:
         Converter converter not None, tuple states,
     ):
         self.packets, self.decoder, self.converter = packets, decoder, converter
-        self.states = states
+        self.states, self.owner = states, getpid()
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
         if not (self.packet and self.picture and self.held):
@@ -76,8 +79,10 @@ cdef class Lane:
 
     def __dealloc__(self):
         av.av_packet_free(&self.packet)
-        av.av_frame_free(&self.picture)
-        av.av_frame_free(&self.held)
+        # After a fork, a decoder's thread that stayed behind may hold the lock of their pool.
+        if self.owner == getpid():
+            av.av_frame_free(&self.picture)
+            av.av_frame_free(&self.held)
 
     def close(self):
         av.av_frame_unref(self.picture)

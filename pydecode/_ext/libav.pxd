@@ -72,6 +72,8 @@ cdef extern from "<libavutil/murmur3.h>" nogil:
 cdef extern from "<libavutil/pixdesc.h>" nogil:
     enum:
         AV_PIX_FMT_NONE
+        AV_PIX_FMT_GRAY8
+        AV_PIX_FMT_GRAY16
         AV_PIX_FMT_RGB24
         AV_PIX_FMT_RGB48
         AV_PIX_FMT_FLAG_PAL
@@ -311,7 +313,10 @@ cdef extern from "<libavformat/avformat.h>" nogil:
 
 cdef extern from "<libswscale/swscale.h>" nogil:
     enum:
+        SWS_AREA
+        SWS_BICUBIC
         SWS_BILINEAR
+        SWS_POINT
 
     struct SwsContext:
         pass

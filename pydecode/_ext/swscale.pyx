@@ -1,9 +1,10 @@
-"""The converter on the CPU: turn upright, then scale and convert to RGB in one swscale pass."""
+"""The converter on the CPU: turn upright, scale and convert in one swscale pass, then pack."""
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcmp, memcpy
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.samples cimport Packing, pack_samples
 from pydecode._ext.seams cimport Converter
 from pydecode._ext.turn cimport Turn, can_turn, turn_picture
 
@@ -15,6 +16,11 @@ cdef enum:
     # writes past their end, or leaves their last pixels out.
     VECTOR_PIXELS = 16
 
+FILTERS = {
+    "nearest": av.SWS_POINT, "bilinear": av.SWS_BILINEAR, "bicubic": av.SWS_BICUBIC,
+    "area": av.SWS_AREA,
+}
+
 
 # What an SwsContext was made for.
 cdef struct Input:
@@ -23,6 +29,12 @@ cdef struct Input:
     int pixel_format
     int color_space
     int color_range
+
+
+cdef int scaled_format(bint gray, bint deep) noexcept nogil:
+    if gray:
+        return av.AV_PIX_FMT_GRAY16 if deep else av.AV_PIX_FMT_GRAY8
+    return av.AV_PIX_FMT_RGB48 if deep else av.AV_PIX_FMT_RGB24
 
 
 cdef int shape_frame(av.AVFrame* frame, int width, int height, int pixel_format) except -1 nogil:
@@ -40,6 +52,10 @@ cdef class Scaler:
 
     cdef av.SwsContext* context
     cdef Input input
+    cdef int flags
+
+    def __cinit__(self, int flags):
+        self.flags = flags
 
     def __dealloc__(self):
         av.sws_freeContext(self.context)
@@ -51,7 +67,7 @@ cdef class Scaler:
         av.sws_freeContext(self.context)
         self.context = av.sws_getContext(
             source.width, source.height, source.pixel_format, width, height, pixel_format,
-            av.SWS_BILINEAR, NULL, NULL, NULL,
+            self.flags, NULL, NULL, NULL,
         )
         if not self.context:
             with gil:
@@ -89,39 +105,61 @@ cdef class Scaler:
 
 
 cdef class SwscaleConverter(Converter):
-    cdef int width, height
+    cdef object conversion
+    cdef int width, height, top, left
     cdef Turn turn
+    cdef Packing packing
+    cdef bint is_gray, keeps_depth
+    # Whether swscale's samples are the output's, in the same order.
+    cdef bint is_plain
+    # For `pack_samples`, from 8 and from 16 bits. Each is made on first use.
+    cdef list table_owners
+    cdef const char* tables[2]
     cdef Scaler unpacker, scaler
     cdef av.AVFrame* unpacked
     cdef av.AVFrame* turned
-    cdef av.AVFrame* padded
+    cdef av.AVFrame* resized
     # Describes the caller's memory, and owns none.
     cdef av.AVFrame* view
 
     def __cinit__(self, conversion):
-        cdef int width = conversion.width, height = conversion.height
         orientation = conversion.orientation
-        self.width, self.height = width, height
+        self.conversion, self.table_owners = conversion, []
+        self.width, self.height = conversion.resized_width, conversion.resized_height
+        self.top, self.left = conversion.top, conversion.left
         self.turn = Turn(orientation.transpose, orientation.mirror_x, orientation.mirror_y)
-        self.unpacker, self.scaler = Scaler(), Scaler()
+        self.is_gray = conversion.channels == "gray"
+        self.keeps_depth = conversion.dtype != "uint8"
+        self.packing = Packing(
+            conversion.width, conversion.height, len(conversion.mean),
+            conversion.channels == "bgr", conversion.layout == "CHW", conversion.sample_bytes,
+        )
+        self.is_plain = not self.keeps_depth and (
+            self.is_gray or not (self.packing.planar or self.packing.reverses_channels)
+        )
+        self.unpacker = Scaler(av.SWS_BILINEAR)
+        self.scaler = Scaler(FILTERS[conversion.interpolation])
         self.unpacked, self.turned = av.av_frame_alloc(), av.av_frame_alloc()
-        self.padded, self.view = av.av_frame_alloc(), av.av_frame_alloc()
-        if not (self.unpacked and self.turned and self.padded and self.view):
+        self.resized, self.view = av.av_frame_alloc(), av.av_frame_alloc()
+        if not (self.unpacked and self.turned and self.resized and self.view):
             raise MemoryError
-        self.view.width, self.view.height, self.view.format = width, height, av.AV_PIX_FMT_RGB24
-        self.view.linesize[0] = 3 * width
+        self.view.width, self.view.height = self.width, self.height
+        self.view.format = scaled_format(self.is_gray, False)
+        self.view.linesize[0] = self.packing.channels * self.width
 
     def __dealloc__(self):
         av.av_frame_free(&self.unpacked)
         av.av_frame_free(&self.turned)
-        av.av_frame_free(&self.padded)
+        av.av_frame_free(&self.resized)
         av.av_frame_free(&self.view)
 
-    cdef const av.AVFrame* upright(self, const av.AVFrame* picture) except NULL nogil:
+    cdef const av.AVFrame* upright(self, const av.AVFrame* picture, bint deep) except NULL nogil:
         if not (self.turn.transpose or self.turn.mirror_x or self.turn.mirror_y):
             return picture
         if not can_turn(picture.format, self.turn):
-            shape_frame(self.unpacked, picture.width, picture.height, av.AV_PIX_FMT_RGB24)
+            shape_frame(
+                self.unpacked, picture.width, picture.height, scaled_format(self.is_gray, deep)
+            )
             self.unpacker.scale(picture, self.unpacked)
             picture = self.unpacked
         if self.turn.transpose:
@@ -132,14 +170,39 @@ cdef class SwscaleConverter(Converter):
         turn_picture(picture, self.turned, self.turn)
         return self.turned
 
+    cdef int make_table(self, bint deep) except -1 with gil:
+        cdef bytes table = self.conversion.sample_table(16 if deep else 8)
+        self.table_owners.append(table)
+        self.tables[deep] = table
+        return 0
+
     cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
-        cdef Py_ssize_t y, row_bytes = 3 * self.width
-        picture = self.upright(picture)
-        if self.width % VECTOR_PIXELS == 0:
+        cdef bint deep = (
+            self.keeps_depth and av.av_pix_fmt_desc_get(picture.format).comp[0].depth > 8
+        )
+        cdef Packing packing = self.packing
+        cdef Py_ssize_t y, row_bytes = packing.channels * packing.width
+        picture = self.upright(picture, deep)
+        if (
+            self.is_plain and packing.width == self.width and packing.height == self.height
+            and self.width % VECTOR_PIXELS == 0
+        ):
             self.view.data[0] = target
             return self.scaler.scale(picture, self.view)
-        shape_frame(self.padded, self.width, self.height, av.AV_PIX_FMT_RGB24)
-        self.scaler.scale(picture, self.padded)
-        for y in range(self.height):
-            memcpy(target + y * row_bytes, self.padded.data[0] + y * self.padded.linesize[0], row_bytes)
+        shape_frame(self.resized, self.width, self.height, scaled_format(self.is_gray, deep))
+        self.scaler.scale(picture, self.resized)
+        cdef Py_ssize_t stride = self.resized.linesize[0]
+        cdef const uint8_t* corner = (
+            self.resized.data[0] + self.top * stride + (self.left * packing.channels << deep)
+        )
+        if self.is_plain:
+            for y in range(packing.height):
+                memcpy(target + y * row_bytes, corner + y * stride, row_bytes)
+            return 0
+        if not self.tables[deep]:
+            self.make_table(deep)
+        if deep:
+            pack_samples(<const uint16_t*>corner, stride, self.tables[1], target, packing)
+        else:
+            pack_samples(corner, stride, self.tables[0], target, packing)
         return 0

@@ -1,0 +1,62 @@
+# The one pass after swscale: crop, reorder the channels, and look each sample up in a table.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+
+
+ctypedef fused Source:
+    uint8_t
+    uint16_t
+
+
+# Floats are copied as their bits.
+ctypedef fused Sample:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef struct Packing:
+    int width
+    int height
+    int channels
+    bint reverses_channels
+    bint planar
+    int sample_bytes
+
+
+cdef inline void look_up(
+    const Source* source, Py_ssize_t stride, const Sample* table, Sample* target, Packing packing
+) noexcept nogil:
+    """`table` has, for each output channel, a sample for every value of a Source."""
+    cdef Py_ssize_t levels = 1 << 8 * sizeof(Source), width = packing.width, x, y
+    cdef Py_ssize_t plane = width * packing.height
+    cdef int first = 2 * packing.reverses_channels, last = 2 - first
+    cdef const Source* row
+    cdef Sample* out
+    for y in range(packing.height):
+        row = <const Source*>(<const uint8_t*>source + y * stride)
+        out = target + y * width * (1 if packing.planar else packing.channels)
+        if packing.channels == 1:
+            for x in range(width):
+                out[x] = table[row[x]]
+        elif packing.planar:
+            for x in range(width):
+                out[x] = table[row[3 * x + first]]
+                out[plane + x] = table[levels + row[3 * x + 1]]
+                out[2 * plane + x] = table[2 * levels + row[3 * x + last]]
+        else:
+            for x in range(width):
+                out[3 * x] = table[row[3 * x + first]]
+                out[3 * x + 1] = table[levels + row[3 * x + 1]]
+                out[3 * x + 2] = table[2 * levels + row[3 * x + last]]
+
+
+cdef inline void pack_samples(
+    const Source* source, Py_ssize_t stride, const void* table, void* target, Packing packing
+) noexcept nogil:
+    if packing.sample_bytes == 1:
+        look_up(source, stride, <const uint8_t*>table, <uint8_t*>target, packing)
+    elif packing.sample_bytes == 2:
+        look_up(source, stride, <const uint16_t*>table, <uint16_t*>target, packing)
+    else:
+        look_up(source, stride, <const uint32_t*>table, <uint32_t*>target, packing)
