@@ -5,6 +5,7 @@ from pydecode.context import cpu, gpu
 from pydecode.errors import DECORDError, DECORDLimitReachedError, PydecodeError
 from pydecode.format import FrameFormat
 from pydecode.index.frame_index import FrameIndex
+from pydecode.sampling import Frames
 from pydecode.video import VideoReader
 
 __version__ = "0.1.0"
@@ -14,6 +15,7 @@ __all__ = [
     "DECORDLimitReachedError",
     "FrameFormat",
     "FrameIndex",
+    "Frames",
     "PydecodeError",
     "VideoReader",
     "bridge",

@@ -34,6 +34,10 @@ class ClosedError(PydecodeError, ValueError):
     """The reader was closed before or during the read."""
 
 
+class TimeError(ValueError, IndexError):
+    """A time lies outside the video."""
+
+
 class ArgumentError(ValueError, AssertionError):
     """A bad argument, in the places where decord asserts."""
 

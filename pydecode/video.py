@@ -6,6 +6,7 @@ import math
 import numbers
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ from pydecode.index.store import IndexChoice, obtain_index
 from pydecode.indices import frame_number, frame_numbers, is_scalar
 from pydecode.limits import MAX_PIXELS
 from pydecode.metadata import Metadata, describe
+from pydecode.prefetch import map_ahead
+from pydecode.sampling import Frames, Sampling, frames_at, positive_integer
 from pydecode.source import Uri, open_source
 
 # `reversed` decodes forwards, in chunks of at most this many bytes.
@@ -152,8 +155,11 @@ class VideoReader:
     def __len__(self) -> int:
         return self._num_frame
 
+    def __current_output(self) -> str:
+        return self.__output or bridge.current_bridge()
+
     def __fetch(self, frames: Sequence[int], out: Any = None, single: bool = False) -> Any:
-        return self.__fetcher.fetch(frames, self.__output or bridge.current_bridge(), out, single)
+        return self.__fetcher.fetch(frames, self.__current_output(), out, single)
 
     def __read_one(self, frame: int) -> Any:
         result = self.__fetch((frame,), single=True)
@@ -180,6 +186,56 @@ class VideoReader:
         if frames:
             self.__position = next(reversed(dict.fromkeys(frames))) + 1
         return batch
+
+    def __frames(self, indices: NDArray[np.int64], output: str) -> Frames:
+        data = self.__fetcher.fetch(indices.tolist(), output, None, False)
+        return Frames(data, indices, self.__fetcher.index.times[indices])
+
+    def get_frames_at(self, seconds: Any, tolerance: float = 0) -> Frames:
+        """Read the frame that is on screen at each time, in seconds from the first frame.
+
+        With a `tolerance`, each may be the cheapest frame within that many seconds instead.
+        """
+        indices = frames_at(self.__fetcher.index, seconds, tolerance, self.__fetcher.name)
+        return self.__frames(indices, self.__current_output())
+
+    def sample(
+        self,
+        every: float | None = None,
+        fps: float | None = None,
+        count: int | None = None,
+        start: float = 0,
+        end: float | None = None,
+        tolerance: float = 0,
+    ) -> Frames:
+        """Read frames from `start <= time < end`: all of them, or as one of these says.
+
+        Args:
+            every: A frame every so many seconds, from `start`.
+            fps: So many frames a second, from `start`.
+            count: So many frames, evenly spaced in time, the first and the last included.
+            tolerance: Take for each time the cheapest frame within so many seconds.
+        """
+        sampling = Sampling(every, fps, count, start, end, tolerance)
+        indices = sampling.frames(self.__fetcher.index, self.__fetcher.name)
+        return self.__frames(indices, self.__current_output())
+
+    def iter_batches(
+        self,
+        batch_size: int,
+        every: float | None = None,
+        fps: float | None = None,
+        count: int | None = None,
+        start: float = 0,
+        end: float | None = None,
+        tolerance: float = 0,
+    ) -> Iterator[Frames]:
+        """Yield the frames of `sample` in batches, decoding the next while the caller works."""
+        size = positive_integer("batch_size", batch_size)
+        sampling = Sampling(every, fps, count, start, end, tolerance)
+        indices = sampling.frames(self.__fetcher.index, self.__fetcher.name)
+        chunks = (indices[at : at + size] for at in range(0, len(indices), size))
+        return map_ahead(partial(self.__frames, output=self.__current_output()), chunks)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))

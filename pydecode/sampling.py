@@ -1,0 +1,176 @@
+"""From times to frames. Pure: it needs only an index."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode.errors import TimeError
+from pydecode.index.frame_index import FrameIndex
+from pydecode.indices import as_array
+from pydecode.plan import frame_costs
+
+# Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
+ROUNDING = 0.6e-6
+MAX_SAMPLES = 10**8
+
+Seconds = NDArray[np.float64]
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """A batch, with the number and the time in seconds of each frame in it."""
+
+    data: Any
+    indices: Numbers
+    times: Seconds
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, bool | str | bytes) or not hasattr(value, "__float__"):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if math.isnan(value):
+        raise ValueError(f"{name} must be a number, not NaN")
+    return float(value)
+
+
+def _positive(name: str, value: Any) -> float:
+    if not 0 < _number(name, value) < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+    return float(value)
+
+
+def positive_integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    return int(_positive(name, value))
+
+
+def _tolerance(value: Any) -> float:
+    if _number("tolerance", value) < 0:
+        raise ValueError(f"tolerance must not be negative, not {value}")
+    return float(value)
+
+
+def _on_screen(index: FrameIndex, times: Seconds) -> Numbers:
+    return np.searchsorted(index.times, times + ROUNDING, "right") - 1
+
+
+def _check_inside(index: FrameIndex, times: Seconds, name: str) -> None:
+    duration = index._stream.duration
+    outside = times[~((times >= -ROUNDING) & (times < duration))]
+    if len(outside):
+        raise TimeError(f"{outside[0]} s is outside {name}, which runs from 0 to {duration:g} s")
+
+
+def frames_at(index: FrameIndex, seconds: Any, tolerance: float, name: str) -> Numbers:
+    """The frame on screen at each time. `name` is the video's, for messages."""
+    array, tolerance = as_array(seconds).ravel(), _tolerance(tolerance)
+    if array.dtype.kind not in "iuf":
+        array = np.array([_number("a time", value) for value in array.tolist()])
+    times = array.astype(np.float64)
+    _check_inside(index, times, name)
+    frames = _on_screen(index, times)
+    # `get_frame_timestamp` rounds to float32, which is coarser than ROUNDING after 16 s.
+    following = index.times[np.minimum(frames + 1, len(index) - 1)]
+    is_rounded = (following.astype(np.float32) == times) & (index.times[frames] != times)
+    frames = _on_screen(index, np.where(is_rounded, following, times))
+    return _cheapest(index, times, frames, tolerance, range(len(index)))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The arguments of `VideoReader.sample`, checked."""
+
+    every: float | None = None
+    fps: float | None = None
+    count: int | None = None
+    start: float = 0
+    end: float | None = None
+    tolerance: float = 0
+
+    def __post_init__(self) -> None:
+        checks = {"every": _positive, "fps": _positive, "count": positive_integer}
+        given = [name for name in checks if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give one of every, fps and count; not {' and '.join(given)}")
+        for name in given:
+            checks[name](name, getattr(self, name))
+        _tolerance(self.tolerance)
+        start = _number("start", self.start)
+        if self.end is not None and _number("end", self.end) < start:
+            raise ValueError(f"end ({self.end}) is before start ({self.start})")
+
+    def frames(self, index: FrameIndex, name: str) -> Numbers:
+        """The frames to take, in order. `name` is the video's, for messages."""
+        start = float(self.start)
+        end = min(math.inf if self.end is None else float(self.end), index._stream.duration)
+        _check_inside(index, np.array([start]), name)
+        span = range(*np.searchsorted(index.times, [start - ROUNDING, end - ROUNDING]).tolist())
+        if self.count is not None:
+            # A span so short that no frame begins in it still shows one.
+            showing = max(span.start - 1, 0)
+            span = span or range(showing, showing + 1)
+            times = np.linspace(index.times[span[0]], index.times[span[-1]], _bounded(self.count))
+            frames = _on_screen(index, times)
+            frames[0] = span[0]
+        elif self.every is not None or self.fps is not None:
+            every, fps = float(self.every or 1), float(self.fps or 1)
+            steps = np.arange(_bounded(max(end - ROUNDING - start, 0) * fps / every))
+            times = start + steps * every / fps
+            frames = _on_screen(index, times)
+        else:
+            return np.arange(span.start, span.stop)
+        return _cheapest(index, times, frames, float(self.tolerance), span)
+
+
+def _bounded(count: float) -> int:
+    if count > MAX_SAMPLES:
+        raise ValueError(f"that would be {count:.3g} frames, and the limit is {MAX_SAMPLES:,}")
+    return math.ceil(count)
+
+
+def _cheapest(
+    index: FrameIndex, times: Seconds, frames: Numbers, tolerance: float, span: range
+) -> Numbers:
+    """Trade each frame for the cheapest in `span` within `tolerance` of its time.
+
+    Frames that differed still differ, and keep their order.
+    """
+    if not tolerance or not len(frames):
+        return frames
+    exact, places = np.unique(frames, return_inverse=True)
+    earliest, latest = np.full(len(exact), math.inf), np.full(len(exact), -math.inf)
+    np.minimum.at(earliest, places, times)
+    np.maximum.at(latest, places, times)
+    low = np.searchsorted(index.times, latest - tolerance - ROUNDING).clip(span.start)
+    high = _on_screen(index, earliest + tolerance).clip(max=span.stop - 1)
+    low, high = np.minimum(low, exact), np.maximum(high, exact)
+    # Leave a frame for each earlier time.
+    rank = np.arange(len(exact))
+    low = np.maximum.accumulate(low - rank) + rank
+    costs = frame_costs(index._table)
+
+    def cheapest_in(first: int, last: int) -> Numbers:
+        window = costs[first : last + 1]
+        return first + np.flatnonzero(window == window.min())
+
+    # Taking the last of equals, from the end, leaves the most keyframes for the other times.
+    bound = len(index)
+    for i in reversed(rank):
+        bound = high[i] = cheapest_in(low[i], min(high[i], bound - 1))[-1]
+    # Then each moves back to the nearest frame that costs no more.
+    chosen, bound = exact.copy(), -1
+    for i in rank:
+        options = cheapest_in(max(low[i], bound + 1), high[i])
+        bound = chosen[i] = options[np.abs(index.times[options] - earliest[i]).argmin()]
+    return chosen[places]

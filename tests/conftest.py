@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pydecode import bridge
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("random", settings.get_profile("seeded"), derandomize=False)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keep the tests away from the user's index cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYDECODE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("PYDECODE_CACHE_SIZE", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def native_bridge():
+    yield
+    bridge.reset_bridge()
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
