@@ -7,7 +7,7 @@ from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.packets cimport PacketReader
-from pydecode._ext.seams cimport Converter, Decoder, Status
+from pydecode._ext.seams cimport Audience, Converter, Decoder, Interest, Status
 
 
 cpdef enum Outcome:
@@ -42,6 +42,22 @@ cdef struct Job:
     int missing
 
 
+cdef Wanted* find_wanted(const Job* job, int frame) noexcept nogil:
+    """Return the frame's entry if it has yet to be delivered."""
+    cdef int low = 0, high = job.count - 1, middle
+    while low < high:
+        middle = (low + high) // 2
+        if job.wanted[middle].frame < frame:
+            low = middle + 1
+        else:
+            high = middle
+    return &job.wanted[low] if job.wanted[low].frame == frame and job.wanted[low].target else NULL
+
+
+cdef Interest tell_interest(void* lane, int64_t tag) noexcept nogil:
+    return (<Lane>lane).interest(tag)
+
+
 # The table may come from a stored index, so bounds stay checked.
 cdef class Lane:
     cdef readonly PacketReader packets
@@ -52,6 +68,7 @@ cdef class Lane:
     cdef pid_t owner
     cdef const int32_t[::1] entry, frame, state
     cdef const uint8_t[::1] lifetime, barrier, first_field, side_data
+    cdef const Job* job
     cdef av.AVPacket* packet
     cdef av.AVFrame* picture
     # The last wanted picture, so that asking for it again costs no decoding.
@@ -130,6 +147,8 @@ cdef class Lane:
 
     cdef int execute(self, Job* job) except -1 nogil:
         cdef int status, outcome = RUNNING
+        self.job = job
+        self.decoder.audience = Audience(<void*>self, tell_interest, &job.missing)
         self.deliver(job, self.held, self.held_frame)
         while job.missing and outcome == RUNNING:
             if self.packets.halt.should_stop():
@@ -144,6 +163,16 @@ cdef class Lane:
             else:
                 outcome = INCOMPLETE
         return COMPLETE if outcome == RUNNING else outcome
+
+    cdef Interest interest(self, int64_t tag) noexcept nogil:
+        cdef int frame = self.frame[tag]
+        if frame < 0 or self.entry[tag] < self.first_row:
+            return Interest.NOT_A_FRAME
+        if find_wanted(self.job, frame):
+            return Interest.WANTED
+        if frame >= self.job.wanted[self.job.count - 1].frame:
+            return Interest.WANTED_LATER
+        return Interest.UNWANTED
 
     cdef int blame(self, int64_t row) except -1 nogil:
         # Pictures that depend on what lies before this run's start are expected to fail.
@@ -216,15 +245,9 @@ cdef class Lane:
         return frame < len(self.table.row) and self.table.row[frame] == row
 
     cdef int deliver(self, Job* job, const av.AVFrame* picture, int frame) except -1 nogil:
-        cdef int low = 0, high = job.count - 1, middle
-        while low < high:
-            middle = (low + high) // 2
-            if job.wanted[middle].frame < frame:
-                low = middle + 1
-            else:
-                high = middle
-        if job.wanted[low].frame == frame and job.wanted[low].target:
-            self.converter.convert(picture, job.wanted[low].target)
-            job.wanted[low].target = NULL
+        cdef Wanted* wanted = find_wanted(job, frame)
+        if wanted:
+            self.converter.convert(picture, wanted.target)
+            wanted.target = NULL
             job.missing -= 1
         return 0

@@ -76,6 +76,10 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
         AV_PIX_FMT_GRAY16
         AV_PIX_FMT_RGB24
         AV_PIX_FMT_RGB48
+        AV_PIX_FMT_YUV444P16
+        AV_PIX_FMT_CUDA
+        AV_PIX_FMT_FLAG_BE
+        AV_PIX_FMT_FLAG_FLOAT
         AV_PIX_FMT_FLAG_PAL
         AV_PIX_FMT_FLAG_BITSTREAM
         AV_PIX_FMT_FLAG_PLANAR
@@ -90,6 +94,8 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
     ctypedef struct AVComponentDescriptor:
         int plane
         int step
+        int offset
+        int shift
         int depth
 
     ctypedef struct AVPixFmtDescriptor:

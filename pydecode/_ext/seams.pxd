@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 from pydecode._ext cimport libav as av
 
@@ -11,7 +11,25 @@ cdef enum Status:
     REJECTED
 
 
+cdef enum Interest:
+    # The packet yields no frame in this run.
+    NOT_A_FRAME
+    UNWANTED
+    WANTED
+    # A read that goes on from this run may ask for the frame.
+    WANTED_LATER
+
+
+# Lets a decoder that keeps few pictures ask which of them matter. Valid only during a run.
+cdef struct Audience:
+    void* lane
+    Interest (*interest)(void* lane, int64_t tag) noexcept nogil
+    # How many wanted frames have yet to be delivered.
+    const int* missing
+
+
 cdef class Decoder:
+    cdef Audience audience
     # Whether packets that no wanted frame needs must still be given to `pass_over`.
     cdef readonly bint parses_unneeded
     # Whether a rejection concerns the packet sent last, and not one still in a pipeline.
