@@ -70,6 +70,9 @@ class CpuDevice:
     def open_lane(self) -> tuple[Decoder, Converter]:
         return SoftwareDecoder(self.setup, MAX_PIXELS), SwscaleConverter(self.conversion)
 
+    def reading(self) -> AbstractContextManager[bool]:
+        return nullcontext(True)
+
     def working(self) -> AbstractContextManager[object]:
         return nullcontext()
 

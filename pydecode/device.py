@@ -40,6 +40,12 @@ class Device(Protocol):
 
     def open_lane(self) -> tuple[Decoder, Converter]: ...
 
+    def reading(self) -> AbstractContextManager[bool]:
+        """Entered around a read. It tells whether the first lane's decoder is where it was left.
+
+        The other lanes must be restarted in any case.
+        """
+
     def working(self) -> AbstractContextManager[object]:
         """Entered by each thread around its use of a lane. On exit, its writes are complete."""
 

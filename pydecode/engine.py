@@ -71,10 +71,13 @@ class Engine:
         row_of, entry_of = table.row.data, table.entry.data
         frames = [frame for frame in sorted(targets) if entry_of[row_of[frame]] >= 0]
         try:
-            if frames and (failed := self._read_fast(frames, targets)):
-                self.cursor = None
-                with self.device.working():
-                    self._recover(sorted(failed), targets)
+            with self.device.reading() as in_place:
+                if not in_place:
+                    self.cursor = None
+                if frames and (failed := self._read_fast(frames, targets)):
+                    self.cursor = None
+                    with self.device.working():
+                        self._recover(sorted(failed), targets)
         except Stopped:
             pass
         self.halt.raise_if_stopped()
