@@ -20,6 +20,7 @@ help:
 	@echo "make demo [VIDEO=path]   read a spread of frames and write a contact sheet"
 	@echo "make test [ARGS=...]     run the tests"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
+	@echo "make test-clients        test beside decord, and under the libraries that import it"
 	@echo "make lint                run ruff, cython-lint and mypy"
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
@@ -77,11 +78,11 @@ $(LINT_READY): $(VENV_READY)
 
 $(BUILT): $(VENV_READY) setup.py $(CYTHON_SOURCES) $(shell find pydecode vendor -name '*.h')
 	@command -v cc >/dev/null || $(APT_INSTALL) gcc libc6-dev
-	@pkg-config --exists libavformat libavcodec libswscale 2>/dev/null \
-		|| $(APT_INSTALL) pkg-config libavformat-dev libavcodec-dev libswscale-dev
+	@pkg-config --exists libavformat libavcodec libswscale libswresample 2>/dev/null \
+		|| $(APT_INSTALL) pkg-config libavformat-dev libavcodec-dev libswscale-dev libswresample-dev
 	@echo "Compiling the extensions."
 	@$(PYTHON) setup.py --quiet build_ext --inplace
 	@echo "$(CURDIR)" >"$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/pydecode.pth"
 	@touch $@
 
--include bench/bench.mk tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk
+-include bench/bench.mk tests/clients/clients.mk tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk

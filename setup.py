@@ -17,13 +17,15 @@ LIBRARIES = {
     "libavformat": "59.27",
     "libavcodec": "59.37",
     "libswscale": "6.7",
+    "libswresample": "4.7",
     "libavutil": "57.28",
 }
 SOURCES = Path("pydecode/_ext")
 HOW_TO_INSTALL = """
 pydecode needs pkg-config and the development files of FFmpeg 5.1 or later.
 
-  Debian, Ubuntu:  apt install pkg-config libavformat-dev libavcodec-dev libswscale-dev
+  Debian, Ubuntu:  apt install pkg-config libavformat-dev libavcodec-dev libswscale-dev \\
+                       libswresample-dev
   Fedora:          dnf install pkgconf ffmpeg-free-devel
   macOS:           brew install pkg-config ffmpeg
   conda:           conda install -c conda-forge pkg-config ffmpeg

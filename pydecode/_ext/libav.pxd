@@ -15,6 +15,7 @@ cdef extern from "<libavutil/avutil.h>" nogil:
         AVERROR_EXIT
         AVERROR_INVALIDDATA
         AVMEDIA_TYPE_VIDEO
+        AVMEDIA_TYPE_AUDIO
         AV_LOG_QUIET
         AV_LOG_ERROR
         AV_LOG_INFO
@@ -120,8 +121,24 @@ cdef extern from "<libavutil/imgutils.h>" nogil:
     int av_image_get_linesize(int, int, int)
 
 
+cdef extern from "<libavutil/channel_layout.h>" nogil:
+    enum:
+        AV_CHANNEL_ORDER_UNSPEC
+
+    ctypedef struct AVChannelLayout:
+        int order
+        int nb_channels
+
+    void av_channel_layout_default(AVChannelLayout*, int)
+    int av_channel_layout_copy(AVChannelLayout*, const AVChannelLayout*)
+    int av_channel_layout_compare(const AVChannelLayout*, const AVChannelLayout*)
+    void av_channel_layout_uninit(AVChannelLayout*)
+
+
 cdef extern from "<libavutil/frame.h>" nogil:
     enum:
+        AV_SAMPLE_FMT_FLTP
+        AV_FRAME_DATA_SKIP_SAMPLES
         AV_FRAME_DATA_DISPLAYMATRIX
 
     ctypedef struct AVFrameSideData:
@@ -141,6 +158,10 @@ cdef extern from "<libavutil/frame.h>" nogil:
         int color_trc
         int colorspace
         int decode_error_flags
+        uint8_t** extended_data
+        int nb_samples
+        int sample_rate
+        AVChannelLayout ch_layout
 
     AVFrame* av_frame_alloc()
     void av_frame_free(AVFrame**)
@@ -156,20 +177,26 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         AV_CODEC_ID_H264
         AV_CODEC_ID_HEVC
         AV_CODEC_ID_MJPEG
+        AV_CODEC_ID_FLAC
+        AV_CODEC_ID_OPUS
+        AV_CODEC_ID_VORBIS
         AV_INPUT_BUFFER_PADDING_SIZE
         AV_PKT_FLAG_KEY
         AV_PKT_FLAG_CORRUPT
         AV_PKT_FLAG_DISCARD
         AV_PKT_DATA_PALETTE
         AV_PKT_DATA_NEW_EXTRADATA
+        AV_PKT_DATA_SKIP_SAMPLES
         AV_CODEC_FLAG_UNALIGNED
         AV_CODEC_FLAG_OUTPUT_CORRUPT
+        AV_CODEC_FLAG2_SKIP_MANUAL
         AV_CODEC_PROP_REORDER
         AV_EF_EXPLODE
         AVDISCARD_DEFAULT
         AVDISCARD_ALL
         FF_THREAD_FRAME
         FF_THREAD_SLICE
+        PARSER_FLAG_COMPLETE_FRAMES
 
     ctypedef struct AVPacket:
         uint8_t* data
@@ -204,6 +231,12 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         int color_primaries
         int color_trc
         int color_space
+        int sample_rate
+        AVChannelLayout ch_layout
+
+    ctypedef struct AVCodecParserContext:
+        int flags
+        int duration
 
     ctypedef struct AVCodecContext:
         void* priv_data
@@ -223,6 +256,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         int colorspace
         int has_b_frames
         int flags
+        int flags2
         int err_recognition
         int thread_count
         int thread_type
@@ -250,6 +284,19 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
     int avcodec_send_packet(AVCodecContext*, const AVPacket*)
     int avcodec_receive_frame(AVCodecContext*, AVFrame*)
     void avcodec_flush_buffers(AVCodecContext*)
+
+    AVCodecParameters* avcodec_parameters_alloc()
+    void avcodec_parameters_free(AVCodecParameters**)
+    int avcodec_parameters_copy(AVCodecParameters*, const AVCodecParameters*)
+    int avcodec_parameters_to_context(AVCodecContext*, const AVCodecParameters*)
+    int av_get_audio_frame_duration2(AVCodecParameters*, int)
+
+    AVCodecParserContext* av_parser_init(int)
+    void av_parser_close(AVCodecParserContext*)
+    int av_parser_parse2(
+        AVCodecParserContext*, AVCodecContext*, uint8_t**, int*, const uint8_t*, int,
+        int64_t, int64_t, int64_t,
+    )
 
 
 cdef extern from "<libavformat/avformat.h>" nogil:
@@ -282,6 +329,8 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         AVRational r_frame_rate
         AVRational sample_aspect_ratio
         int64_t nb_frames
+        int64_t start_time
+        int64_t duration
         int disposition
         int discard
 
@@ -335,6 +384,19 @@ cdef extern from "<libswscale/swscale.h>" nogil:
     int sws_scale(
         SwsContext*, const uint8_t* const*, const int*, int, int, uint8_t* const*, const int*
     )
+
+
+cdef extern from "<libswresample/swresample.h>" nogil:
+    ctypedef struct SwrContext:
+        pass
+
+    int swr_alloc_set_opts2(
+        SwrContext**, AVChannelLayout*, int, int, AVChannelLayout*, int, int, int, void*
+    )
+    int swr_set_matrix(SwrContext*, const double*, int)
+    int swr_init(SwrContext*)
+    int swr_convert(SwrContext*, uint8_t**, int, const uint8_t**, int)
+    void swr_free(SwrContext**)
 
 
 cdef extern from "compat.h" nogil:
