@@ -30,7 +30,7 @@ from pydecode.index.stream import (
     read_display_matrix,
 )
 from pydecode.index.table import LOST, Clock, Places, Table
-from pydecode.index.timing import build_clock
+from pydecode.index.timing import build_clock, first_stamp
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
@@ -155,6 +155,7 @@ class _Builder:
             tick_numerator=self.tick[0],
             tick_denominator=self.tick[1],
             duration=duration,
+            start_time=first_stamp(self.scan, table.row, clock) / self.scan.ticks_per_second,
             bit_rate=round(8 * int(self.places.size.sum(dtype=np.int64)) / duration),
             rotation=rotation,
             orientation=orientation,

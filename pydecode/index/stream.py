@@ -79,6 +79,8 @@ class Stream:
     tick_denominator: int
     # Seconds.
     duration: float
+    # When the first frame is shown, in seconds on the clock that all the file's streams share.
+    start_time: float
     bit_rate: int
     # Degrees clockwise.
     rotation: int

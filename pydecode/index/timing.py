@@ -94,3 +94,12 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     # A stated duration may be a tick longer than the gap, by rounding, but no more.
     duration = np.where((stated > 0) & (stated <= gaps + 1), stated, gaps)
     return Clock(start, duration.astype(np.int64))
+
+
+def first_stamp(scan: Scan, frame_rows: NDArray[np.int32], clock: Clock) -> int:
+    """The container's timestamp at which `clock` starts; 0 if there is none."""
+    rows = (frame_rows - scan.first_field[frame_rows - 1]).astype(np.int64)
+    stamps = _stamps(scan, rows)
+    segments = np.maximum.accumulate(clock_segments(scan)[rows])
+    timed = np.flatnonzero((stamps != NO_TIME) & (segments == segments[0]))
+    return int(stamps[timed].min()) - int(clock.start[timed[0]]) if len(timed) else 0
