@@ -1,0 +1,25 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.packets import PacketReader
+
+class AudioDecoder:
+    def __init__(self, demuxer: Demuxer, mono: bool) -> None: ...
+    @property
+    def channels(self) -> int: ...
+    @property
+    def sample_rate(self) -> int: ...
+    @property
+    def delay(self) -> int: ...
+    @property
+    def packets(self) -> int: ...
+    def explain(self) -> str: ...
+    def decode(
+        self,
+        packets: PacketReader,
+        first: int,
+        counts: NDArray[np.int32],
+        offsets: NDArray[np.int64] | None = None,
+        out: NDArray[np.float32] | None = None,
+    ) -> None: ...

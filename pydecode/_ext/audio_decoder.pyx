@@ -1,0 +1,225 @@
+"""Decoding runs of audio packets to planar floats, at the stream's own rate."""
+
+from libc.errno cimport EAGAIN, ENOMEM
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.demux cimport Demuxer
+from pydecode._ext.packets cimport PacketReader
+from pydecode._ext.report cimport Complaints, check, explain, watch_decoder
+
+from pydecode._ext.report import MediaError
+
+
+cdef enum:
+    # swresample's limit.
+    MAX_CHANNELS = 64
+
+
+cdef class AudioDecoder:
+    """Gives every sample of every packet: the caller drops the encoder's delay and padding."""
+
+    cdef av.AVCodecParameters* parameters
+    cdef const av.AVCodec* codec
+    cdef av.AVCodecContext* context
+    cdef av.AVPacket* packet
+    cdef av.AVFrame* frame
+    cdef av.AVFrame* mixed
+    cdef av.SwrContext* mixer
+    cdef av.AVChannelLayout mixer_layout
+    cdef int mixer_format
+    cdef bint mono
+    cdef Complaints complaints
+    cdef int rejection
+    cdef float[:, ::1] out
+    cdef bint has_out
+    # The first frame that was decoded settles these.
+    cdef av.AVChannelLayout layout
+    cdef readonly int sample_rate
+    cdef readonly uint32_t delay
+    # Packets decoded so far.
+    cdef readonly int64_t packets
+
+    def __cinit__(self, Demuxer demuxer not None, bint mono):
+        if demuxer.stream_index < 0:
+            raise ValueError("the demuxer has no stream selected")
+        cdef const av.AVStream* stream = demuxer.context.streams[demuxer.stream_index]
+        self.mono = mono
+        self.rejection = av.AVERROR_INVALIDDATA
+        self.parameters = av.avcodec_parameters_alloc()
+        self.packet = av.av_packet_alloc()
+        self.frame = av.av_frame_alloc()
+        self.mixed = av.av_frame_alloc()
+        if not self.parameters or not self.packet or not self.frame or not self.mixed:
+            raise MemoryError
+        check(av.avcodec_parameters_copy(self.parameters, stream.codecpar), NULL)
+        self.codec = av.avcodec_find_decoder(self.parameters.codec_id)
+        if not self.codec:
+            name = av.avcodec_get_name(self.parameters.codec_id).decode()
+            raise MediaError(f"this FFmpeg has no decoder for the audio codec {name!r}")
+
+    def __dealloc__(self):
+        av.avcodec_free_context(&self.context)
+        av.avcodec_parameters_free(&self.parameters)
+        av.av_packet_free(&self.packet)
+        av.av_frame_free(&self.frame)
+        av.av_frame_free(&self.mixed)
+        av.swr_free(&self.mixer)
+        av.av_channel_layout_uninit(&self.mixer_layout)
+        av.av_channel_layout_uninit(&self.layout)
+
+    @property
+    def channels(self):
+        return self.layout.nb_channels
+
+    def explain(self):
+        """Say why the latest rejected packet was rejected."""
+        return explain(self.rejection, &self.complaints)
+
+    def decode(
+        self, PacketReader packets not None, int first, int32_t[::1] counts not None,
+        const int64_t[::1] offsets=None, float[:, ::1] out=None,
+    ):
+        """Decode `len(counts)` rows afresh, and note each one's samples, or -1 if it is rejected.
+
+        With `out`, a row's samples go to the column that `offsets` has for it, where they fit.
+        """
+        cdef int i
+        cdef int64_t offset = 0, count
+        self.out, self.has_out = out, out is not None
+        try:
+            if self.has_out and (len(offsets) != len(counts) or len(out) != self.channels):
+                raise ValueError("the arrays' shapes do not fit")
+            self.restart()
+            with nogil:
+                for i in range(counts.shape[0]):
+                    if not packets.read(first + i, self.packet):
+                        break
+                    if self.has_out:
+                        offset = offsets[i]
+                    self.packets += 1
+                    count = self.feed(self.packet, offset)
+                    if count >= 0 and first + i == packets.count - 1:
+                        count += max(self.feed(NULL, offset + count), 0)
+                    counts[i] = <int32_t>min(count, INT32_MAX)
+        finally:
+            self.out = None
+        packets.halt.raise_if_stopped()
+
+    cdef int restart(self) except -1:
+        # A flush would keep the state of noise generators, and so make reads depend on history.
+        av.avcodec_free_context(&self.context)
+        self.context = av.avcodec_alloc_context3(self.codec)
+        if not self.context:
+            raise MemoryError
+        check(av.avcodec_parameters_to_context(self.context, self.parameters), NULL)
+        self.context.flags2 |= av.AV_CODEC_FLAG2_SKIP_MANUAL
+        self.context.thread_count = 1
+        self.complaints.text[0] = 0
+        watch_decoder(self.context, &self.complaints)
+        return check(av.avcodec_open2(self.context, self.codec, NULL), &self.complaints)
+
+    cdef int64_t feed(self, const av.AVPacket* packet, int64_t offset) except -2 nogil:
+        """Return how many samples the packet gave, or -1."""
+        cdef int64_t count = 0
+        cdef int code = av.avcodec_send_packet(self.context, packet)
+        while code >= 0:
+            code = av.avcodec_receive_frame(self.context, self.frame)
+            if code >= 0 and self.frame.nb_samples > 0:
+                if not self.sample_rate:
+                    self.settle()
+                if self.has_out:
+                    self.place(offset + count)
+                count += self.frame.nb_samples
+        if code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF:
+            return count
+        if code == av.AVERROR(ENOMEM):
+            raise MemoryError("FFmpeg could not allocate audio samples")
+        self.rejection = code
+        return -1
+
+    cdef int settle(self) except -1 with gil:
+        cdef const av.AVFrameSideData* trim = av.av_frame_get_side_data(
+            self.frame, av.AV_FRAME_DATA_SKIP_SAMPLES
+        )
+        cdef int channels = self.frame.ch_layout.nb_channels
+        if self.frame.sample_rate <= 0 or not 0 < channels <= MAX_CHANNELS:
+            raise MediaError(
+                f"audio of {channels} channels at {self.frame.sample_rate} Hz is not supported"
+            )
+        if self.mono:
+            av.av_channel_layout_default(&self.layout, 1)
+        else:
+            check(av.av_channel_layout_copy(&self.layout, &self.frame.ch_layout), NULL)
+        self.sample_rate = self.frame.sample_rate
+        if trim and trim.size >= 4:
+            self.delay = int.from_bytes(trim.data[:4], "little")
+        return 0
+
+    cdef int configure_mixer(self) except -1 with gil:
+        cdef av.AVChannelLayout* source = &self.frame.ch_layout
+        cdef double weights[MAX_CHANNELS]
+        cdef int code
+        av.swr_free(&self.mixer)
+        check(av.av_channel_layout_copy(&self.mixer_layout, source), NULL)
+        self.mixer_format = self.frame.format
+        code = av.swr_alloc_set_opts2(
+            &self.mixer, &self.layout, av.AV_SAMPLE_FMT_FLTP, self.sample_rate,
+            source, self.frame.format, self.sample_rate, 0, NULL,
+        )
+        if check(code, NULL) == 0 and av.swr_init(self.mixer) == 0:
+            return 0
+        # swresample has no weights for channels that stand for no loudspeaker.
+        if self.mono and 0 < source.nb_channels <= MAX_CHANNELS:
+            for i in range(source.nb_channels):
+                weights[i] = 1.0 / source.nb_channels
+            av.swr_set_matrix(self.mixer, weights, source.nb_channels)
+            if av.swr_init(self.mixer) == 0:
+                return 0
+        av.swr_free(&self.mixer)
+        raise MediaError(f"cannot mix {source.nb_channels} audio channels to {self.channels}")
+
+    cdef int make_room(self, int samples) except -1 with gil:
+        av.av_frame_unref(self.mixed)
+        self.mixed.format, self.mixed.nb_samples = av.AV_SAMPLE_FMT_FLTP, samples
+        try:
+            check(av.av_channel_layout_copy(&self.mixed.ch_layout, &self.layout), NULL)
+            return check(av.av_frame_get_buffer(self.mixed, 0), NULL)
+        except BaseException:
+            av.av_frame_unref(self.mixed)
+            raise
+
+    cdef int place(self, int64_t offset) except -1 nogil:
+        """Copy the part of the frame that falls inside `out`."""
+        cdef int count = self.frame.nb_samples, channel
+        cdef int64_t start = max(offset, 0), stop = min(offset + count, self.out.shape[1])
+        if start >= stop:
+            return 0
+        if self.frame.sample_rate != self.sample_rate:
+            with gil:
+                raise MediaError(
+                    f"its sample rate changes from {self.sample_rate} Hz to"
+                    f" {self.frame.sample_rate} Hz, which is not supported"
+                )
+        if (
+            not self.mixer
+            or self.frame.format != self.mixer_format
+            or av.av_channel_layout_compare(&self.frame.ch_layout, &self.mixer_layout)
+        ):
+            self.configure_mixer()
+        if self.mixed.nb_samples < count:
+            self.make_room(count)
+        if count != av.swr_convert(
+            self.mixer, self.mixed.extended_data, count,
+            <const uint8_t**>self.frame.extended_data, count,
+        ):
+            with gil:
+                raise MediaError("its audio samples could not be converted")
+        for channel in range(self.layout.nb_channels):
+            memcpy(
+                &self.out[channel, start],
+                <float*>self.mixed.extended_data[channel] + (start - offset),
+                (stop - start) * sizeof(float),
+            )
+        return 0

@@ -1,0 +1,17 @@
+from typing import Any
+
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
+from pydecode._ext.packets import PacketReader
+from pydecode._ext.storage import Storage
+
+ROW_FIELDS: list[tuple[str, str]]
+
+def open_audio(storage: Storage, halt: Halt, max_pixels: int) -> Demuxer | None: ...
+
+class AudioPackets(PacketReader): ...
+
+class AudioScanner:
+    def __init__(self, demuxer: Demuxer) -> None: ...
+    def describe(self) -> dict[str, Any]: ...
+    def read_rows(self, max_packets: int) -> bytearray: ...

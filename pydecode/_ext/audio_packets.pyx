@@ -1,0 +1,164 @@
+"""Finding a file's audio stream, listing its packets, and getting them again."""
+
+from libc.errno cimport ENOMEM
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.demux cimport Demuxer, fingerprint
+from pydecode._ext.halt cimport Halt
+from pydecode._ext.packets cimport PacketReader
+from pydecode._ext.report cimport check
+from pydecode._ext.storage cimport Storage
+
+from pydecode._ext.report import MediaError
+
+
+cdef packed struct Row:
+    int64_t position
+    int64_t pts
+    int32_t duration
+    int32_t size
+    uint32_t fingerprint
+    # As far as the packet's header or size tells; else 0.
+    int32_t samples
+    # Samples that the container wants dropped from here on, and from this packet's end.
+    uint32_t skip
+    uint32_t padding
+    uint8_t key
+    uint8_t discard
+
+
+# Row, as a NumPy dtype.
+ROW_FIELDS = [
+    ("position", "i8"), ("pts", "i8"), ("duration", "i4"), ("size", "i4"), ("fingerprint", "u4"),
+    ("samples", "i4"), ("skip", "u4"), ("padding", "u4"), ("key", "?"), ("discard", "?"),
+]
+
+cdef enum:
+    BLOCK_ROWS = 1024
+
+
+cdef inline uint32_t little_endian(const uint8_t* data) noexcept nogil:
+    return data[0] | data[1] << 8 | data[2] << 16 | <uint32_t>data[3] << 24
+
+
+cdef const av.AVStream* first_audio(Demuxer demuxer) noexcept:
+    for i in range(demuxer.context.nb_streams):
+        if demuxer.context.streams[i].codecpar.codec_type == av.AVMEDIA_TYPE_AUDIO:
+            return demuxer.context.streams[i]
+    return NULL
+
+
+def open_audio(Storage storage not None, Halt halt not None, int64_t max_pixels):
+    """Return a demuxer of the first audio stream, or None if there is none."""
+    cdef Demuxer demuxer = Demuxer(storage, halt)
+    cdef const av.AVStream* stream = first_audio(demuxer)
+    if (
+        not stream
+        or demuxer.is_byte_stream
+        or demuxer.context.ctx_flags & av.AVFMTCTX_NOHEADER
+        or stream.codecpar.sample_rate <= 0
+        or stream.codecpar.ch_layout.nb_channels <= 0
+    ):
+        demuxer.probe_streams(max_pixels)
+        stream = first_audio(demuxer)
+    return demuxer if stream != NULL and demuxer.select(stream.index) else None
+
+
+cdef class AudioPackets(PacketReader):
+    cdef int reopen(self, bint probe) except -1 with gil:
+        self.counted_bytes = self.bytes_read
+        self.demuxer = None
+        self.next_row = -1
+        self.demuxer = open_audio(self.storage, self.halt, self.max_pixels)
+        if self.demuxer is None:
+            raise MediaError("its audio stream is gone: the file has changed")
+        self.next_row = 0
+        return True
+
+
+cdef class AudioScanner:
+    cdef Demuxer demuxer
+    cdef av.AVStream* stream
+    cdef av.AVPacket* packet
+    cdef av.AVCodecParserContext* parser
+    cdef av.AVCodecContext* parser_setup
+
+    def __cinit__(self, Demuxer demuxer not None):
+        if demuxer.stream_index < 0:
+            raise ValueError("the demuxer has no stream selected")
+        self.demuxer = demuxer
+        self.stream = demuxer.context.streams[demuxer.stream_index]
+        self.packet = av.av_packet_alloc()
+        self.parser_setup = av.avcodec_alloc_context3(NULL)
+        if not self.packet or not self.parser_setup:
+            raise MemoryError
+        check(av.avcodec_parameters_to_context(self.parser_setup, self.stream.codecpar), NULL)
+        cdef int codec = self.stream.codecpar.codec_id
+        # These codecs vary their packets' lengths, which a container's clock may be too coarse for.
+        if codec in (av.AV_CODEC_ID_FLAC, av.AV_CODEC_ID_OPUS, av.AV_CODEC_ID_VORBIS):
+            self.parser = av.av_parser_init(codec)
+        # Told that packets are whole, FFmpeg 5.1's Opus parser would not look at them.
+        if self.parser and codec != av.AV_CODEC_ID_OPUS:
+            self.parser.flags |= av.PARSER_FLAG_COMPLETE_FRAMES
+
+    def __dealloc__(self):
+        av.av_packet_free(&self.packet)
+        av.av_parser_close(self.parser)
+        av.avcodec_free_context(&self.parser_setup)
+
+    def describe(self):
+        return {
+            "container": self.demuxer.context.iformat.name.decode(),
+            "codec": av.avcodec_get_name(self.stream.codecpar.codec_id).decode(),
+            "time_base": (self.stream.time_base.num, self.stream.time_base.den),
+            "duration": self.stream.duration,
+            "clock_may_jump": bool(self.demuxer.context.iformat.flags & av.AVFMT_TS_DISCONT),
+        }
+
+    def read_rows(self, int64_t max_packets):
+        """Scan to the end, and return the rows as bytes."""
+        cdef Row block[BLOCK_ROWS]
+        cdef int filled, code = 0
+        cdef bytearray rows = bytearray()
+        while code >= 0:
+            with nogil:
+                for filled in range(BLOCK_ROWS):
+                    code = self.demuxer.read(self.packet)
+                    if code < 0:
+                        break
+                    self.fill(&block[filled])
+                else:
+                    filled = BLOCK_ROWS
+            self.demuxer.halt.raise_if_stopped()
+            if code == av.AVERROR(ENOMEM):
+                raise MemoryError("FFmpeg could not allocate a packet")
+            rows += (<char*>block)[:filled * sizeof(Row)]
+            if len(rows) > max_packets * <int64_t>sizeof(Row):
+                raise MediaError(f"it has more packets than the limit of {max_packets:,}")
+        return rows
+
+    cdef void fill(self, Row* row) noexcept nogil:
+        cdef const av.AVPacket* packet = self.packet
+        cdef size_t size = 0
+        cdef const uint8_t* trim = av.av_packet_get_side_data(
+            packet, av.AV_PKT_DATA_SKIP_SAMPLES, &size
+        )
+        row[0] = Row(
+            packet.pos, packet.pts, <int32_t>min(max(packet.duration, 0), INT32_MAX), packet.size,
+            fingerprint(packet.data, packet.size), self.count_samples(),
+            little_endian(trim) if size >= 8 else 0, little_endian(trim + 4) if size >= 8 else 0,
+            packet.flags & av.AV_PKT_FLAG_KEY != 0, packet.flags & av.AV_PKT_FLAG_DISCARD != 0,
+        )
+
+    cdef int count_samples(self) noexcept nogil:
+        cdef uint8_t* parsed
+        cdef int parsed_size
+        if not self.parser:
+            return av.av_get_audio_frame_duration2(self.stream.codecpar, self.packet.size)
+        self.parser.duration = 0
+        av.av_parser_parse2(
+            self.parser, self.parser_setup, &parsed, &parsed_size, self.packet.data,
+            self.packet.size, av.AV_NOPTS_VALUE, av.AV_NOPTS_VALUE, -1,
+        )
+        return self.parser.duration

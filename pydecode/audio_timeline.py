@@ -1,0 +1,132 @@
+"""Where each audio packet's samples lie in the track. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode.index.facts import NO_TIME
+from pydecode.index.timing import MAX_PAUSE_SECONDS
+
+# Recorders' timestamps jitter, and following every wobble would add clicks.
+MAX_DRIFT_SECONDS = 0.05
+# A clock that falls back further than this has restarted.
+MAX_OVERLAP_SECONDS = 1
+# Keeps a file with absurd timestamps free of overflow.
+MAX_SAMPLES = 2.0**44
+# The start of a packet whose samples are not in the track.
+NOWHERE = -(2**60)
+
+
+@dataclass(frozen=True)
+class AudioHeader:
+    """What the container says of the stream."""
+
+    container: str
+    codec: str
+    time_base: tuple[int, int]
+    # Ticks.
+    duration: int
+    clock_may_jump: bool
+
+    @property
+    def is_mp4(self) -> bool:
+        return self.container.startswith("mov,")
+
+    @property
+    def tick_seconds(self) -> float:
+        return self.time_base[0] / self.time_base[1] if min(self.time_base) > 0 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Sample 0 is the first that is meant to be heard. What no packet covers is silence."""
+
+    # Per packet.
+    starts: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    length: int
+    # When sample 0 is heard, in seconds on the clock that all the file's streams share.
+    start_time: float
+
+    @cached_property
+    def _bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        starts = np.where(self.starts == NOWHERE, -NOWHERE, self.starts)
+        earliest_from = np.minimum.accumulate(starts[::-1])[::-1].copy()
+        return np.maximum.accumulate(self.starts + self.counts), earliest_from
+
+    def rows(self, start: int, stop: int) -> range:
+        """The packets that hold the samples from `start` to `stop`."""
+        latest_until, earliest_from = self._bounds
+        first = int(np.searchsorted(latest_until, start, "right"))
+        return range(first, max(int(np.searchsorted(earliest_from, stop)), first))
+
+
+def _follow_clock(
+    drift: NDArray[np.float64], after_cut: NDArray[np.bool_], rate: int, header: AudioHeader
+) -> NDArray[np.int64]:
+    """Per packet, how far to move it from where counting puts it. `drift` is its timestamp's."""
+    tick = header.tick_seconds * rate
+    allowed = MAX_DRIFT_SECONDS * rate + tick
+    shifts = np.zeros(len(drift), np.int64)
+    if not after_cut.any() and not (np.abs(drift) > allowed).any():
+        return shifts
+    longest = MAX_PAUSE_SECONDS * rate if header.clock_may_jump else MAX_SAMPLES
+    shift, forgiven = 0, 0.0
+    for row, (away, is_after_cut) in enumerate(zip(drift.tolist(), after_cut, strict=True)):
+        step = away - forgiven - shift
+        if step < -MAX_OVERLAP_SECONDS * rate or step > longest or away - forgiven > MAX_SAMPLES:
+            forgiven += step
+        elif abs(step) > (0 if is_after_cut else allowed):
+            shift += round(step)
+        shifts[row] = shift
+    return shifts
+
+
+def _keeps_time(drift: NDArray[np.float64], counts: NDArray[np.int64], tick: float) -> bool:
+    """False for timestamps that were worked out from a wrong rate or packet length."""
+    steps = np.abs(np.diff(drift[~np.isnan(drift)]))
+    return not len(steps) or bool(np.median(steps) <= tick + np.median(counts) / 4)
+
+
+def build_timeline(
+    rows: NDArray[Any], counts: NDArray[np.int64], rate: int, delay: int, header: AudioHeader
+) -> Timeline:
+    """`counts` are the samples that each packet decodes to; `delay` is the codec's own."""
+    tick = header.tick_seconds * rate
+    first = int(np.argmax(counts > 0))
+    kept = ~rows["discard"] & (counts > 0)
+    if not kept.any():
+        return Timeline(np.full(len(rows), NOWHERE), counts, 0, 0.0)
+    first_kept, last_kept = np.flatnonzero(kept)[[0, -1]].tolist()
+    advances = np.where(kept | (np.arange(len(rows)) < first_kept), counts, 0)
+    nominal = np.cumsum(advances) - advances
+
+    stamps = np.where((rows["pts"] == NO_TIME) | (counts == 0), np.nan, rows["pts"] * tick)
+    timed = np.flatnonzero(~np.isnan(stamps))
+    origin = float(stamps[timed[0]] - nominal[timed[0]]) if len(timed) else 0.0
+    skip = int(rows["skip"][: first + 1].max())
+    if header.is_mp4 and skip and -MAX_SAMPLES < origin < 0:
+        skip = round(-origin)  # The demuxer counts in ticks, which need not be samples.
+    skip = max(skip or delay, int(nominal[first_kept]))
+
+    starts = nominal - skip
+    drift = np.where(kept, stamps - origin - nominal, np.nan)
+    if _keeps_time(drift, counts, tick):
+        after_cut = kept & np.append(False, rows["discard"][:-1])
+        after_cut[first_kept] = False
+        starts += _follow_clock(drift, after_cut, rate, header)
+
+    heard = counts - rows["padding"]
+    if header.is_mp4:
+        # Only newer FFmpegs mark what lies beyond the track's end, or beyond its edit's.
+        last = rows[last_kept]
+        for ticks in int(last["duration"]), header.duration - int(last["pts"]):
+            if ticks > 0 and (ticks + 1) * tick <= heard[last_kept]:
+                heard[last_kept] = round(ticks * tick)
+    length = int((starts + heard)[kept & (heard > 0)].max(initial=0))
+    return Timeline(np.where(kept, starts, NOWHERE), counts, length, (origin + skip) / rate)
