@@ -1,0 +1,1 @@
+"""The extensions that call the NVIDIA driver. Importing them loads none of its libraries."""

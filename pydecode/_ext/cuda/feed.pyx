@@ -1,0 +1,79 @@
+"""Packets and headers in the form that cuvid's parser takes."""
+
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
+
+from pydecode._ext.bitstream.parser cimport Fact, Findings
+from pydecode._ext.bitstream.units cimport Units, next_unit
+
+from pydecode._ext.bitstream import parser_for
+
+
+cdef enum:
+    H264_IDR_SLICE = 5
+    HEVC_LAST_SLICE = 31
+    HEVC_FIRST_ENTRY = 16
+
+
+cdef class Feed:
+    def __cinit__(self, str codec not None):
+        self.codec = codec
+        self.hevc, self.has_units = codec == "hevc", codec in ("h264", "hevc")
+
+    def __dealloc__(self):
+        free(self.buffer)
+
+    cdef bytes configure(self, bytes extradata, bytes headers):
+        """Take a decoder state, and return the headers that must precede its first packet."""
+        cdef Payload payload
+        self.parser = parser_for(self.codec)
+        self.parser.configure(extradata)
+        if not self.has_units:
+            # Of AV1's configuration record, the parser has kept the sequence header alone.
+            if headers:
+                self.parser.inspect(headers)
+            return self.parser.headers()
+        self.unit_parser = <NalParser?>self.parser
+        if headers:
+            self.add_start_codes(<const uint8_t*><const char*>headers, len(headers), &payload)
+            return payload.data[:payload.size]
+        sets = self.unit_parser.parameter_sets
+        return b"".join([b"\0\0\0\1" + sets[key] for key in sorted(sets)])
+
+    cdef int prepare(self, const uint8_t* data, int size, Payload* payload) except -1 nogil:
+        cdef Findings found = Findings(0, 0, 0)
+        if self.has_units:
+            return self.add_start_codes(data, size, payload)
+        if size:
+            self.parser.parse(data, size, &found)
+        payload[0] = Payload(
+            data, size, found.facts & Fact.PICTURE != 0, True, found.facts & Fact.ENTRY != 0,
+            found.facts & (Fact.UNPARSABLE | Fact.OPAQUE) != 0,
+        )
+        return 0
+
+    cdef int add_start_codes(self, const uint8_t* data, int size, Payload* payload) except -1 nogil:
+        cdef Units units = self.unit_parser.split(data, size)
+        cdef uint8_t* grown
+        cdef int kind
+        payload[0] = Payload(self.buffer, 0, False, False, False, False)
+        while next_unit(&units):
+            if payload.size + 4 + units.size > self.capacity:
+                grown = <uint8_t*>realloc(self.buffer, 2 * (payload.size + 4 + units.size))
+                if not grown:
+                    raise MemoryError
+                self.buffer, self.capacity = grown, 2 * (payload.size + 4 + units.size)
+            memcpy(self.buffer + payload.size, b"\0\0\0\1", 4)
+            memcpy(self.buffer + payload.size + 4, units.data, units.size)
+            payload.size += 4 + units.size
+            kind = units.data[0] >> 1 & 63 if self.hevc else units.data[0] & 31
+            if self.hevc and kind <= HEVC_LAST_SLICE:
+                payload.has_picture = True
+                payload.entry |= kind >= HEVC_FIRST_ENTRY
+                payload.reference |= payload.entry or kind & 1 != 0
+            elif not self.hevc and 0 < kind <= H264_IDR_SLICE:
+                payload.has_picture = True
+                payload.entry |= kind == H264_IDR_SLICE
+                payload.reference |= units.data[0] & 0x60 != 0
+        payload.data, payload.malformed = self.buffer, units.failed
+        return 0

@@ -1,0 +1,15 @@
+from pydecode._ext.cuda.driver import Context
+from pydecode._ext.cuda.slots import Slots
+from pydecode._ext.seams import Decoder
+from pydecode.cuda.supplier import Supplier
+
+class NvdecDecoder(Decoder):
+    def __init__(
+        self,
+        context: Context,
+        slots: Slots,
+        supplier: Supplier,
+        codec: str,
+        skips: bool,
+        trace: list[tuple[str, int, int]] | None,
+    ) -> None: ...

@@ -1,0 +1,13 @@
+from pydecode._ext.cuda.driver import Context
+from pydecode.cuda.decoders import Kind, Shape
+
+CODECS: dict[str, int]
+
+def query_limits(
+    context: Context, kind: Kind
+) -> tuple[tuple[int, int], tuple[int, int], int, int] | None: ...
+
+class Session:
+    def __init__(self, context: Context, shape: Shape) -> None: ...
+    @property
+    def shape(self) -> Shape: ...

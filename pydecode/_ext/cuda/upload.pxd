@@ -1,0 +1,18 @@
+from pydecode._ext cimport libav as av
+from pydecode._ext.cuda.abi cimport cu_address
+from pydecode._ext.cuda.driver cimport Queue
+from pydecode._ext.cuda.surface cimport Surface
+
+
+cdef class Uploader:
+    cdef Queue queue
+    cdef object allocate, memory
+    cdef cu_address address
+    cdef size_t room
+    cdef av.SwsContext* unpacker
+    cdef int packed_format
+    cdef av.AVFrame* unpacked
+
+    cdef int upload(self, const av.AVFrame* picture, Surface* surface) except -1 nogil
+    cdef const av.AVFrame* unpack(self, const av.AVFrame* picture) except NULL nogil
+    cdef int make_room(self, size_t size) except -1 with gil
