@@ -1,0 +1,1 @@
+"""Tests of the GPU path. `python -m tests.gpu` runs them all."""

@@ -1,0 +1,107 @@
+// Breaches, counters and injected failures, and the functions through which tests reach them.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+
+#include "standin.h"
+
+namespace standin {
+
+std::recursive_mutex lock;
+
+namespace {
+
+struct Failure {
+    long after, times;
+    int code;
+};
+
+struct Stack : std::vector<int> {
+    ~Stack()
+    {
+        if (!empty())
+            breach("a thread ended with a context still pushed");
+    }
+};
+
+// Never destroyed, because calls may come while the process exits.
+auto &numbers = *new std::map<std::string, long>;
+auto &failures = *new std::map<std::string, Failure>;
+std::atomic<pid_t> owner;
+
+}  // namespace
+
+CUresult breach(const std::string &what)
+{
+    const char *path = getenv("STANDIN_BREACHES");
+    FILE *log = path ? fopen(path, "a") : nullptr;
+    fprintf(log ? log : stderr, "%s\n", what.c_str());
+    if (!log)
+        abort();
+    fclose(log);
+    return INVALID_VALUE;
+}
+
+long &number(const std::string &name) { return numbers[name]; }
+
+std::vector<int> &context_stack()
+{
+    thread_local Stack stack;
+    return stack;
+}
+
+CUresult initialise()
+{
+    owner = getpid();
+    return CUDA_SUCCESS;
+}
+
+CUresult begin(const char *call, Needs needs)
+{
+    const std::string name = call;
+    if (owner && owner != getpid()) {
+        // A process cannot know that another library started CUDA before the fork, so it may ask.
+        if (name != "cuInit")
+            breach(name + " in a forked child");
+        return NOT_INITIALISED;
+    }
+    Guard guard(lock);
+    number(name)++;
+    if (needs != NOTHING && !owner)
+        return breach(name + " before cuInit");
+    if (needs == CONTEXT && context_stack().empty())
+        return breach(name + " with no current context");
+    Failure &failure = failures[name];
+    if (failure.times && failure.after-- <= 0) {
+        failure.times--;
+        number("injected failures")++;
+        return CUresult(failure.code);
+    }
+    return CUDA_SUCCESS;
+}
+
+}  // namespace standin
+
+using namespace standin;
+
+extern "C" long standin_get(const char *name)
+{
+    Guard guard(lock);
+    return name == std::string("context depth") ? long(context_stack().size()) : number(name);
+}
+
+extern "C" void standin_set(const char *name, long value)
+{
+    Guard guard(lock);
+    number(name) = value;
+}
+
+extern "C" void standin_fail(const char *call, long after, long times, int code)
+{
+    Guard guard(lock);
+    failures[call] = {after, times, code};
+}

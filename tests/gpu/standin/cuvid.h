@@ -1,0 +1,41 @@
+// What the stand-in's parser hands to its decoder, in place of a bitstream.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "standin.h"
+
+#include <ffnvcodec/dynlink_nvcuvid.h>
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavutil/pixdesc.h>
+}
+
+namespace standin {
+
+using Frame = std::shared_ptr<AVFrame>;
+
+// CUVIDPICPARAMS.pBitstreamData points at this, for the length of the callback.
+struct Coded {
+    Frame frame;
+    CUVIDEOFORMAT format;
+    int surfaces;
+    bool entry, damaged;
+    // The decoder that has the earlier pictures, or 0. cuvidDecodePicture sets both.
+    long *decoder;
+    bool submitted;
+};
+
+// The picture whose decode callback is running on this thread, if any.
+extern thread_local Coded *offered;
+
+template <typename T>
+bool is_zero(const T &value)
+{
+    const char *bytes = reinterpret_cast<const char *>(&value);
+    return std::all_of(bytes, bytes + sizeof value, [](char byte) { return !byte; });
+}
+
+}  // namespace standin

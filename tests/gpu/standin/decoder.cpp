@@ -1,0 +1,263 @@
+// NVDEC's capabilities, decoders and surfaces. GPU 0 is a Hopper, and GPU 1 an Ada.
+
+#include <chrono>
+#include <condition_variable>
+#include <cstring>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "cuvid.h"
+
+using namespace standin;
+
+PUBLISHED(cuvidGetDecoderCaps) PUBLISHED(cuvidCreateDecoder) PUBLISHED(cuvidDestroyDecoder)
+PUBLISHED(cuvidDecodePicture) PUBLISHED(cuvidGetDecodeStatus)
+PUBLISHED(cuvidMapVideoFrame64) PUBLISHED(cuvidUnmapVideoFrame64)
+
+thread_local Coded *standin::offered;
+
+namespace {
+
+struct Slot {
+    std::vector<uint8_t> pixels;
+    long serial = 0;
+    bool damaged = false;
+};
+
+struct Decoder {
+    CUVIDDECODECREATEINFO info;
+    int device;
+    size_t pitch, bytes;
+    // Stands for the decode surfaces in the count of memory.
+    CUdeviceptr reserved;
+    std::vector<Slot> slots;
+    std::set<CUdeviceptr> mapped;
+    long submitted = 0, finished = 0;
+    // The parser whose pictures it holds.
+    const long *user = nullptr;
+};
+
+// How many pictures the engine may be behind.
+constexpr long QUEUE = 4;
+
+auto &decoders = *new std::map<long, std::shared_ptr<Decoder>>;
+long next_handle = 1;
+
+std::shared_ptr<Decoder> find(CUvideodecoder handle)
+{
+    const auto found = decoders.find(long(handle));
+    return found != decoders.end() && found->second->device == current_device() ? found->second : 0;
+}
+
+void fill_caps(CUVIDDECODECAPS *caps)
+{
+    const bool ada = current_device() == 1;
+    const bool halved = caps->eChromaFormat == cudaVideoChromaFormat_420;
+    const bool full = caps->eChromaFormat == cudaVideoChromaFormat_444;
+    const unsigned depth = caps->nBitDepthMinus8;
+    bool supported = halved && !depth;
+    unsigned smallest = 0, largest = 8192;
+    switch (caps->eCodecType) {
+    case cudaVideoCodec_H264:
+    case cudaVideoCodec_VP8: largest = 4096; break;
+    case cudaVideoCodec_HEVC: supported = (halved || full) && depth <= 4, smallest = 144; break;
+    case cudaVideoCodec_VP9: supported = halved && depth <= 4, smallest = 128; break;
+    case cudaVideoCodec_AV1: supported = ada && halved && depth <= 2, smallest = 128; break;
+    default: supported = false;
+    }
+    if (!supported || depth % 2 || number("no engines"))
+        return;
+    caps->bIsSupported = 1;
+    caps->nNumNVDECs = ada ? 3 : 7;
+    caps->nOutputFormatMask = 1 << ((full ? cudaVideoSurfaceFormat_YUV444 : 0) + (depth > 0));
+    caps->nMinWidth = smallest ? smallest : 48;
+    caps->nMinHeight = smallest ? smallest : 16;
+    caps->nMaxWidth = caps->nMaxHeight = largest;
+    caps->nMaxMBCount = largest * largest / 256;
+}
+
+// Lays a picture out as a mapped surface, with garbage wherever it has no visible pixel.
+void store(const Decoder &decoder, const Coded &coded, std::vector<uint8_t> &pixels)
+{
+    const AVFrame &frame = *coded.frame;
+    const auto &area = coded.format.display_area;
+    const int depth = 8 + decoder.info.bitDepthMinus8;
+    const int halved = decoder.info.ChromaFormat == cudaVideoChromaFormat_420;
+    const size_t plane_bytes = decoder.pitch * ((decoder.info.ulTargetHeight + 1) & ~1);
+    pixels.assign(decoder.bytes, 0x5A);
+    for (int plane = 0; plane < 3; plane++) {
+        const int shift = plane ? halved : 0, step = 1 + shift, lead = shift && plane == 2;
+        const int left = area.left >> shift, right = (area.right + shift) >> shift;
+        for (int y = area.top >> shift; y < (area.bottom + shift) >> shift; y++) {
+            const uint8_t *from = frame.data[plane] + y * frame.linesize[plane];
+            uint8_t *to = &pixels[(plane - lead) * plane_bytes + y * decoder.pitch];
+            for (int x = left; x < right && depth == 8; x++)
+                to[x * step + lead] = from[x];
+            for (int x = left; x < right && depth > 8; x++)
+                ((uint16_t *)to)[x * step + lead] = ((const uint16_t *)from)[x] << (16 - depth);
+        }
+    }
+}
+
+// With "meeting" set, callers wait until that many are here at once, which proves them parallel.
+void meet()
+{
+    static std::condition_variable_any arrived;
+    std::unique_lock<std::recursive_mutex> held(lock);
+    if (!number("meeting"))
+        return;
+    number("peak parallel decoders")++;
+    arrived.notify_all();
+    arrived.wait_for(held, std::chrono::seconds(20),
+                     [] { return number("peak parallel decoders") >= number("meeting"); });
+    number("meeting") = 0;
+    arrived.notify_all();
+}
+
+}  // namespace
+
+CUresult cuvidGetDecoderCaps(CUVIDDECODECAPS *caps)
+{
+    BEGIN_LOCKED(CONTEXT)
+    REQUIRE(is_zero(caps->reserved1) && is_zero(caps->reserved3), "reserved fields must be zero")
+    *caps = {caps->eCodecType, caps->eChromaFormat, caps->nBitDepthMinus8};
+    fill_caps(caps);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuvidCreateDecoder(CUvideodecoder *handle, CUVIDDECODECREATEINFO *info)
+{
+    BEGIN_LOCKED(CONTEXT)
+    CUVIDDECODECAPS caps = {info->CodecType, info->ChromaFormat, unsigned(info->bitDepthMinus8)};
+    fill_caps(&caps);
+    const auto width = info->ulWidth, height = info->ulHeight;
+    const auto &area = info->display_area;
+    REQUIRE(!info->Reserved1 && is_zero(info->Reserved2), "reserved fields must be zero")
+    REQUIRE(caps.bIsSupported && caps.nOutputFormatMask >> info->OutputFormat & 1, "unsupported")
+    REQUIRE(caps.nMinWidth <= width && width <= caps.nMaxWidth, "the width is out of range")
+    REQUIRE(caps.nMinHeight <= height && height <= caps.nMaxHeight, "the height is out of range")
+    REQUIRE(info->ulMaxWidth >= width && info->ulMaxHeight >= height, "the maximum is too small")
+    REQUIRE(!area.left && !area.top && size_t(area.right) == width && size_t(area.bottom) == height,
+            "a crop would stick to the decoder")
+    REQUIRE(info->ulTargetWidth == width && info->ulTargetHeight == height &&
+                is_zero(info->target_rect), "the built-in scaler must not be used")
+    REQUIRE(info->ulNumDecodeSurfaces - 1 < 32 && info->ulNumOutputSurfaces, "a bad surface count")
+    REQUIRE(info->DeinterlaceMode == cudaVideoDeinterlaceMode_Weave && !info->ulIntraDecodeOnly &&
+                !info->vidLock && !info->enableHistogram, "an option that is not modelled")
+    auto decoder = std::make_shared<Decoder>(Decoder{*info, current_device()});
+    const size_t rows = (height + 1) & ~1;
+    decoder->pitch = (width * (info->bitDepthMinus8 ? 2 : 1) / 256 + 1) * 256;
+    decoder->bytes = decoder->pitch * rows * 3;
+    decoder->bytes /= info->ChromaFormat == cudaVideoChromaFormat_420 ? 2 : 1;
+    decoder->slots.resize(info->ulNumDecodeSurfaces);
+    if (CUresult code = allocate(&decoder->reserved, decoder->bytes * decoder->slots.size()))
+        return code;
+    decoders[next_handle] = decoder;
+    *handle = CUvideodecoder(next_handle++);
+    number("live decoders")++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuvidDestroyDecoder(CUvideodecoder handle)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const auto decoder = find(handle);
+    REQUIRE(decoder, "not a decoder of the current context")
+    REQUIRE(decoder->mapped.empty(), "a surface is still mapped")
+    decoders.erase(long(handle));
+    number("live decoders")--;
+    return release(decoder->reserved);
+}
+
+CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture)
+{
+    Coded *coded = offered;
+    // Also when a test makes this call fail: the caller did not skip the picture.
+    if (coded)
+        coded->submitted = true;
+    BEGIN(CONTEXT)
+    meet();
+    Guard guard(lock);
+    const auto decoder = find(handle);
+    REQUIRE(decoder, "not a decoder of the current context")
+    REQUIRE(coded && picture->pBitstreamData == (uint8_t *)coded, "outside the picture's callback")
+    const CUVIDDECODECREATEINFO &info = decoder->info;
+    const CUVIDEOFORMAT &format = coded->format;
+    REQUIRE(info.CodecType == format.codec && info.ChromaFormat == format.chroma_format &&
+                info.bitDepthMinus8 == format.bit_depth_luma_minus8 &&
+                info.ulWidth == format.coded_width && info.ulHeight == format.coded_height,
+            "the decoder was made for another format")
+    REQUIRE(size_t(coded->surfaces) == decoder->slots.size(), "the parser counts other surfaces")
+    const bool continues = *coded->decoder == long(handle);
+    REQUIRE(continues || coded->entry || !*coded->decoder, "another decoder has the references")
+    REQUIRE(!continues || decoder->user == coded->decoder, "two parsers share this decoder")
+    if (!continues)
+        decoder->slots.assign(decoder->slots.size(), Slot{});
+    *coded->decoder = long(handle);
+    decoder->user = coded->decoder;
+
+    Slot &slot = decoder->slots.at(picture->CurrPicIdx);
+    store(*decoder, *coded, slot.pixels);
+    slot.serial = ++decoder->submitted;
+    slot.damaged = coded->damaged;
+    if (number("damage picture") && !--number("damage picture"))
+        slot.damaged = true, slot.pixels.assign(decoder->bytes, 0x77);
+    if (format.codec == cudaVideoCodec_AV1)
+        decoder->slots.at(picture->CodecSpecific.av1.decodePicIdx) = Slot{};
+    decoder->finished = std::max(decoder->finished, decoder->submitted - QUEUE);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuvidGetDecodeStatus(CUvideodecoder handle, int index, CUVIDGETDECODESTATUS *status)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const auto decoder = find(handle);
+    REQUIRE(decoder && size_t(index) < decoder->slots.size(), "no such decoder or surface")
+    REQUIRE(is_zero(status->reserved) && is_zero(status->pReserved), "reserved fields must be zero")
+    const cudaVideoCodec codec = decoder->info.CodecType;
+    if (codec != cudaVideoCodec_H264 && codec != cudaVideoCodec_HEVC)
+        return NOT_SUPPORTED;
+    const Slot &slot = decoder->slots[index];
+    REQUIRE(slot.serial, "nothing was decoded into this surface")
+    status->decodeStatus = slot.serial > decoder->finished ? cuvidDecodeStatus_InProgress
+                           : slot.damaged                  ? cuvidDecodeStatus_Error_Concealed
+                                                           : cuvidDecodeStatus_Success;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuvidMapVideoFrame64(CUvideodecoder handle, int index, unsigned long long *address,
+                              unsigned *pitch, CUVIDPROCPARAMS *options)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const auto decoder = find(handle);
+    REQUIRE(decoder && size_t(index) < decoder->slots.size(), "no such decoder or surface")
+    REQUIRE(decoder->slots[index].serial, "nothing was decoded into this surface")
+    REQUIRE(decoder->mapped.size() < decoder->info.ulNumOutputSurfaces, "too many are mapped")
+    CUVIDPROCPARAMS rest = *options;
+    rest.progressive_frame -= 1;
+    rest.output_stream = nullptr;
+    REQUIRE(is_zero(rest), "set progressive_frame and the stream, and nothing else")
+    // A real decoder has its output surfaces from the start, so a lack of memory is no reason.
+    const long limit = std::exchange(number("memory limit"), 0);
+    const CUresult code = allocate(address, decoder->bytes);
+    number("memory limit") = limit;
+    if (code)
+        return code;
+    decoder->mapped.insert(*address);
+    decoder->finished = std::max(decoder->finished, decoder->slots[index].serial);
+    *pitch = decoder->pitch;
+    return enqueue(options->output_stream, {*address}, [=, target = *address] {
+        const std::vector<uint8_t> &pixels = decoder->slots[index].pixels;
+        if (uint8_t *to = resolve(target, decoder->bytes, "cuvidMapVideoFrame64"))
+            std::copy(pixels.begin(), pixels.end(), to);
+    });
+}
+
+CUresult cuvidUnmapVideoFrame64(CUvideodecoder handle, unsigned long long address)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const auto decoder = find(handle);
+    REQUIRE(decoder && decoder->mapped.erase(address), "not a surface that this decoder mapped")
+    return release(address);
+}

@@ -1,0 +1,124 @@
+// Modules and launches. A launch runs the kernel's own source on the host, thread by thread.
+
+#include <cmath>
+#include <cstring>
+
+#include "standin.h"
+
+struct Triple {
+    unsigned x, y, z;
+};
+static Triple blockIdx, blockDim, threadIdx;
+
+static float __fmaf_rn(float a, float b, float c) { return std::fmaf(a, b, c); }
+
+static unsigned __float_as_uint(float value)
+{
+    unsigned bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+#define __global__
+#define __device__
+#include "kernel.cu"
+
+using namespace standin;
+
+PUBLISHED(cuModuleLoadData) PUBLISHED(cuModuleGetFunction) PUBLISHED(cuLaunchKernel)
+
+struct CUmod_st {
+    int device;
+    std::string ptx;
+};
+
+// What a driver of release 520 can compile.
+constexpr double NEWEST_PTX = 7.8;
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const std::string ptx = static_cast<const char *>(image);
+    const size_t version = ptx.find(".version ");
+    REQUIRE(version != ptx.npos, "not PTX")
+    REQUIRE(std::stod(ptx.substr(version + 9)) <= NEWEST_PTX, "too new for release 520")
+    *module = new CUmod_st{current_device(), ptx};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const std::string entry = name, argument = "_param_0[" + std::to_string(sizeof(kernel_job));
+    REQUIRE(module->ptx.find(".entry " + entry + "(") != entry.npos, "no such entry in the PTX")
+    REQUIRE(module->ptx.find(entry + argument + "]") != entry.npos, "the argument's size differs")
+    *function = CUfunction(module);
+    return CUDA_SUCCESS;
+}
+
+// Swaps a device address for the host's, if the range around it is live.
+static bool translate(unsigned long long *address, long long before, long long after)
+{
+    uint8_t *host = resolve(*address - before, before + after, "the kernel");
+    *address = reinterpret_cast<uintptr_t>(host) + before;
+    return host;
+}
+
+static bool translate(kernel_filter *filter, int positions, long long *reach)
+{
+    if (filter->length != positions || filter->taps < 1)
+        return !breach("the kernel: a filter does not fit the output");
+    if (!translate(&filter->table, 0, 4LL * filter->length * (1 + filter->taps)))
+        return false;
+    const int *first = reinterpret_cast<const int *>(filter->table);
+    *reach = 0;
+    for (int i = 0; i < positions; i++) {
+        if (first[i] < 0)
+            return !breach("the kernel: a filter starts before the picture");
+        *reach = std::max<long long>(*reach, first[i] + filter->taps - 1LL);
+    }
+    return true;
+}
+
+static bool translate(kernel_job *job)
+{
+    const int sample = job->deep_source ? 2 : 1;
+    const int output = job->sample_type == SAMPLE_FLOAT32 ? 4 : job->sample_type ? 2 : 1;
+    long long columns[2], rows[2];
+    for (int i = 0; i < 2; i++)
+        if (!translate(&job->across[i], job->transpose ? job->height : job->width, &columns[i]) ||
+            !translate(&job->down[i], job->transpose ? job->width : job->height, &rows[i]))
+            return false;
+    for (int i = 0; i < 3; i++) {
+        kernel_plane &plane = job->planes[i];
+        const long long down = rows[i > 0] * plane.pitch, across = columns[i > 0] * plane.step;
+        if ((plane.address | plane.pitch | plane.step) % sample || job->target % output)
+            return !breach("the kernel: a misaligned address");
+        if (!translate(&plane.address, std::max(-down, 0LL), std::max(down, 0LL) + across + sample))
+            return false;
+    }
+    return translate(&job->target, 0, 1LL * job->width * job->height * job->channels * output);
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void **arguments, void **extra)
+{
+    BEGIN_LOCKED(CONTEXT)
+    REQUIRE(CUmodule(function)->device == current_device(), "a function of another context")
+    REQUIRE(grid_x && grid_x < 1u << 31 && grid_y && grid_y < 65536 && grid_z == 1, "a bad grid")
+    REQUIRE(block_x && block_y && block_x * block_y <= 1024 && block_z == 1, "a bad block")
+    REQUIRE(!shared && !extra, "shared memory and packed arguments are not modelled")
+    kernel_job job = *static_cast<kernel_job *>(arguments[0]);
+    const std::vector<CUdeviceptr> touched = {job.target, job.planes[0].address, job.down[0].table};
+    return enqueue(stream, touched, [=]() mutable {
+        if (!translate(&job))
+            return;
+        blockDim = {block_x, block_y, 1};
+        for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++)
+            for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++)
+                for (threadIdx.y = 0; threadIdx.y < block_y; threadIdx.y++)
+                    for (threadIdx.x = 0; threadIdx.x < block_x; threadIdx.x++)
+                        convert_picture(job);
+    });
+}
