@@ -72,6 +72,8 @@ def extension(source: Path) -> Extension:
         extra_compile_args=[
             "-O2",
             "-g0",
+            # The parsers do arithmetic on whatever numbers a file holds.
+            "-fwrapv",
             "-fvisibility=hidden",
             # A function outside the limited API would only warn, and then crash at run time.
             "-Werror=implicit-function-declaration",

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pydecode import bridge
+from tests.corpus import ffmpeg, quote, video
 
 settings.register_profile(
     "seeded",
@@ -34,3 +35,11 @@ def native_bridge():
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="session")
+def long_video(tmp_path_factory):
+    """An hour of video: one small file of 100 frames, 900 times over."""
+    path = tmp_path_factory.mktemp("long") / "hour.mp4"
+    ffmpeg(f"-stream_loop 899 -i {quote(video('h264_bpyramid'))} -c copy", path)
+    return path

@@ -146,9 +146,12 @@ cdef class PacketReader:
         self.counted_bytes = self.bytes_read
         self.demuxer = None
         self.next_row = -1
-        demuxer = Demuxer(self.storage, self.halt)
-        if probe or not demuxer.select(self.stream_index):
-            demuxer.select_video(self.stream_index, self.max_pixels)
+        try:
+            demuxer = Demuxer(self.storage, self.halt)
+            if probe or not demuxer.select(self.stream_index):
+                demuxer.select_video(self.stream_index, self.max_pixels)
+        except MediaError as error:
+            raise MediaError(f"the file has changed since it was indexed: {error}") from None
         self.demuxer = demuxer
         self.next_row = 0
         return True

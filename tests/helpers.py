@@ -1,0 +1,48 @@
+"""What several test files share."""
+
+import functools
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+from pydecode.index import store
+from tests.corpus import read_counter, video
+from tests.oracle import reference_frames
+
+ROOT = Path(__file__).parent.parent
+
+
+@functools.lru_cache(maxsize=8)
+def truth(name):
+    """A corpus video's frames, as the ffmpeg program decodes them."""
+    return reference_frames(video(name))
+
+
+def numbers(frames):
+    """The counters drawn on a batch of frames."""
+    return [read_counter(frame) for frame in np.asarray(frames)]
+
+
+def run_python(program, *arguments, timeout=120, **options):
+    """Run a program in a new interpreter, and return what it prints."""
+    command = [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)]
+    result = subprocess.run(
+        command, cwd=ROOT, capture_output=True, text=True, timeout=timeout, check=False, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def count_scans(monkeypatch):
+    """Return a list that grows by one each time that an index is built."""
+    scans, build = [], store.build_index
+
+    def counting(*arguments):
+        scans.append(arguments)
+        return build(*arguments)
+
+    monkeypatch.setattr(store, "build_index", counting)
+    return scans

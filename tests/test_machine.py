@@ -1,0 +1,39 @@
+"""Real decoding, driven by Hypothesis."""
+
+import os
+
+import pytest
+from hypothesis import Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from pydecode import plan
+from tests.machine import ReaderMachine
+
+EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
+
+
+def test_every_way_to_a_frame_gives_its_bytes():
+    run_state_machine_as_test(
+        ReaderMachine, settings=settings(max_examples=EXAMPLES, stateful_step_count=25)
+    )
+
+
+def test_the_machine_notices_a_planner_that_drops_a_needed_packet(monkeypatch):
+    honest = plan._needed
+
+    def careless(table, start, rows):
+        needed = bytearray(honest(table, start, rows))
+        for at in range(len(needed) - 1, 0, -1):
+            if needed[at] and start + at not in rows:
+                needed[at] = False
+                break
+        return bytes(needed)
+
+    class PixelsOnly(ReaderMachine):
+        def nothing_needed_recovery(self):
+            pass
+
+    monkeypatch.setattr(plan, "_needed", careless)
+    quick = settings(max_examples=50, phases=[Phase.generate], report_multiple_bugs=False)
+    with pytest.raises(AssertionError):
+        run_state_machine_as_test(PixelsOnly, settings=quick)

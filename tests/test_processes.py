@@ -1,0 +1,260 @@
+"""Threads, forks, pickles, interrupts and leaks."""
+
+import io
+import os
+import pickle
+import random
+import shutil
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pydecode import PydecodeError, VideoReader
+from pydecode.limits import usable_cpus
+from tests.corpus import video
+from tests.helpers import numbers, run_python
+
+NAME = "h264_bpyramid"
+
+
+class Watched(io.BytesIO):
+    """A file object that calls `on_read` before each read."""
+
+    def __init__(self, name=NAME):
+        super().__init__(video(name).read_bytes())
+        self.on_read = lambda: None
+
+    def read(self, size=-1):
+        self.on_read()
+        return super().read(size)
+
+
+def test_threads_share_a_reader():
+    reader = VideoReader(video(NAME), num_threads=2)
+
+    def work(seed):
+        generator = random.Random(seed)
+        batches = [generator.sample(range(100), generator.choice([1, 5])) for _ in range(12)]
+        return all(numbers(reader[batch]) == batch for batch in batches)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(4)))
+
+
+def test_a_batch_decodes_its_gops_at_once():
+    file, readers = Watched(), set()
+    reader = VideoReader(file, lazy=True, num_threads=2)
+    file.on_read = lambda: readers.add(threading.get_ident())
+    for _ in range(200):
+        assert numbers(reader[[20, 44, 68, 92]]) == [20, 44, 68, 92]
+        if len(readers) > 1:
+            return
+    pytest.fail("only the caller's thread ever read a packet")
+
+
+@pytest.mark.parametrize("source", [lambda path: path.name, lambda path: path.read_bytes()])
+def test_a_pickled_reader_keeps_its_settings_and_cursor(source, monkeypatch):
+    monkeypatch.chdir(video(NAME).parent)
+    reader = VideoReader(source(video(NAME)), width=96)
+    reader.note = "mine"
+    reader[41]
+    data = pickle.dumps(reader)
+    monkeypatch.chdir("/")
+    copy = pickle.loads(data)
+    frame = copy.next()
+    assert (numbers([frame]), frame.shape[1], copy.note) == ([42], 96, "mine")
+
+
+def test_unpickling_notices_another_file(tmp_path):
+    path = shutil.copy(video(NAME), tmp_path / "a.mp4")
+    data = pickle.dumps(VideoReader(path))
+    shutil.copy(video("h264_plain"), path)
+    with pytest.raises(PydecodeError, match=r"a\.mp4.*has changed"):
+        pickle.loads(data)
+
+
+@pytest.mark.parametrize("name", [NAME, "ts_h264", "av1_hidden_frames"])
+def test_a_reader_works_on_both_sides_of_a_fork(name):
+    program = """
+        import os, sys, threading
+        from pydecode import VideoReader
+        from tests.helpers import numbers
+
+        reader = VideoReader(sys.argv[1], num_threads=3)
+        batches = reader.iter_batches(10)
+        next(batches)
+        done = threading.Event()
+        def keep_reading():
+            while not done.is_set():
+                reader[3:9]
+        thread = threading.Thread(target=keep_reading)
+        thread.start()
+        for _ in range(5):
+            if not os.fork():
+                right = numbers(reader[[9, 10, 80]]) == [9, 10, 80]
+                right &= numbers(next(batches).data) == list(range(10, 20))
+                reader.close()
+                os._exit(not right)
+            assert numbers(reader[[60]]) == [60]
+            print(os.wait()[1], end="")
+        done.set()
+        thread.join()
+    """
+    assert run_python(program, video(name)) == "00000"
+
+
+class Clips:
+    def __init__(self, reader):
+        self.reader = reader
+
+    def __len__(self):
+        return 6
+
+    def __getitem__(self, i):
+        return self.reader[[15 * i, 15 * i + 9]], usable_cpus()
+
+
+@pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_dataloader_workers(method, torch):
+    reader = VideoReader(video(NAME))
+    reader[10]
+    loader = torch.utils.data.DataLoader(
+        Clips(reader), num_workers=2, multiprocessing_context=method, timeout=200
+    )
+    samples = list(loader)
+    assert [numbers(clip[0]) for clip, _ in samples] == [[15 * i, 15 * i + 9] for i in range(6)]
+    assert {int(cpus) for _, cpus in samples} == {max(usable_cpus() // 2, 1)}
+
+
+def test_close_is_safe_twice_and_keeps_what_needs_no_file():
+    with VideoReader(video(NAME)) as reader:
+        frame = reader[0]
+    reader.close()
+    assert (len(reader), reader.stats.packets, numbers([frame])) == (100, 1, [0])
+    with pytest.raises(PydecodeError, match=f"{NAME}.* is closed"):
+        reader[0]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_close_stops_another_threads_read(threads):
+    file, reading = Watched(), threading.Event()
+    reader = VideoReader(file, lazy=True, num_threads=threads)
+    file.on_read = reading.set
+
+    def read_forever():
+        while True:
+            reader[:]
+
+    with ThreadPoolExecutor() as pool:
+        future = pool.submit(read_forever)
+        assert reading.wait(60)
+        reader.close()
+        with pytest.raises(PydecodeError, match="is closed"):
+            future.result(60)
+
+
+def test_close_from_inside_a_read_waits_for_its_end():
+    file = Watched()
+    reader = VideoReader(file, lazy=True, num_threads=1)
+    file.on_read = reader.close
+    with pytest.raises(PydecodeError, match="is closed"):
+        reader[:]
+
+
+class Unplugged(Exception):
+    pass
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", [NAME, "ts_h264"])
+def test_a_file_objects_exception_arrives_as_itself(name, threads):
+    file, error, reads = Watched(name), Unplugged(), iter(range(10**6))
+
+    def fail():
+        if next(reads) >= limit:
+            raise error
+
+    file.on_read = fail
+    for lazy, limit in ((False, 0), (True, 0), (True, 2)):  # noqa: B007
+        file.seek(0)
+        reads = iter(range(10**6))
+        with pytest.raises(Unplugged) as caught:
+            VideoReader(file, lazy=lazy, index=False)
+        assert caught.value is error
+    limit = 10**6
+    file.seek(0)
+    reader = VideoReader(file, lazy=True, num_threads=threads)
+    limit = next(reads) + 2
+    with pytest.raises(Unplugged):
+        reader[:]
+    limit = 10**6
+    assert numbers(reader[:]) == list(range(100))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_a_long_read_early_and_the_reader_lives(threads, long_video):
+    reader = VideoReader(long_video, width=16, height=16, num_threads=threads)
+    interrupt = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        interrupt.start()
+        reader[23::100]
+    interrupt.join()
+    assert reader.stats.packets < 14 * len(reader) / 100 / 2
+    assert (reader[[123, 50]] == reader[[23, 150]]).all()
+
+
+def test_ctrl_c_stops_a_scan(long_video):
+    file = io.BytesIO(long_video.read_bytes())
+    positions, read = [], file.read
+
+    def read_then_interrupt(size):
+        positions.append(file.tell())
+        if len(positions) == 200:
+            os.kill(os.getpid(), signal.SIGINT)
+        return read(size)
+
+    file.read = read_then_interrupt
+    with pytest.raises(KeyboardInterrupt):
+        VideoReader(file, lazy=True, index=False)
+    assert len(positions) == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_two_thousand_readers_leave_memory_descriptors_and_threads_flat():
+    program = """
+        import gc, os, sys, time
+        from pydecode import PydecodeError, VideoReader
+
+        def cycles(count):
+            for i in range(count):
+                path = sys.argv[1 + i % (len(sys.argv) - 1)]
+                try:
+                    reader = VideoReader(path, num_threads=2, index="auto" if i % 9 else False)
+                except PydecodeError:
+                    continue
+                reader[[1, 25] if i % 3 else [2]]
+                if i % 7 < 3:
+                    reader.close()
+
+        def usage():
+            time.sleep(0.2)
+            pages = int(open("/proc/self/statm").read().split()[1])
+            return pages * 4096, len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
+
+        gc.disable()
+        cycles(300)
+        gc.collect()
+        before = usage()
+        cycles(2500)
+        handles = usage()[1:]
+        gc.collect()
+        print(usage()[0] - before[0], handles == before[1:])
+    """
+    names = NAME, "ts_h264", "hevc_open_gop", "vp9_altref", "no_moov"
+    growth, handles_are_flat = run_python(program, *map(video, names), timeout=500).split()
+    assert handles_are_flat == "True"
+    assert int(growth) < 4 * 2**20
