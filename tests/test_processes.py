@@ -1,12 +1,12 @@
 """Threads, forks, pickles, interrupts and leaks."""
 
+import ctypes
 import io
 import os
 import pickle
 import random
 import shutil
 import signal
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -223,38 +223,47 @@ def test_ctrl_c_stops_a_scan(long_video):
     assert len(positions) == 200
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
 def test_two_thousand_readers_leave_memory_descriptors_and_threads_flat():
     program = """
-        import gc, os, sys, time
+        import ctypes, gc, os, sys, time
+        import numpy as np
         from pydecode import PydecodeError, VideoReader
 
-        def cycles(count):
-            for i in range(count):
+        class Heap(ctypes.Structure):
+            _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+        mallinfo2 = ctypes.CDLL(None).mallinfo2
+        mallinfo2.restype = Heap
+
+        def usage_after(cycles):
+            for i in range(cycles):
                 path = sys.argv[1 + i % (len(sys.argv) - 1)]
                 try:
                     reader = VideoReader(path, num_threads=2, index="auto" if i % 9 else False)
                 except PydecodeError:
                     continue
-                reader[[1, 25] if i % 3 else [2]]
+                reader[[1, 24] if i % 3 else [2]]
                 if i % 7 < 3:
                     reader.close()
-
-        def usage():
+            del reader
             time.sleep(0.2)
+            # Counted before a collection: a reader that is let go frees these at once.
+            handles = [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
+            gc.collect()
+            counts = mallinfo2().counts
             pages = int(open("/proc/self/statm").read().split()[1])
-            return pages * 4096, len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
+            return np.array([counts[4] + counts[7], pages * 4096, *handles])
 
         gc.disable()
-        cycles(300)
-        gc.collect()
-        before = usage()
-        cycles(2500)
-        handles = usage()[1:]
-        gc.collect()
-        print(usage()[0] - before[0], handles == before[1:])
+        before = usage_after(100)
+        print(*usage_after(2500) - before)
     """
     names = NAME, "ts_h264", "hevc_open_gop", "vp9_altref", "no_moov"
-    growth, handles_are_flat = run_python(program, *map(video, names), timeout=500).split()
-    assert handles_are_flat == "True"
-    assert int(growth) < 4 * 2**20
+    environment = {**os.environ, "PYTHONMALLOC": "malloc"}
+    growth = run_python(program, *map(video, names), timeout=500, env=environment)
+    allocated, resident, descriptors, threads = map(int, growth.split())
+    assert (descriptors, threads) == (0, 0)
+    assert allocated < 2000 * 100
+    # The allocator keeps some freed memory.
+    assert resident < 32 * 2**20

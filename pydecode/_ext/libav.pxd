@@ -25,7 +25,7 @@ cdef extern from "<libavutil/avutil.h>" nogil:
         int den
 
     ctypedef struct AVClass:
-        pass
+        int parent_log_context_offset
 
     int AVERROR(int)
     int av_strerror(int, char*, size_t)

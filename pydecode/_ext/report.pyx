@@ -40,17 +40,24 @@ cdef void note(Complaints* complaints, const char* template, av.va_list argument
     va_end(copy)
 
 
+cdef const av.AVClass* class_of(void* sender) noexcept nogil:
+    return (<av.AVClass**>sender)[0] if sender else NULL
+
+
 cdef void on_log(
     void* sender, int level, const char* template, av.va_list arguments
 ) noexcept nogil:
     # Other libraries may share this FFmpeg, so our contexts are told by their callbacks.
-    cdef const av.AVClass* kind = NULL
-    cdef av.AVCodecContext* decoder = <av.AVCodecContext*>sender
-    cdef av.AVFormatContext* demuxer = <av.AVFormatContext*>sender
+    cdef void* origin = sender
+    cdef const av.AVClass* kind = class_of(sender)
+    if kind and kind.parent_log_context_offset:
+        # The check of a picture's size speaks for its decoder.
+        origin = (<void**>(<char*>sender + kind.parent_log_context_offset))[0]
+        kind = class_of(origin)
+    cdef av.AVCodecContext* decoder = <av.AVCodecContext*>origin
+    cdef av.AVFormatContext* demuxer = <av.AVFormatContext*>origin
     cdef Complaints* complaints
     cdef bint concealed
-    if sender:
-        kind = (<const av.AVClass**>sender)[0]
     if level <= av.AV_LOG_INFO and kind == av.avcodec_get_class():
         if decoder.get_format == choose_format:
             complaints = <Complaints*>decoder.opaque
@@ -87,7 +94,8 @@ cdef str explain(int code, const Complaints* complaints):
     av.av_strerror(code, text, sizeof(text))
     cause = text.decode("utf-8", "replace")
     if complaints and complaints.text[0]:
-        cause += f" ({complaints.text.decode('utf-8', 'replace').strip()})"
+        detail = <bytes><const char*>complaints.text
+        cause += f" ({detail.decode('utf-8', 'replace').strip()})"
     return cause
 
 
