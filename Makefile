@@ -14,13 +14,14 @@ LINT_READY := $(VENV)/lint.ready
 FFMPEG_READY := ffmpeg-program
 BUILT := build/extensions.ready
 
-.PHONY: help demo test lint fuzz build clean ffmpeg-program
+.PHONY: help demo test test-install lint fuzz build clean ffmpeg-program
 
 help:
 	@echo "make demo [VIDEO=path]   read a spread of frames and write a contact sheet"
 	@echo "make test [ARGS=...]     run the tests"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
 	@echo "make test-clients        test beside decord, and under the libraries that import it"
+	@echo "make test-install        install from a folder, an sdist and a git URL"
 	@echo "make lint                run ruff, cython-lint and mypy"
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
@@ -31,6 +32,9 @@ demo: $(BUILT) $(if $(VIDEO),,$(FFMPEG_READY))
 
 test: $(BUILT) $(TEST_READY) $(FFMPEG_READY)
 	$(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+test-install: $(BUILT) $(TEST_READY)
+	$(PYTHON) -m pytest -m install tests/test_install.py $(ARGS)
 
 lint: $(LINT_READY)
 	$(VENV)/bin/ruff check

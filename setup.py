@@ -70,7 +70,7 @@ def extension(source: Path) -> Extension:
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         extra_compile_args=[
-            "-O2",
+            *([] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]),
             "-g0",
             # The parsers do arithmetic on whatever numbers a file holds.
             "-fwrapv",

@@ -11,7 +11,7 @@ from tests.fuzz.seeds import collect_seeds
 from tests.helpers import ROOT
 
 FOLDER = ROOT / "build/sanitized"
-FLAGS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+FLAGS = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 
 def build():
