@@ -9,12 +9,15 @@ import stat
 import threading
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
+from pydecode._ext.report import MediaError
 from pydecode._ext.storage import CallbackStorage, FileStorage, MemoryStorage, Storage
 from pydecode.errors import open_error
+from pydecode.remote import urls
+from pydecode.remote.storage import expecting
 
 # The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
 END_BYTES = 16384
@@ -53,15 +56,22 @@ class Source:
             middle = [(size * (i + 1) // (SAMPLES + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
             ranges = [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]
         digest = hashlib.sha256(size.to_bytes(8, "little"))
-        for offset, count in ranges:
-            digest.update(self.storage.read(offset, count))
+        with expecting(self.storage, ((offset, offset + count) for offset, count in ranges)):
+            for offset, count in ranges:
+                digest.update(self.storage.read(offset, count))
         return digest.digest()[:16]
 
 
 def open_source(
-    uri: Uri, lazy: bool = False, storage_options: Mapping[str, Any] | None = None
+    uri: Uri | Source, lazy: bool = False, storage_options: Mapping[str, Any] | None = None
 ) -> Source:
-    if isinstance(uri, str | os.PathLike):
+    if isinstance(uri, Source):
+        return uri
+    if not isinstance(storage_options, Mapping | None):
+        raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
+    if isinstance(uri, str) and is_remote(uri):
+        source = _open_url(uri, dict(storage_options or {}))
+    elif isinstance(uri, str | os.PathLike):
         source = _open_path(_local_path(os.fsdecode(uri)))
     elif isinstance(uri, bytes | bytearray | memoryview):
         source = _open_bytes(bytes(uri), None)
@@ -78,8 +88,44 @@ def open_source(
     return source
 
 
-def _local_path(text: str) -> str:
+def is_remote(text: str) -> bool:
     """A file's name wins over any reading of it as a URL."""
+    return urls.is_url(text) and not text.startswith("file:") and not os.path.lexists(text)
+
+
+def _open_url(url: str, options: dict[str, Any]) -> Source:
+    name = urls.shown(url)
+    try:
+        storage, stamp = _connect(url, options)
+        source = Source(
+            name, storage, "", lambda: stamp, True, (_reopen_url, (url, options, stamp))
+        )
+        # A signed URL's query changes while its file stays; another's query names the file.
+        return replace(source, location=f"{name} {source.digest().hex()}")
+    except (OSError, MediaError) as error:
+        raise open_error(name, error) from None
+
+
+def _connect(url: str, options: dict[str, Any]) -> tuple[Storage, str]:
+    if urls.is_http(url):
+        from pydecode.remote.http import HttpOrigin
+
+        server = HttpOrigin(url, options)
+        return server.open(END_BYTES), server.stamp
+    from pydecode.remote.filesystem import FilesystemOrigin
+
+    file = FilesystemOrigin(url, options)
+    return file.open(), file.stamp
+
+
+def _reopen_url(url: str, options: dict[str, Any], stamp: str) -> Source:
+    source = _open_url(url, options)
+    if source.stamp() != stamp:
+        raise open_error(source.name, "it has changed since its reader was pickled")
+    return source
+
+
+def _local_path(text: str) -> str:
     if not text.startswith("file:") or os.path.lexists(text):
         return text
     path = text.removeprefix("file://" if text.startswith("file://") else "file:")
@@ -127,15 +173,23 @@ def _open_lazily(file: Any, start: int | None) -> Source:
     origin = file.tell() if start is None else start
     file.seek(0, os.SEEK_END)
     size = max(file.tell() - origin, 0)
-    lock = threading.Lock()
+    # One for each process: a thread that held the lock during a fork stays in the parent.
+    locks: dict[int, threading.Lock] = {}
+    # A forked process shares an open file's position with its parent.
+    is_plain_file = type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
+
+    def read_part(offset: int, count: int) -> bytes:
+        if is_plain_file:
+            return os.pread(file.fileno(), count, offset)
+        file.seek(offset)
+        return _checked_bytes(file.read(count))
 
     def read_range(offset: int, count: int) -> bytes:
-        with lock:
-            file.seek(origin + offset)
-            parts = []
-            while count > 0 and (part := _checked_bytes(file.read(count))):
+        parts = []
+        with locks.setdefault(os.getpid(), threading.Lock()):
+            while count > 0 and (part := read_part(origin + offset, count)):
                 parts.append(part)
-                count -= len(part)
+                offset, count = offset + len(part), count - len(part)
         return b"".join(parts)
 
     name = _describe(size, getattr(file, "name", None))

@@ -1,0 +1,1 @@
+"""Videos behind URLs. The clients are imported only when a URL needs them."""

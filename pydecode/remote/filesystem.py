@@ -1,0 +1,136 @@
+"""A file on any of fsspec's file systems."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from pydecode.remote.origin import CHANGED, Attempts
+from pydecode.remote.storage import RemoteStorage
+from pydecode.remote.urls import scrub
+
+# What file systems call a file's version, the most telling first.
+STAMP_KEYS = (
+    *("ETag", "etag", "generation", "blob_id", "CRC", "mtime", "LastModified", "last_modified"),
+    *("Last-Modified", "updated", "modify", "created"),
+)
+
+# fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
+_locks: dict[object, threading.Lock] = {}
+os.register_at_fork(after_in_child=_locks.clear)
+
+
+@contextmanager
+def _plain_errors(url: str) -> Iterator[None]:
+    """Each file system has exceptions of its own, which may quote the URL."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileNotFoundError("there is no such file") from None
+    except Exception as error:
+        text = " ".join(scrub(str(error), url).split()) or type(error).__name__
+        kinds = PermissionError, ConnectionError, TimeoutError
+        raise next((kind for kind in kinds if isinstance(error, kind)), OSError)(text) from None
+
+
+def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+    """Return the file system, and the URL's path in it."""
+    try:
+        from fsspec.core import url_to_fs
+    except ImportError:
+        raise OSError(
+            "such a URL needs fsspec and its driver: pip install fsspec, and s3fs for s3://"
+            " or gcsfs for gs://"
+        ) from None
+    with _plain_errors(url):
+        return url_to_fs(url, **options)
+
+
+def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
+    """The paths below a folder, relative to it; None if the URL names no folder."""
+    system, path = connect(url, options)
+    with _plain_errors(url):
+        if not system.isdir(path):
+            return None
+        return [found.removeprefix(path).lstrip("/") for found in system.find(path)]
+
+
+class _Link:
+    """A process's hold on the file."""
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.url, self.process = url, os.getpid()
+        self.system, self.path = connect(url, options)
+        self.file: Any = None
+
+    def _turn(self) -> AbstractContextManager[object]:
+        if self.system.async_impl:
+            return nullcontext()
+        return _locks.setdefault(type(self.system), threading.Lock())
+
+    def version(self) -> tuple[int, str]:
+        with self._turn(), _plain_errors(self.url):
+            self.system.invalidate_cache(self.path)
+            info = self.system.info(self.path)
+        if info.get("type") == "directory":
+            raise OSError("it is a folder")
+        if info.get("size") is None:
+            raise OSError("its file system does not tell its size")
+        return int(info["size"]), next((str(info[key]) for key in STAMP_KEYS if info.get(key)), "")
+
+    def read(self, start: int, stop: int) -> bytes:
+        with self._turn(), _plain_errors(self.url):
+            if self.system.async_impl:
+                return bytes(self.system.cat_file(self.path, start=start, end=stop))
+            # A file that fails is not used again. Without "none", each read would fetch megabytes.
+            file, self.file = self.file, None
+            if file is None:
+                file = self.system.open(self.path, "rb", cache_type="none")
+            file.seek(start)
+            data, self.file = file.read(stop - start), file
+            return bytes(data)
+
+
+class FilesystemOrigin:
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.url, self.options = url, options
+        self.links = [_Link(url, options)]
+        self.size, self.stamp = 0, ""
+
+    def _link(self) -> _Link:
+        with _locks.setdefault(FilesystemOrigin, threading.Lock()):
+            # The parent's is kept: freeing it could close a connection that the parent uses.
+            if self.links[-1].process != os.getpid():
+                self.links.append(_Link(self.url, self.options))
+            return self.links[-1]
+
+    def open(self) -> RemoteStorage:
+        attempts = Attempts()
+        while True:
+            try:
+                self.size, self.stamp = self._link().version()
+                return RemoteStorage(self)
+            except (ConnectionError, TimeoutError) as error:
+                attempts.pause_or_raise(error)
+
+    def pieces(self, start: int, stop: int) -> Iterator[bytes]:
+        link = self._link()
+        try:
+            data = link.read(start, stop)
+        except (ConnectionError, TimeoutError):
+            raise
+        except OSError:
+            self._check_version(link)  # A file that has shrunk refuses the range.
+            raise
+        # fsspec has no conditional read, but bytes read before a look at the version are of it.
+        self._check_version(link)
+        if len(data) > stop - start:
+            raise OSError("its file system ignores ranges")
+        yield data
+
+    def _check_version(self, link: _Link) -> None:
+        if link.version() != (self.size, self.stamp):
+            raise OSError(CHANGED)
