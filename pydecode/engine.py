@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,8 @@ from pydecode.index.frame_index import FrameIndex
 from pydecode.index.table import Table
 from pydecode.limits import MAX_PIXELS
 from pydecode.plan import Caution, Cursor, Pace, Run
+from pydecode.remote.ranges import run_ranges
+from pydecode.remote.storage import expecting
 
 # A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
 STREAMING_RUNS = 2
@@ -76,7 +79,7 @@ class Engine:
                     self.cursor = None
                 if frames and (failed := self._read_fast(frames, targets)):
                     self.cursor = None
-                    with self.device.working():
+                    with self.device.working(), self._announce((), 1):
                         self._recover(sorted(failed), targets)
         except Stopped:
             pass
@@ -91,6 +94,12 @@ class Engine:
             packets = PacketReader(self.storage, self.halt, places, stream.number, MAX_PIXELS)
             self.lanes.append(Lane(packets, *self.device.open_lane(), stream.states))
         return self.lanes[number]
+
+    def _announce(self, runs: Sequence[Run], lanes: int) -> AbstractContextManager[None]:
+        """Let a remote storage fetch the runs' packets in few requests, ahead of the lanes."""
+        places, reads_unneeded = self.index._places, self._lane(0).decoder.parses_unneeded
+        ranges = (found for run in runs for found in run_ranges(places, run, reads_unneeded))
+        return expecting(self.storage, ranges, lanes, self.halt)
 
     def _read_fast(self, frames: list[int], targets: Targets) -> list[int]:
         """Return the frames that need recovery."""
@@ -109,7 +118,7 @@ class Engine:
             staffing = self.device.staff([sum(run.cost for run in runs)])
         runs = plan.join_runs(table, runs, cursor)
         failed: list[int] = []
-        with self.device.working():
+        with self.device.working(), self._announce(runs, 1):
             lane = self._lane(0)
             for run in runs:
                 feeds_on = more and run is runs[-1]
@@ -134,7 +143,8 @@ class Engine:
 
         with self.device.working():
             self._lane(lanes - 1)
-        run_together([partial(work, lane) for lane in self.lanes[:lanes]], self.halt)
+        with self._announce(list(queue), lanes):
+            run_together([partial(work, lane) for lane in self.lanes[:lanes]], self.halt)
         return failed
 
     def _execute(
