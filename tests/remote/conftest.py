@@ -1,0 +1,51 @@
+import os
+
+import pytest
+
+from pydecode import VideoReader
+from pydecode.remote import origin
+from tests import corpus
+from tests.remote.server import Server
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("AWS_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("NETRC", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0.001)
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """Twenty seconds of x264's default GOPs, with sound, at about 300 kbit/s."""
+    path = tmp_path_factory.mktemp("remote") / "clip.mp4"
+    inputs = "-f lavfi -i testsrc2=160x96:25:20,noise=alls=20:allf=t -f lavfi -i sine=d=20:r=8000"
+    corpus.ffmpeg(f"{inputs} -c:v libx264 -preset superfast -b:v 300k -c:a aac -b:a 16k", path)
+    return path
+
+
+def repeated(clip, times, name):
+    path = clip.with_name(name)
+    corpus.ffmpeg(f"-stream_loop {times - 1} -i {corpus.quote(clip)} -c copy", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def long_video(clip):
+    return repeated(clip, 12, "long.mp4")
+
+
+@pytest.fixture(scope="session")
+def local(long_video):
+    return VideoReader(long_video, index=False)

@@ -1,0 +1,107 @@
+"""How many bytes and requests a remote read costs."""
+
+import numpy as np
+import pytest
+
+from pydecode import VideoReader
+from pydecode.remote import buffer, chunk
+from pydecode.remote.ranges import GAP_BYTES, merge
+from tests.remote.conftest import repeated
+
+# Opening fetches the ranges that the digest samples.
+OPEN_REQUESTS, OPEN_BYTES = 8, 57344
+
+
+def test_two_frames_of_an_hour_cost_a_sliver_of_the_file(server, clip):
+    hour = repeated(clip, 180, "hour.mp4")
+    local, size = VideoReader(hour, index=False), hour.stat().st_size
+    url = server.put(hour)
+    hour.unlink()
+    assert local.metadata.duration >= 3600
+    # The last of their GOPs, and so the dearest.
+    frames = local.frame_index.keyframes[[100, 300]] - 1
+    remote = VideoReader(url, index=local.frame_index)
+    assert np.array_equal(remote[frames], local[frames])
+    print(f"{server.sent:,} of {size:,} bytes, in {len(server.requests)} requests")
+    assert server.sent < 0.01 * size
+    assert len(server.requests) == OPEN_REQUESTS + 2
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_keyframes_cost_their_packets_and_nothing_else(server, long_video, local, threads):
+    remote = VideoReader(server.put(long_video), index=local.frame_index, num_threads=threads)
+    assert (len(server.requests), server.sent) == (OPEN_REQUESTS, OPEN_BYTES)
+    server.forget()
+    frames = local.frame_index.keyframes[1:]
+    assert np.array_equal(remote[frames], local[frames])
+    assert len(server.requests) == len(frames)
+    assert server.sent <= remote.stats.bytes_read
+
+
+def test_the_scan_fetches_the_file_once_in_few_requests(server, long_video, local):
+    remote = VideoReader(server.put(long_video), index=False)
+    assert np.array_equal(remote.frame_index.times, local.frame_index.times)
+    assert server.sent < 1.05 * long_video.stat().st_size
+    assert len(server.requests) < 35
+
+
+def test_frame_by_frame_reading_reads_ahead(server, long_video, local):
+    remote = VideoReader(server.put(long_video), index=local.frame_index)
+    server.forget()
+    for number in range(1000, 2000):
+        frame = remote[number]
+    assert np.array_equal(frame, local[1999])
+    assert len(server.requests) < 15
+    assert server.sent < 4 * remote.stats.bytes_read
+
+
+def test_a_frame_of_the_same_gop_is_not_fetched_again(server, long_video, local):
+    remote = VideoReader(server.put(long_video), index=local.frame_index)
+    remote[1240]
+    server.forget()
+    assert np.array_equal(remote[1100], local[1100])
+    assert not server.requests
+
+
+@pytest.mark.parametrize("container", ["mkv", "ts", "flv"])
+def test_other_containers_are_not_fetched_whole(server, clip, container):
+    path = repeated(clip, 12, f"long.{container}")
+    local, frames = VideoReader(path, index=False), [1700, 4300]
+    remote = VideoReader(server.put(path), index=local.frame_index)
+    assert np.array_equal(remote[frames], local[frames])
+    assert server.sent < 0.15 * path.stat().st_size
+    assert len(server.requests) <= OPEN_REQUESTS + 6
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_read_larger_than_the_buffer_stays_within_it(
+    server, long_video, local, monkeypatch, threads
+):
+    limit, alive, peaks = 2**22, [], []
+    monkeypatch.setattr(buffer, "MAX_HELD_BYTES", limit)
+    monkeypatch.setattr(buffer, "MAX_SPENT_BYTES", limit // 8)
+
+    class Counted(chunk.Chunk):
+        def fetch(self, origin):
+            alive.append(self.size)
+            peaks.append(sum(alive))
+            super().fetch(origin)
+
+        def __del__(self):
+            if self.data is not None and self.size in alive:
+                alive.remove(self.size)
+
+    monkeypatch.setattr(buffer, "Chunk", Counted)
+    remote = VideoReader(server.put(long_video), index=local.frame_index, num_threads=threads)
+    frames = local.frame_index.keyframes[1:] - 1
+    assert np.array_equal(remote[frames], local[frames])
+    assert 2 * limit < server.sent < 1.05 * long_video.stat().st_size
+    assert max(peaks) <= limit
+    remote.close()
+    assert sum(alive) < limit // 8
+
+
+def test_only_neighbours_merge():
+    far = 200 + GAP_BYTES + 1
+    ranges = [(0, 10), (5, 8), (100, 200), (far, far + 1), (50, 60), (7, 7)]
+    assert merge(ranges) == [(0, 200), (far, far + 1), (50, 60)]
