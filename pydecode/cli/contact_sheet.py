@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pydecode.cli.clock import format_time
 from pydecode.metadata import Metadata
 
-BACKGROUND, BRIGHT, DIM = "#16181d", "#f0f2f5", "#9aa3b0"
+BACKGROUND, BRIGHT, DIM, ALARM = "#16181d", "#f0f2f5", "#9aa3b0", "#ff7b72"
 MARGIN, GAP, HEADING, CAPTION = 16, 10, 56, 22
 # The longer side of a tile, unless the caller chooses a width.
 TILE_SIDE = 320
@@ -53,6 +53,7 @@ def draw_sheet(
     numbers: Sequence[int],
     times: Sequence[float],
     columns: int | None = None,
+    lost: Sequence[int] = (),
 ) -> Image.Image:
     """`tiles` is a (count, height, width, 3) uint8 array of RGB frames."""
     count, height, width, _ = tiles.shape
@@ -74,6 +75,8 @@ def draw_sheet(
         row, column = divmod(place, columns)
         left, top = MARGIN + column * step[0], MARGIN + HEADING + row * step[1]
         sheet.paste(Image.fromarray(tile), (left + (cell_width - width) // 2, top))
+        if number in lost:
+            draw.text((left + GAP, top + min(GAP, height // 4)), "lost to damage", ALARM, small)
         below, label = top + height + 4, f"#{number}"
         draw.text((left, below), label, BRIGHT, small)
         draw.text((left + small.getlength(label) + GAP, below), format_time(time), DIM, small)

@@ -1,0 +1,90 @@
+"""Show what this installation can do, and the cure for what it cannot."""
+
+from __future__ import annotations
+
+import platform
+from argparse import ArgumentParser, Namespace
+from importlib import metadata
+
+from pydecode import __version__
+from pydecode._ext.report import MediaError, ffmpeg_version
+from pydecode._ext.software import SoftwareDecoder
+from pydecode.cli import options
+from pydecode.cli.index import check_writable, describe_cache
+from pydecode.cli.terminal import DONE, FAILED, complain, say
+from pydecode.context import CPU
+from pydecode.index import cache
+from pydecode.index.stream import Codec, DecoderSetup
+from pydecode.limits import MAX_PIXELS, usable_cpus
+
+CODECS = (
+    *("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "mpeg2video"),
+    *("mjpeg", "prores", "ffv1", "theora", "gif"),
+)
+# What each optional package is for.
+EXTRAS = {"torch": "tensors", "s3fs": "s3:// URLs", "gcsfs": "gs:// URLs"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", type=options.device, default="cpu", help="fail unless this one can be used"
+    )
+
+
+def _row(label: str, text: object) -> None:
+    for line in str(text).splitlines():
+        say(f"{label:<10}{line}")
+        label = ""
+
+
+def _has_decoder(name: str) -> bool:
+    codec = Codec(name, 0, 0, 0, "", 0, 0, 0, 0, 0, 0)
+    try:
+        SoftwareDecoder(DecoderSetup(codec, False, True, False, 0), MAX_PIXELS)
+    except MediaError:
+        return False
+    return True
+
+
+def _report_codecs() -> None:
+    missing = [name for name in CODECS if not _has_decoder(name)]
+    _row("Codecs", ", ".join(name for name in CODECS if name not in missing))
+    if missing:
+        hint = " (AV1 needs libdav1d)" if "av1" in missing else ""
+        _row("", f"Missing: {', '.join(missing)}. Build against an FFmpeg that has them{hint}.")
+
+
+def _report_cache() -> bool:
+    try:
+        check_writable(cache.folder())
+    except OSError as error:
+        _row("Cache", f"{error}. Every open will scan; set PYDECODE_CACHE_DIR to another folder.")
+        return False
+    _row("Cache", describe_cache())
+    return True
+
+
+def _report_extras() -> None:
+    for package, purpose in EXTRAS.items():
+        try:
+            _row(package, metadata.version(package))
+        except metadata.PackageNotFoundError:
+            _row(package, f"not installed. For {purpose}: pip install {package}")
+
+
+def run(arguments: Namespace) -> int:
+    from pydecode.cuda import probe
+
+    _row("pydecode", __version__)
+    _row("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    _row("CPUs", usable_cpus())
+    _row("FFmpeg", ffmpeg_version())
+    _report_codecs()
+    is_well = _report_cache()
+    _report_extras()
+    _row("GPU", abilities := probe())
+    device, usable = arguments.device, [gpu.number for gpu in abilities.gpus if not gpu.problem]
+    if device.device_type != CPU and device.device_id not in usable:
+        complain(f"{device} cannot be used")
+        is_well = False
+    return DONE if is_well else FAILED

@@ -1,0 +1,123 @@
+"""Index videos into the cache or a folder; or show or clear the cache."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pydecode.cli import options
+from pydecode.cli.datasets import find_videos, try_each
+from pydecode.cli.reading import index_source
+from pydecode.cli.terminal import (
+    DONE,
+    FAILED,
+    UsageError,
+    complain,
+    counted,
+    format_bytes,
+    progress,
+    say,
+)
+from pydecode.errors import OpenError
+from pydecode.index import cache
+from pydecode.index.build import RULES_VERSION
+from pydecode.index.frame_index import FrameIndex, name_in_folder
+from pydecode.index.stored import Identity
+from pydecode.source import Source, open_source
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_videos(parser, "*")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help="write into this folder, for index=FOLDER, instead of the cache",
+    )
+    options.add_overwrite(parser)
+    options.add_jobs(parser)
+    options.add_stream(parser)
+    one = parser.add_mutually_exclusive_group().add_argument
+    one("--show-cache", action="store_true", help="show the cache's place and size")
+    one("--clear-cache", action="store_true", help="delete every index in the cache")
+
+
+def check_writable(folder: Path) -> None:
+    """The reader says nothing of a cache that it cannot write."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(f"cannot write in {folder}: {error.strerror}") from None
+
+
+def describe_cache() -> str:
+    sizes = [entry.size for entry in cache.entries()]
+    use = f"{format_bytes(sum(sizes))} of at most {format_bytes(cache.size_limit())}"
+    return f"{cache.folder()}: {counted(len(sizes), 'index file')}, {use}"
+
+
+def _clear_cache() -> None:
+    entries = list(cache.entries())
+    for entry in entries:
+        with suppress(FileNotFoundError):
+            os.unlink(entry.path)
+    say(f"Deleted {counted(len(entries), 'index file')} from {cache.folder()}")
+
+
+def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
+    identity = Identity(source.storage.size, source.digest())
+    for path in (folder / name_in_folder(identity, number) for number in (stream, None)):
+        if path.exists():
+            try:
+                index = FrameIndex.load(path)
+            except OpenError as error:
+                raise OSError(f"--overwrite replaces its unusable index ({error})") from None
+            if index._rules != RULES_VERSION:
+                raise OSError(f"--overwrite replaces its outdated index, {path}")
+            if stream in (None, index._stream.number):
+                return True
+    return False
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.show_cache or arguments.clear_cache:
+        if arguments.paths or arguments.output:
+            raise UsageError("--show-cache and --clear-cache take no videos and no --output")
+        _clear_cache() if arguments.clear_cache else say(describe_cache())
+        return DONE
+    if not arguments.paths:
+        raise UsageError("name videos or folders, or give --show-cache or --clear-cache")
+    folder, stream = arguments.output, arguments.stream
+    if arguments.overwrite and not folder:
+        raise UsageError("--overwrite goes with --output; the cache notices a changed video")
+    videos, is_complete = find_videos(arguments.paths)
+    check_writable(folder or cache.folder())
+
+    def index_one(uri: str) -> str:
+        source = open_source(uri)
+        with closing(source.storage):
+            if folder and not arguments.overwrite and _is_in_folder(source, folder, stream):
+                return "kept"
+            index = index_source(source, False if folder else "auto", stream, len(videos) == 1)
+        if folder:
+            index.save(folder)
+        return "indexed"
+
+    tally: Counter[str] = Counter()
+    with progress("Indexing", len(videos), " videos") as bar:
+        for _, outcome in try_each(index_one, videos, arguments.jobs):
+            if isinstance(outcome, Exception):
+                complain(outcome)
+                outcome = "failed"
+            tally[outcome] += 1
+            bar.update()
+    summary = f"Indexed {counted(tally['indexed'], 'video')} into {folder or cache.folder()}"
+    summary += f"; {tally['kept']:,} already there" * bool(tally["kept"])
+    say(summary + f"; {tally['failed']:,} failed" * bool(tally["failed"]))
+    return DONE if is_complete and not tally["failed"] else FAILED

@@ -1,0 +1,62 @@
+"""What commands share in talking to a person: messages, progress bars and exit codes."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any, NoReturn
+
+from tqdm import tqdm
+
+DONE, FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
+
+# Work that is over sooner shows no bar.
+BAR_DELAY_SECONDS = 0.5
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_ADVICE_FOR_PROGRAMS = re.compile(r"\. \(Error sending packet;.*\)$")
+
+
+class UsageError(Exception):
+    """The arguments make no sense."""
+
+
+def one_line(text: object) -> str:
+    """A file's name may hold line breaks, or codes that a terminal would obey."""
+    if isinstance(text, OSError) and text.filename and text.strerror:
+        text = f"{text.filename}: {text.strerror}"
+    line = _ADVICE_FOR_PROGRAMS.sub("", str(text) or type(text).__name__)
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
+def say(text: object) -> None:
+    tqdm.write(one_line(text), sys.stdout)
+
+
+def remark(text: object) -> None:
+    """For a person, and not for whatever reads the command's output."""
+    tqdm.write(one_line(text), sys.stderr)
+
+
+def complain(error: object) -> None:
+    remark(f"pydecode: {one_line(error)}")
+
+
+def progress(label: str, total: float, unit: str, **options: Any) -> tqdm[NoReturn]:
+    """Shown only on a terminal."""
+    options |= {"delay": BAR_DELAY_SECONDS, "disable": None, "leave": False}
+    return tqdm(desc=label, total=total, unit=unit, **options)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_bytes(count: float) -> str:
+    if count < 1000:
+        return counted(round(count), "byte")
+    for unit in ("kB", "MB", "GB", "TB"):
+        count /= 1000
+        if count < 999.95 or unit == "TB":
+            break
+    return f"{count:.1f} {unit}"

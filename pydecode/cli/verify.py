@@ -1,0 +1,105 @@
+"""Check random access against a sequential decode, and list broken videos."""
+
+from __future__ import annotations
+
+import json
+import threading
+import zlib
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+import numpy as np
+
+from pydecode.cli import options
+from pydecode.cli.datasets import find_videos, shown, try_each
+from pydecode.cli.reading import Video, describe_loss, open_video, split
+from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, remark, say
+from pydecode.cli.truncation import missing_bytes
+from pydecode.context import CPU
+
+DEFAULT_COUNT = 32
+BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_videos(parser)
+    parser.add_argument(
+        "--count",
+        type=options.positive_integer,
+        default=DEFAULT_COUNT,
+        metavar="N",
+        help=f"frames of each video to read at random (default: {DEFAULT_COUNT})",
+    )
+    parser.add_argument("--json", action="store_true", help="print a JSON object for every video")
+    options.add_jobs(parser)
+    options.add_device(parser)
+    options.add_opening(parser)
+
+
+def find_problems(
+    video: Video, arguments: Namespace, advance: Callable[[float], None]
+) -> list[str]:
+    """`advance` is told each share of the work that is done."""
+    metadata, count = video.metadata, len(video.index)
+    size = metadata.width, metadata.height
+    problems = []
+    if missing := missing_bytes(video.source.storage, metadata.container):
+        problems.append(f"cut short by {counted(missing, 'byte')}")
+    settings = {"ctx": arguments.device, "on_error": "black"}
+    with video.reader(num_threads=1, **settings) as linear, video.reader(**settings) as jumping:
+        sums = []
+        for frames in split(np.arange(count), *size):
+            sums += [zlib.crc32(frame) for frame in linear.get_batch(frames)]
+            advance(0.8 * len(frames) / count)
+        if lost := linear.stats.substituted:
+            problems.append(describe_loss(lost))
+        # The same frames on every run; half of them alone, and the rest in batches.
+        picks = np.random.default_rng(0).permutation(count)[: arguments.count]
+        half = (len(picks) + 1) // 2
+        wrong = []
+        for frames in [*picks[:half, None], *split(picks[half:], *size)]:
+            pairs = zip(frames.tolist(), jumping.get_batch(frames), strict=True)
+            wrong += [number for number, frame in pairs if zlib.crc32(frame) != sums[number]]
+            advance(0.2 * len(frames) / len(picks))
+    if wrong:
+        which = f"{len(wrong)} of {counted(len(picks), 'frame')}, the first being {min(wrong)}"
+        problems.append(f"random access differs from a sequential decode in {which}")
+    return problems
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.device.device_type != CPU and not arguments.device.exist:
+        # Otherwise every video would be listed as broken.
+        complain(f"{arguments.device} cannot be used; see pydecode doctor")
+        return FAILED
+    videos, is_complete = find_videos(arguments.paths)
+    lock, broken = threading.Lock(), 0
+    with progress("Verifying", len(videos), "", bar_format=BAR) as bar:
+
+        def verify(uri: str) -> list[str]:
+            left = 1.0
+
+            def advance(share: float) -> None:
+                nonlocal left
+                with lock:
+                    left -= share
+                    bar.update(min(share, len(videos) - bar.n))
+
+            try:
+                with open_video(uri, arguments, len(videos) == 1) as video:
+                    return find_problems(video, arguments, advance)
+            finally:
+                advance(left)
+
+        for uri, problems in try_each(verify, videos, arguments.jobs):
+            name = shown(uri)
+            if isinstance(problems, Exception):
+                cause = str(problems).removeprefix(f"Error reading {name}")
+                problems = [cause.removeprefix("...").removeprefix(": ")]
+            broken += bool(problems)
+            if arguments.json:
+                say(json.dumps({"path": name, "problems": problems}))
+            elif problems:
+                say(f"{name}: {'; '.join(problems)}")
+    remark(f"Verified {counted(len(videos), 'video')}: {broken or 'none'} broken")
+    return DONE if is_complete and not broken else FAILED
