@@ -6,6 +6,7 @@ grows with the length of what has been read in a row.
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import weakref
@@ -80,12 +81,12 @@ class Buffer:
     @contextmanager
     def expecting(self, ranges: Iterable[Range], lanes: int, halt: Halt | None) -> Iterator[None]:
         """Fetch these ranges as they come due. Reads give up waiting once `halt` is stopped."""
-        merged = merge(ranges)
+        share = min(max(MAX_HELD_BYTES // (2 * AHEAD * lanes), MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
+        # A chunk with one run's end and another's start would be spent before both were read.
+        merged = merge(ranges, share if lanes > 1 else math.inf)
         try:
             with self.lock:
-                self.halt = halt
-                share = MAX_HELD_BYTES // (2 * AHEAD * lanes)
-                self.chunk_bytes = min(max(share, MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
+                self.halt, self.chunk_bytes = halt, share
                 # Frame-by-frame reading would otherwise make a request for each packet.
                 if len(merged) == 1 and self._is_next_step(*merged[0]):
                     merged = []

@@ -29,6 +29,9 @@ TRICKLE_BYTES = 1024
 MAX_UNSIZED_BYTES = 4 * 2**30
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
+# A URL, and the headers to send there.
+Address = tuple[str, Mapping[str, Any]]
+
 
 def _refusal(response: Response) -> OSError:
     status = response.status_code
@@ -72,9 +75,9 @@ class HttpOrigin:
         if user:
             login = unquote_to_bytes(user if ":" in user else f"{user}:")
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        self.address: tuple[str, Mapping[str, Any]] = url, {**headers, **options.get("headers", {})}
+        self.address: Address = url, {**headers, **options.get("headers", {})}
         # Where the redirects led, and the headers that `requests` saw fit to send there.
-        self.shortcut = self.address
+        self.shortcut: Address = self.address
         self.size, self.stamp = 0, ""
 
     def _get(self, wanted: str | None) -> Response:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,11 +19,12 @@ GAP_BYTES = 65536
 DEMUXER_MARGIN = 65536
 
 
-def merge(ranges: Iterable[Range]) -> list[Range]:
+def merge(ranges: Iterable[Range], longest: float = math.inf) -> list[Range]:
     """Join each range to the one before, if it starts within it or soon after."""
     merged: list[Range] = []
     for start, stop in ranges:
-        if merged and merged[-1][0] <= start <= merged[-1][1] + GAP_BYTES:
+        is_near = merged and merged[-1][0] <= start <= merged[-1][1] + GAP_BYTES
+        if is_near and stop - merged[-1][0] <= longest:
             merged[-1] = merged[-1][0], max(merged[-1][1], stop)
         elif start < stop:
             merged.append((start, stop))

@@ -95,7 +95,7 @@ def test_a_read_larger_than_the_buffer_stays_within_it(
     remote = VideoReader(server.put(long_video), index=local.frame_index, num_threads=threads)
     frames = local.frame_index.keyframes[1:] - 1
     assert np.array_equal(remote[frames], local[frames])
-    assert 2 * limit < server.sent < 1.05 * long_video.stat().st_size
+    assert 2 * limit < server.sent < 1.01 * long_video.stat().st_size
     assert max(peaks) <= limit
     remote.close()
     assert sum(alive) < limit // 8
