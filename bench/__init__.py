@@ -1,0 +1,1 @@
+"""Benchmarks of pydecode against other video readers. Run them with `python -m bench`."""

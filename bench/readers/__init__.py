@@ -1,0 +1,31 @@
+"""One adapter per reader. Each is imported only in that reader's own process."""
+
+from __future__ import annotations
+
+import importlib
+
+from bench.readers.base import Reader
+
+STORED = "pydecode"
+COLD = "pydecode-cold"
+TORCHCODEC = "torchcodec"
+OURS = (STORED, COLD)
+# Ratios are to the faster of these. Any other reader is a further column.
+RIVALS = ("decord", TORCHCODEC)
+
+ADAPTERS = {
+    STORED: "pydecode.StoredIndex",
+    COLD: "pydecode.ColdIndex",
+    "decord": "decord.Decord",
+    TORCHCODEC: "torchcodec.Exact",
+    "torchcodec-approximate": "torchcodec.Approximate",
+    "video_reader-rs": "video_reader_rs.VideoReaderRs",
+    "pyav": "pyav.PyAV",
+    "opencv": "opencv.OpenCV",
+}
+
+
+def load(name: str) -> type[Reader]:
+    module, class_name = f"{__name__}.{ADAPTERS[name]}".rsplit(".", 1)
+    adapter: type[Reader] = getattr(importlib.import_module(module), class_name)
+    return adapter

@@ -1,0 +1,67 @@
+"""pydecode with its default index handling, before and after its cache knows the video."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pydecode
+from bench.readers.base import MEAN, STD, Reader, Settings
+
+NORMALISED = pydecode.FrameFormat(dtype="float32", layout="CHW", mean=MEAN, std=STD)
+
+
+class StoredIndex(Reader):
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self._video = pydecode.VideoReader(
+            path,
+            width=settings.side or -1,
+            height=settings.side or -1,
+            num_threads=settings.threads,
+            format=NORMALISED if settings.normalised else None,
+        )
+
+    @classmethod
+    def version(cls) -> str:
+        return pydecode.__version__
+
+    def __len__(self) -> int:
+        return len(self._video)
+
+    def frame(self, index: int) -> Any:
+        return self._video[index]
+
+    def batch(self, indices: Sequence[int]) -> Any:
+        return self._video.get_batch(indices)
+
+    def normalised_batch(self, indices: Sequence[int]) -> Any:
+        return self._video.get_batch(indices)
+
+    def sample(self, every: float, tolerance: float, exact: Sequence[int]) -> tuple[Any, Any]:
+        frames = self._video.sample(every=every, tolerance=tolerance)
+        return frames.indices, frames.data
+
+    def forwards(self) -> Iterator[Any]:
+        return iter(self._video)
+
+    def backwards(self) -> Iterator[Any]:
+        return reversed(self._video)
+
+    def packets_decoded(self) -> int:
+        return int(self._video.stats.packets)
+
+    def close(self) -> None:
+        self._video.close()
+
+
+class ColdIndex(StoredIndex):
+    """Each open scans the video and stores its index, as a user's first open does."""
+
+    @classmethod
+    def prepare(cls, settings: Settings) -> None:
+        # Found through the benchmark's own variable, so this cannot empty a user's cache.
+        for path in Path(os.environ["BENCH_INDEX_CACHE"]).rglob("*"):
+            if path.is_file():
+                path.unlink()

@@ -1,0 +1,55 @@
+"""The speed suite's samples, and the ratios that follow from them."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bench.readers import RIVALS
+from bench.workloads import WORKLOADS
+
+
+@dataclass
+class Samples:
+    seconds: list[float] = field(default_factory=list)
+    cpu_seconds: list[float] = field(default_factory=list)
+    packets: int | None = None
+    method: str | None = None
+    error: str | None = None
+    wrong_frames: str | None = None
+
+    @property
+    def median(self) -> float | None:
+        return statistics.median(self.seconds) if self.seconds and not self.error else None
+
+
+class Timings:
+    """The samples at one thread count, by workload and reader."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self.samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
+
+    def of(self, workload: str, reader: str) -> Samples:
+        return self.samples.get((workload, reader), Samples())
+
+    def speedup(self, workload: str, reader: str) -> float | None:
+        """The faster rival's time over this reader's.
+
+        A rival's time counts even if its frames were wrong, but wrong frames earn no ratio.
+        """
+        baseline = WORKLOADS[workload].compared_with or workload
+        rivals = [median for rival in RIVALS if (median := self.of(baseline, rival).median)]
+        own = self.of(workload, reader)
+        return min(rivals) / own.median if rivals and own.median and not own.wrong_frames else None
+
+    def speedups(self, workloads: Sequence[str], reader: str) -> list[float]:
+        """Empty unless all were measured, because a mean or a minimum of a part would flatter."""
+        ratios = [ratio for name in workloads if (ratio := self.speedup(name, reader))]
+        return ratios if len(ratios) == len(workloads) else []
+
+    def mean_speedup(self, workloads: Sequence[str], reader: str) -> float | None:
+        ratios = self.speedups(workloads, reader)
+        return statistics.geometric_mean(ratios) if ratios else None
