@@ -1,4 +1,4 @@
-"""The stored form of an index. docs/index.md describes it."""
+"""The stored form of an index. docs/frame-index.md describes it."""
 
 from __future__ import annotations
 
