@@ -20,6 +20,10 @@ def ffmpeg_version():
     return av.av_version_info().decode()
 
 
+def set_log_level(int level):
+    av.av_log_set_level(level)
+
+
 cdef int refuse_to_open(
     av.AVFormatContext* context, av.AVIOContext** io, const char* url, int flags,
     av.AVDictionary** options,
