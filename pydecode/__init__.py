@@ -1,17 +1,23 @@
 """A video reader for machine learning: exact random access from the fewest packets."""
 
+from typing import TYPE_CHECKING
+
 from pydecode import bridge, ndarray
+from pydecode import logging as logging
 from pydecode.audio import AudioReader, AVReader
 from pydecode.context import cpu, gpu
 from pydecode.errors import DECORDError, DECORDLimitReachedError, PydecodeError
 from pydecode.format import FrameFormat
 from pydecode.index.frame_index import FrameIndex
+from pydecode.loader import VideoLoader
 from pydecode.sampling import Frames
 from pydecode.video import VideoReader
 
 __version__ = "0.1.0"
 
+# `logging` is left out, so that a star import does not hide the standard library's.
 __all__ = [
+    "ALL",
     "AVReader",
     "AudioReader",
     "DECORDError",
@@ -20,9 +26,45 @@ __all__ = [
     "FrameIndex",
     "Frames",
     "PydecodeError",
+    "VideoLoader",
     "VideoReader",
+    "alias_as_decord",
     "bridge",
     "cpu",
     "gpu",
+    "nd",
     "ndarray",
 ]
+
+# decord's.
+ALL = "__ALL__"
+nd = ndarray
+
+
+def alias_as_decord(*, subprocesses: bool = False) -> None:
+    """Make `import decord` give pydecode. Call it before importing a library that uses decord.
+
+    With `subprocesses`, the same holds in spawned workers and in other Pythons started from here.
+    """
+    from pydecode.compat.alias import install
+
+    install(subprocesses)
+
+
+# Type checkers would take any name for an attribute.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """After `import pydecode as decord`, paths like `decord._ffi.base` lead somewhere too."""
+        if name not in (
+            "_ffi",
+            "audio_reader",
+            "av_reader",
+            "base",
+            "video_loader",
+            "video_reader",
+        ):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from pydecode.compat.modules import decord_modules
+
+        return decord_modules()[f"decord.{name}"]

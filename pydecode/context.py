@@ -39,6 +39,15 @@ def gpu(dev_id: int = 0) -> DECORDContext:
     return DECORDContext(GPU, operator.index(dev_id))
 
 
+def context(dev_type: str | int, dev_id: int = 0) -> DECORDContext:
+    """`dev_type` is "cpu", "gpu" or "cuda", or DLPack's number for one of them."""
+    if dev_type in ("cpu", CPU):
+        return cpu(dev_id)
+    if dev_type in ("gpu", "cuda", GPU):
+        return gpu(dev_id)
+    raise ValueError(f'the device type must be "cpu", "gpu" or "cuda"; not {dev_type!r}')
+
+
 def as_context(ctx: object) -> DECORDContext:
     """Also takes "cpu", "cuda:1" and a torch.device. "cuda" alone is torch's current device."""
     if isinstance(ctx, DECORDContext):

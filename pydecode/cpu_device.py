@@ -12,7 +12,7 @@ import numpy as np
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.swscale import SwscaleConverter
-from pydecode.bridge import hand_over
+from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
 from pydecode.limits import MAX_PIXELS, memory_limit, usable_cpus
@@ -83,7 +83,7 @@ class CpuDevice:
         # The system would promise the memory, and kill the process once it was used.
         if count * self.conversion.frame_bytes > memory_limit():
             raise MemoryError
-        return HostBatch(np.empty(shape, dtype), output, None)
+        return HostBatch(empty_for(output, shape, dtype), output, None)
 
     def close(self) -> None:
         pass

@@ -1,0 +1,1 @@
+"""Standing in for decord under its own name."""

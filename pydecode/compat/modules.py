@@ -1,0 +1,57 @@
+"""decord's module tree, filled with pydecode's own objects, so that the two share all state."""
+
+from __future__ import annotations
+
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import pydecode
+from pydecode import bridge, logging, ndarray
+from pydecode.context import DECORDContext
+from pydecode.errors import DECORDError, DECORDLimitReachedError
+
+DECORD_VERSION = "0.6.0"
+
+
+def _exports(module: ModuleType) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in module.__all__}
+
+
+def _contents() -> dict[str, dict[str, Any]]:
+    version = {"__version__": DECORD_VERSION}
+    errors = {"DECORDError": DECORDError, "DECORDLimitReachedError": DECORDLimitReachedError}
+    return {
+        "decord": _exports(pydecode) | version,
+        "decord._ffi": {},
+        "decord._ffi.base": errors | version,
+        "decord._ffi.ndarray": _exports(ndarray),
+        "decord._ffi.runtime_ctypes": {"DECORDContext": DECORDContext},
+        "decord.audio_reader": {"AudioReader": pydecode.AudioReader},
+        "decord.av_reader": {"AVReader": pydecode.AVReader},
+        "decord.base": {"ALL": pydecode.ALL, "DECORDError": DECORDError},
+        "decord.bridge": _exports(bridge),
+        "decord.bridge.mxnet": vars(bridge.mxnet),
+        "decord.bridge.tf": vars(bridge.tf),
+        "decord.bridge.torchdl": vars(bridge.torchdl),
+        "decord.bridge.tvm": vars(bridge.tvm),
+        "decord.logging": _exports(logging),
+        "decord.ndarray": _exports(ndarray),
+        "decord.video_loader": {"VideoLoader": pydecode.VideoLoader},
+        "decord.video_reader": {"VideoReader": pydecode.VideoReader},
+    }
+
+
+@cache
+def decord_modules() -> dict[str, ModuleType]:
+    """By name. Each is an attribute of its parent; none is in `sys.modules` yet."""
+    modules: dict[str, ModuleType] = {}
+    for name, contents in _contents().items():
+        module = modules[name] = ModuleType(name, f"pydecode, standing in for {name}.")
+        vars(module).update(contents, __file__=__file__)
+        parent, _, child = name.rpartition(".")
+        if parent:
+            # Empty, so that no submodule is ever loaded from an installed decord.
+            vars(modules[parent]).update({child: module, "__path__": []})
+    vars(modules["decord"])["nd"] = modules["decord.ndarray"]
+    return modules
