@@ -107,6 +107,9 @@ def build_timeline(
     nominal = np.cumsum(advances) - advances
 
     stamps = np.where((rows["pts"] == NO_TIME) | (counts == 0), np.nan, rows["pts"] * tick)
+    if header.container.startswith("matroska") and len(rows) > 1 and rows["pts"][0] == 0:
+        # The demuxer puts 0 for a negative time; the next packet then seems to come too soon.
+        stamps[0] = np.nan if stamps[1] < counts[0] - 2 * tick else stamps[0]
     timed = np.flatnonzero(~np.isnan(stamps))
     origin = float(stamps[timed[0]] - nominal[timed[0]]) if len(timed) else 0.0
     skip = int(rows["skip"][: first + 1].max())

@@ -24,13 +24,17 @@ from pydecode.source import Source
 
 Samples = NDArray[np.float32]
 
-# Decoded and dropped before a range: for overlapping transforms, predictors and MP3's reservoir.
+# Decoded and dropped before a range: for overlapping transforms and predictors to settle.
 PREROLL_SECONDS = 0.6
 PREROLL_PACKETS = 4
+# An MP3 packet may keep its data in earlier ones: at the lowest bit rate, this many bytes back.
+RESERVOIR_BYTES = 2400
 # A read that starts this early decodes from the first packet, so short clips are bit-exact.
 FROM_START_SECONDS = 10
-# Short reads are widened to this, so that a loop over frames seldom pays for a preroll.
+# Short reads are widened, so that a loop over frames seldom pays for a preroll; more so once
+# they turn out to follow one another.
 WINDOW_SECONDS = 2
+LOOP_WINDOW_SECONDS = 16
 # The resampler's filter spans 32 samples of the lower rate.
 FILTER_MARGIN = 64
 # Decoded on opening, at each end, where packets are irregular.
@@ -166,6 +170,17 @@ class Track:
         key = self.places.key
         return row if key[row] else int(np.flatnonzero(key[:row]).max(initial=0))
 
+    def _preroll_start(self, start: int) -> int:
+        """The row from which to decode, for the samples from `start` on to come out right."""
+        if start <= FROM_START_SECONDS * self.source_rate:
+            return 0
+        row = max(self.timeline.rows(start, start).start - PREROLL_PACKETS, 0)
+        if self.header.codec == "mp3":
+            behind = np.cumsum(self.places.size[:row][::-1][:RESERVOIR_BYTES])
+            row -= int(np.searchsorted(behind, RESERVOIR_BYTES))
+        early = start - int(PREROLL_SECONDS * self.source_rate)
+        return self._entry(min(row, self.timeline.rows(early, early).start))
+
     def _silence(self, count: int) -> Samples:
         if 4 * self.channels * count > memory_limit():
             raise MemoryError(
@@ -179,10 +194,7 @@ class Track:
         rows = timeline.rows(start, stop)
         if not rows:
             return out
-        first = 0
-        if start > FROM_START_SECONDS * self.source_rate:
-            early = timeline.rows(start - int(PREROLL_SECONDS * self.source_rate), stop).start
-            first = self._entry(max(min(early, rows.start - PREROLL_PACKETS), 0))
+        first = self._preroll_start(start)
         counts = self._decode(range(first, rows.stop), start, out)[rows.start - first :]
         starts, due = (c[rows.start : rows.stop] for c in (timeline.starts, timeline.counts))
         for row in np.flatnonzero((counts != due) & (due > 0) & (starts + due > start)):
@@ -220,7 +232,10 @@ class Track:
         if stop - start >= size:
             return np.ascontiguousarray(self._read_resampled(start, stop, stop))
         first, samples = self.window
-        if not first <= start < stop <= first + samples.shape[1]:
+        end = first + samples.shape[1]
+        if not first <= start < stop <= end:
+            if first < start <= end:
+                size = LOOP_WINDOW_SECONDS * self.rate
             samples = self._read_resampled(start, min(start + size, self.length), stop)
             self.window = first, samples = start, samples
         return samples[:, start - first : stop - first].copy()
