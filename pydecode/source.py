@@ -69,10 +69,9 @@ def open_source(
         return uri
     if not isinstance(storage_options, Mapping | None):
         raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
-    if isinstance(uri, str) and is_remote(uri):
-        source = _open_url(uri, dict(storage_options or {}))
-    elif isinstance(uri, str | os.PathLike):
-        source = _open_path(_local_path(os.fsdecode(uri)))
+    if isinstance(uri, str | os.PathLike):
+        text, options = os.fsdecode(uri), dict(storage_options or {})
+        source = _open_url(text, options) if is_remote(text) else _open_path(_local_path(text))
     elif isinstance(uri, bytes | bytearray | memoryview):
         source = _open_bytes(bytes(uri), None)
     elif not hasattr(uri, "read"):

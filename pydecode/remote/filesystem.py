@@ -18,6 +18,11 @@ STAMP_KEYS = (
     *("Last-Modified", "updated", "modify", "created"),
 )
 
+# A file system's own timeouts multiply with its retries, to many minutes. So a request gets this
+# long, and the time that its bytes take on a slow link.
+DEADLINE_SECONDS = 30.0
+SLOW_BYTES_PER_SECOND = 16384
+
 # fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
 _locks: dict[object, threading.Lock] = {}
 os.register_at_fork(after_in_child=_locks.clear)
@@ -30,9 +35,11 @@ def _plain_errors(url: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise FileNotFoundError("there is no such file") from None
+    except TimeoutError:
+        raise TimeoutError("the server timed out") from None
     except Exception as error:
         text = " ".join(scrub(str(error), url).split()) or type(error).__name__
-        kinds = PermissionError, ConnectionError, TimeoutError
+        kinds = PermissionError, ConnectionError
         raise next((kind for kind in kinds if isinstance(error, kind)), OSError)(text) from None
 
 
@@ -74,7 +81,8 @@ class _Link:
     def version(self) -> tuple[int, str]:
         with self._turn(), _plain_errors(self.url):
             self.system.invalidate_cache(self.path)
-            info = self.system.info(self.path)
+            deadline = {"timeout": DEADLINE_SECONDS} if self.system.async_impl else {}
+            info = self.system.info(self.path, **deadline)
         if info.get("type") == "directory":
             raise OSError("it is a folder")
         if info.get("size") is None:
@@ -84,7 +92,10 @@ class _Link:
     def read(self, start: int, stop: int) -> bytes:
         with self._turn(), _plain_errors(self.url):
             if self.system.async_impl:
-                return bytes(self.system.cat_file(self.path, start=start, end=stop))
+                seconds = DEADLINE_SECONDS + (stop - start) / SLOW_BYTES_PER_SECOND
+                return bytes(
+                    self.system.cat_file(self.path, start=start, end=stop, timeout=seconds)
+                )
             # A file that fails is not used again. Without "none", each read would fetch megabytes.
             file, self.file = self.file, None
             if file is None:

@@ -57,6 +57,12 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.begin(404, 0)
 
+    def do_HEAD(self):
+        data, version = self.server.files[self.path]
+        if self.server.always == "stall":
+            self.server.is_closing.wait()
+        self.begin(200, len(data), {"ETag": version})
+
     def send_file(self, data, version, fault):
         server, size = self.server, len(data)
         headers = {server.validator: version} if server.validator else {}

@@ -11,6 +11,7 @@ import pytest
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.errors import DecodeError
+from pydecode.remote import filesystem
 from tests.remote.test_http import SPREAD, altered
 
 
@@ -89,6 +90,22 @@ def test_an_s3_reader_survives_pickling_and_a_fork(open_s3, local):
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_s3_overcomes_a_drop_and_gives_up_a_stall(server, long_video, local, monkeypatch):
+    server.put(long_video, "videos/long.mp4")
+    options = {"index": local.frame_index, "storage_options": options_for(server.root)}
+    reader = VideoReader("s3://videos/long.mp4", **options)
+    server.faults += ["cut"]
+    assert np.array_equal(reader[700], local[700])
+    assert not server.faults
+    monkeypatch.setattr(filesystem, "DEADLINE_SECONDS", 0.2)
+    monkeypatch.setattr(filesystem, "SLOW_BYTES_PER_SECOND", 1e9)
+    server.always = "stall"
+    with pytest.raises(DecodeError, match="timed out"):
+        reader[3100]
+    with pytest.raises(PydecodeError, match="timed out"):
+        VideoReader("s3://videos/long.mp4", **options)
 
 
 def test_a_video_inside_an_archive(tmp_path, long_video, local):

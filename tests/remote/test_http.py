@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import trustme
 
-from pydecode import PydecodeError, VideoReader
+from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode.errors import ClosedError, DecodeError
 from pydecode.index import cache
 from pydecode.remote import http, origin
@@ -45,6 +45,10 @@ def zeroed_middle(data):
 def test_frames_match_ffmpeg(server, clip):
     frames = [499, 0, 251, 17]
     assert np.array_equal(VideoReader(server.put(clip))[frames], reference_frames(clip)[frames])
+
+
+def test_sound_is_read_too(server, clip):
+    assert np.array_equal(AudioReader(server.put(clip))[9000:9900], AudioReader(clip)[9000:9900])
 
 
 def test_https_checks_the_certificate(clip, tmp_path, monkeypatch):
