@@ -39,8 +39,11 @@ class Timings:
         """The faster rival's time over this reader's.
 
         A rival's time counts even if its frames were wrong, but wrong frames earn no ratio.
+        Nor does a run that left a rival out, who might have been the faster.
         """
         baseline = WORKLOADS[workload].compared_with or workload
+        if not all((baseline, rival) in self.samples for rival in RIVALS):
+            return None
         rivals = [median for rival in RIVALS if (median := self.of(baseline, rival).median)]
         own = self.of(workload, reader)
         return min(rivals) / own.median if rivals and own.median and not own.wrong_frames else None
