@@ -200,16 +200,20 @@ cdef class Lane:
         self.next_row += 1
         if not needed and not self.decoder.parses_unneeded:
             return RUNNING
-        if not self.packets.read(row, self.packet):
-            return STOPPED
-        # Both fields of a frame carry the tag of the second, which completes it.
-        self.packet.pts += self.first_field[row]
         if self.side_data[row] and row != self.first_row:
             with gil:
                 self.decoder.change_state(self.states[self.state[row]])
+        # A frame's fields travel together: on different threads, FFmpeg takes them for damaged.
+        if self.first_field[row]:
+            return RUNNING
+        cdef bint paired = row > self.first_row and self.first_field[row - 1]
+        if not self.packets.read(row - paired, self.packet):
+            return STOPPED
+        if paired and not self.packets.append(row, self.packet):
+            return STOPPED
         if needed:
             self.last_sent = row
-            self.packets_sent += 1
+            self.packets_sent += 1 + paired
             status = self.decoder.send(self.packet)
         else:
             status = self.decoder.pass_over(self.packet)

@@ -6,6 +6,9 @@ from pydecode._ext.halt cimport Halt
 from pydecode._ext.storage cimport Storage
 
 
+cdef int extend(av.AVPacket* packet, const uint8_t* data, int size) except -1 nogil
+
+
 cdef class PacketReader:
     cdef Storage storage
     cdef Halt halt
@@ -24,6 +27,7 @@ cdef class PacketReader:
     cdef int64_t counted_bytes
 
     cdef int read(self, int row, av.AVPacket* packet) except -1 nogil
+    cdef int append(self, int row, av.AVPacket* packet) except -1 nogil
     cdef bint is_row(self, int row, const av.AVPacket* packet) noexcept nogil
     cdef int read_in_place(self, int row, av.AVPacket* packet) except -1 nogil
     cdef int demux(self, int row, av.AVPacket* packet) except -1 nogil

@@ -4,6 +4,7 @@ Either way the packet is checked against the index, so a seek's landing is never
 """
 
 cimport cython
+from libc.string cimport memcpy
 
 from pydecode._ext.demux cimport fingerprint
 
@@ -18,6 +19,13 @@ cdef enum:
     EARLY_ROWS = 65536
     LATE_ROWS = 1024
     MAX_STRANGERS = 256
+
+
+cdef int extend(av.AVPacket* packet, const uint8_t* data, int size) except -1 nogil:
+    if av.av_packet_make_writable(packet) < 0 or av.av_grow_packet(packet, size) < 0:
+        raise MemoryError
+    memcpy(packet.data + packet.size - size, data, size)
+    return 0
 
 
 @cython.boundscheck(False)
@@ -65,6 +73,20 @@ cdef class PacketReader:
         packet.dts = av.AV_NOPTS_VALUE
         packet.duration = 0
         packet.flags = av.AV_PKT_FLAG_KEY if self.key[row] else 0
+        return 1
+
+    cdef int append(self, int row, av.AVPacket* packet) except -1 nogil:
+        """Like `read`, but keep the packet's bytes in front of the row's."""
+        cdef av.AVPacket* more = av.av_packet_alloc()
+        if not more:
+            raise MemoryError
+        try:
+            if not self.read(row, more):
+                return 0
+            extend(packet, more.data, more.size)
+        finally:
+            av.av_packet_free(&more)
+        packet.pts = row
         return 1
 
     cdef bint is_row(self, int row, const av.AVPacket* packet) noexcept nogil:
