@@ -49,6 +49,7 @@ cdef extern from "<libavutil/dict.h>" nogil:
 
 
 cdef extern from "<libavutil/opt.h>" nogil:
+    const void* av_opt_find(void*, const char*, const char*, int, int)
     int av_opt_set_int(void*, const char*, int64_t, int)
 
 
@@ -319,6 +320,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     ctypedef struct AVInputFormat:
         const char* name
         int flags
+        const AVClass* priv_class
 
     ctypedef struct AVStream:
         int index
@@ -336,6 +338,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
 
     ctypedef struct AVFormatContext:
         const AVInputFormat* iformat
+        void* priv_data
         AVIOContext* pb
         int ctx_flags
         unsigned int nb_streams
@@ -362,6 +365,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     int avformat_open_input(AVFormatContext**, const char*, const AVInputFormat*, AVDictionary**)
     int avformat_find_stream_info(AVFormatContext*, AVDictionary**)
     void avformat_close_input(AVFormatContext**)
+    int avformat_index_get_entries_count(const AVStream*)
     int av_read_frame(AVFormatContext*, AVPacket*)
     int av_seek_frame(AVFormatContext*, int, int64_t, int)
 

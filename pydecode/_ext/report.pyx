@@ -1,7 +1,7 @@
 """What FFmpeg reports: return codes, and the log lines that are the only sign of some damage."""
 
 from libc.errno cimport ENOMEM, EPERM
-from libc.string cimport strncmp
+from libc.string cimport strlen, strncmp
 
 from pydecode._ext cimport libav as av
 
@@ -48,6 +48,20 @@ cdef const av.AVClass* class_of(void* sender) noexcept nogil:
     return (<av.AVClass**>sender)[0] if sender else NULL
 
 
+cdef inline bint starts_with(const char* text, const char* prefix) noexcept nogil:
+    return strncmp(text, prefix, strlen(prefix)) == 0
+
+
+cdef bint means_damage(const av.AVCodecContext* decoder, const char* template) noexcept nogil:
+    if decoder.codec_id == av.AV_CODEC_ID_MJPEG:
+        # The decoder gives up, and returns the picture with whatever its buffer held before.
+        return starts_with(template, "error y=") or starts_with(template, "overread ")
+    # A concealed reference comes out, flagged, only after the pictures that it spoiled; and
+    # FFmpeg 5.1's frame threads lose the flag. The first line is prompt in both cases. Nothing is
+    # concealed in an H.264 field, which has only the second.
+    return starts_with(template, "concealing ") or starts_with(template, "error while decoding MB ")
+
+
 cdef void on_log(
     void* sender, int level, const char* template, av.va_list arguments
 ) noexcept nogil:
@@ -65,9 +79,7 @@ cdef void on_log(
     if level <= av.AV_LOG_INFO and kind == av.avcodec_get_class():
         if decoder.get_format == choose_format:
             complaints = <Complaints*>decoder.opaque
-            # A concealed reference comes out, flagged, only after the pictures that it spoiled;
-            # and FFmpeg 5.1's frame threads lose the flag. This line is prompt in both cases.
-            concealed = strncmp(template, "concealing ", 11) == 0
+            concealed = means_damage(decoder, template)
             if concealed:
                 complaints.count += 1
             if (concealed or level <= av.AV_LOG_ERROR) and decoder.thread_count == 1:
