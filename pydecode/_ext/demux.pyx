@@ -48,6 +48,15 @@ cdef bint is_video(const av.AVStream* stream) noexcept:
     return stream.codecpar.codec_type == av.AVMEDIA_TYPE_VIDEO
 
 
+cdef bint is_bare(const av.AVFormatContext* context) noexcept:
+    """Tell whether there is no container, and so no timestamps but those that FFmpeg makes up."""
+    # Older releases lack the flag, but all their demuxers of bare streams have this option.
+    return context.iformat.flags & av.AVFMT_NOTIMESTAMPS != 0 or (
+        context.iformat.priv_class != NULL
+        and av.av_opt_find(context.priv_data, "raw_packet_size", NULL, 0, 0) != NULL
+    )
+
+
 cdef bint is_described(const av.AVStream* stream) noexcept:
     return (
         stream.codecpar.codec_id != av.AV_CODEC_ID_NONE
@@ -57,12 +66,12 @@ cdef bint is_described(const av.AVStream* stream) noexcept:
 
 
 cdef class Demuxer:
-    def __cinit__(self, Storage storage not None, Halt halt not None):
+    def __cinit__(self, Storage storage not None, Halt halt not None, bint follows_index=False):
         self.storage = storage
         self.halt = halt
         self.stream_index = -1
 
-    def __init__(self, Storage storage, Halt halt):
+    def __init__(self, Storage storage, Halt halt, bint follows_index=False):
         cdef const av.AVInputFormat* kind = NULL
         cdef av.AVDictionary* options = NULL
         cdef uint8_t* buffer = <uint8_t*>av.av_malloc(BUFFER_BYTES)
@@ -92,6 +101,8 @@ cdef class Demuxer:
         watch_demuxer(self.context, &self.complaints)
         # Covers demuxers that open a nested context, which does not inherit our io_open.
         av.av_dict_set(&options, "protocol_whitelist", "none", 0)
+        if follows_index:
+            av.av_dict_set(&options, "fflags", "+sortdts", 0)
         with nogil:
             code = av.avformat_open_input(&self.context, "", kind, &options)
         av.av_dict_free(&options)
@@ -167,7 +178,11 @@ cdef class Demuxer:
     @property
     def is_byte_stream(self):
         """Whether packets are cut out of a stream of bytes, with no table of their sizes."""
-        return bool(self.context.iformat.flags & (av.AVFMT_TS_DISCONT | av.AVFMT_NOTIMESTAMPS))
+        return bool(self.context.iformat.flags & av.AVFMT_TS_DISCONT) or is_bare(self.context)
+
+    @property
+    def indexed_packets(self):
+        return av.avformat_index_get_entries_count(self.context.streams[self.stream_index])
 
     def describe(self):
         """Return what the container says of the chosen stream."""
@@ -177,7 +192,7 @@ cdef class Demuxer:
         cdef const char* pixel_format = av.av_get_pix_fmt_name(codec.format)
         return {
             "container": self.context.iformat.name.decode(),
-            "has_timestamps": not self.context.iformat.flags & av.AVFMT_NOTIMESTAMPS,
+            "has_timestamps": not is_bare(self.context),
             "clock_may_jump": bool(self.context.iformat.flags & av.AVFMT_TS_DISCONT),
             "time_base": (stream.time_base.num, stream.time_base.den),
             "average_rate": (stream.avg_frame_rate.num, stream.avg_frame_rate.den),

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pydecode._ext cimport libav as av
-from pydecode._ext.packets cimport PacketReader
+from pydecode._ext.packets cimport PacketReader, extend
 from pydecode._ext.seams cimport Decoder, Status
 
 
@@ -62,10 +62,14 @@ cdef class Surveyor:
         self.first_picture = None
         self.decoder.restart(state, 1, True)
 
-    def feed(self, int row, int64_t tag, bint hashes):
+    def feed(self, int row, int64_t tag, bint hashes, bytes suffix not None):
+        cdef const uint8_t* extra = suffix
+        cdef int extra_size = len(suffix)
         self.last_tag = tag
         with nogil:
             if self.packets.read(row, self.packet):
+                if extra_size:
+                    extend(self.packet, extra, extra_size)
                 self.packet.pts = tag
                 self.rejected = self.decoder.send(self.packet) == Status.REJECTED
         self.packets.halt.raise_if_stopped()

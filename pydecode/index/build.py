@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
@@ -17,7 +18,7 @@ from pydecode._ext.scan import ROW_FIELDS, Scanner
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.storage import Storage
 from pydecode._ext.survey import Surveyor
-from pydecode.index import damage, headers
+from pydecode.index import damage, headers, repair
 from pydecode.index.facts import NO_TIME, Numbers, Scan, Yield
 from pydecode.index.learn import Trials, learn_yield
 from pydecode.index.order import MAX_REORDER_DEPTH, display_order, reorder_depth
@@ -34,7 +35,7 @@ from pydecode.index.timing import build_clock, first_stamp
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
-RULES_VERSION = 1
+RULES_VERSION = 2
 DEFAULT_FPS = 25.0
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
@@ -73,38 +74,74 @@ class _Builder:
         _check_size(self.setup.codec.width, self.setup.codec.height)
         # A missing decoder should show before a long scan.
         SoftwareDecoder(self.setup, MAX_PIXELS)
-        parser = parser_for(self.setup.codec.name)
-        scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
-        rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
-        if len(rows) and rows["facts"][-1] & Fact.CORRUPT:
-            rows = rows[:-1]  # The file ends inside this packet.
-        if not len(rows):
-            raise MediaError(NO_FRAMES)
+        indexed = demuxer.indexed_packets if header["container"] == "avi" else 0
+        scanner, rows = self.read_packets(demuxer)
+        if indexed > len(rows):
+            # This demuxer steps over damage without a word, though its index lists what was there.
+            again = Demuxer(storage, self.halt, follows_index=True)
+            again.select_video(stream_index, MAX_PIXELS)
+            rescanner, listed = self.read_packets(again)
+            if rescanner.contiguous and np.isin(rows["position"], listed["position"]).all():
+                scanner, rows = rescanner, listed
         self.tick = header["time_base"] if _ratio(header["time_base"]) else (1, 90_000)
-        self.scan = Scan(
+        scan = Scan(
             rows,
             demuxer.is_byte_stream,
             header["has_timestamps"],
             header["clock_may_jump"],
             1 / _ratio(self.tick),
+            header["listed_packets"] > 0,
         )
+        self.scan = repair.mark_splices(repair.settle_corruption(scan))
+        if not len(self.scan):
+            raise MediaError(NO_FRAMES)
         self.states = tuple(DecoderState(*state) for state in scanner.states)
         self.state_varies = scanner.state_varies
         self.places = _places(self.scan, scanner.contiguous)
+
+    def read_packets(self, demuxer: Demuxer) -> tuple[Scanner, NDArray[Any]]:
+        parser, header = parser_for(self.setup.codec.name), self.header
+        scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
+        return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
 
     def trials(self) -> Trials:
         packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
         surveyor = Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS))
         return Trials(self.scan, surveyor, self.states)
 
+    def ends_inside_a_packet(self, found: Yield) -> bool:
+        """A byte stream has no sizes, so only a decoder can tell."""
+        scan, entry = self.scan, int(found.entry[-1])
+        if len(scan) < 2 or scan.is_listed:
+            return False
+        if scan.has(Fact.UNPARSABLE)[-1]:
+            return True
+        # Some demuxers fill the missing part with zeros.
+        if not scan.is_byte_stream and not scan.has(Fact.ZERO_TAIL)[-1]:
+            return False
+        if entry == LOST:
+            return False
+        needed = headers.read_lifetimes(scan) > 0
+        needed[-1] = True
+        trials = self.trials()
+        outcome = trials.last_packet(entry, needed)
+        if self.setup.codec.name == "hevc" and outcome is not None:
+            # This decoder reads past a packet's end without complaint. Other bytes there show it.
+            return outcome != trials.last_packet(entry, needed, suffix=b"\xa5" * 64)
+        return outcome is None
+
+    def drop_last_packet(self) -> Yield:
+        self.scan = replace(self.scan, rows=self.scan.rows[:-1])
+        self.places = Places(*(column[:-1] for column in vars(self.places).values()))
+        return headers.read_yield(self.scan)
+
     def settle_yield(self) -> Yield:
         """Also completes `setup`, and drops a last packet that turns out to be cut short."""
         found = headers.read_yield(self.scan)
-        may_be_cut = self.scan.is_byte_stream and len(self.scan) > 1 and found.entry[-1] != LOST
-        if may_be_cut and not self.trials().last_packet_is_whole(int(found.entry[-1])):
-            self.scan = replace(self.scan, rows=self.scan.rows[:-1])
-            self.places = Places(*(column[:-1] for column in vars(self.places).values()))
-            found = headers.read_yield(self.scan)
+        if self.ends_inside_a_packet(found):
+            found = self.drop_last_packet()
+        if len(self.scan) > 1 and self.scan.rows["facts"][-1] & Fact.FIRST_FIELD:
+            found = self.drop_last_packet()
         proven = headers.is_proven(self.scan, found)
         depth = reorder_depth(display_order(self.scan, found, damage.find_spoiled(found))[0])
         self.setup = replace(
@@ -205,7 +242,8 @@ def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:
         # Decoders reconfigure unreliably while pictures are in flight on other threads.
         entries: Numbers = np.flatnonzero(barrier)
         state = scan.rows["state"][entries]
-        barrier[entries] = np.append(False, state[1:] != state[:-1]) | found.after_gap[entries]
+        changes = np.append(False, state[1:] != state[:-1])
+        barrier[entries] = changes | (found.after_gap | scan.has(Fact.SPLICE))[entries]
     return barrier
 
 

@@ -12,16 +12,29 @@ SIGN_DISTANCE = 8
 SIGNS = Fact.UNPARSABLE | Fact.CORRUPT | Fact.AFTER_ERROR | Fact.LACKS_REFERENCE
 
 
-def find_damaged(scan: Scan) -> Mask:
+def _if_rare(signs: Mask) -> Mask:
+    """A sign that is everywhere shows a muxer or an encoder that does not count, not damage."""
+    return signs & (np.count_nonzero(signs) < len(signs) / 4)
+
+
+def _broken_counters(scan: Scan) -> Mask:
+    """Mark the packets in which a byte stream's own counters show a loss."""
+    # They also break where sound streams were joined: in the last frame before an entry point.
+    at_join = np.append(scan.has(Fact.ENTRY | Fact.CANDIDATE)[1:], False)
+    at_join[:-1] |= scan.first_field[:-1] & at_join[1:]
+    return _if_rare(scan.has(Fact.CORRUPT)) & (~at_join | scan.has(Fact.ZERO_TAIL))
+
+
+def find_damaged(scan: Scan, after_gap: Mask) -> Mask:
     """Mark the packets whose own bytes are damaged."""
-    damaged = scan.has(Fact.UNPARSABLE)
+    damaged, complained = scan.has(Fact.UNPARSABLE), scan.has(Fact.AFTER_ERROR)
     # A run of zeros that spoils a packet's header began in the packet before.
-    damaged[:-1] |= scan.has(Fact.ZERO_TAIL)[:-1] & (damaged | scan.has(Fact.AFTER_ERROR))[1:]
-    corrupt = scan.has(Fact.CORRUPT)
-    if corrupt.any() and scan.is_byte_stream:
-        # Packet counters also break where sound streams were joined, and some muxers never count.
-        corrupt &= ~near(scan.has(Fact.ENTRY), 2) & (np.count_nonzero(corrupt) < len(scan) / 4)
-    return damaged | corrupt
+    damaged[:-1] |= scan.has(Fact.ZERO_TAIL)[:-1] & (damaged | complained)[1:]
+    if scan.is_byte_stream:
+        return damaged | _broken_counters(scan)
+    # A demuxer that loses its way has usually filled the packet before with foreign bytes.
+    damaged[:-1] |= (after_gap & complained)[1:]
+    return damaged | scan.has(Fact.CORRUPT)
 
 
 def _clock_skips(scan: Scan) -> Mask:
@@ -39,11 +52,15 @@ def _clock_skips(scan: Scan) -> Mask:
 def find_gaps(scan: Scan) -> Mask:
     """Mark the rows before which packets are missing. No one sign is proof; two together are."""
     lacking, complained = scan.has(Fact.LACKS_REFERENCE), scan.has(Fact.AFTER_ERROR)
-    if not scan.has_timestamps or not (lacking | complained).any():
-        return lacking
-    skipped = near(_clock_skips(scan), SIGN_DISTANCE)
+    corrupt = _if_rare(scan.has(Fact.CORRUPT))
+    if not scan.has_timestamps or not (lacking | complained | corrupt).any():
+        return _if_rare(lacking)
+    skips = _clock_skips(scan)
+    skipped = near(skips, SIGN_DISTANCE)
     troubled = near(scan.has(Fact.UNPARSABLE | Fact.CORRUPT) | complained, SIGN_DISTANCE)
-    return (lacking & (skipped | troubled)) | (complained & skipped)
+    # At an entry point, a broken counter and a new clock are what a sound join looks like.
+    miscounted = skips & near(corrupt, 2) & ~scan.has(Fact.ENTRY)
+    return (lacking & (skipped | troubled)) | (complained & skipped) | miscounted
 
 
 def find_spoiled(found: Yield) -> Mask:

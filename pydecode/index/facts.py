@@ -7,6 +7,7 @@ From the bitstream:
     DISPOSABLE       It leaves nothing behind in a decoder (HEVC: if in the top temporal layer).
     NEEDS_EARLIER    It follows an entry point, but depends on pictures before that.
     LEADING          Only the other leading pictures of its entry point may depend on it.
+    FIRST_FIELD      It ends with half a frame.
     SECOND_FIELD     It completes the frame of the packet before it.
     EMPTY            It is sound, yet holds nothing that can be decoded.
     UNPARSABLE       Its headers are damaged.
@@ -19,6 +20,9 @@ From the container:
     AFTER_ERROR      The demuxer complained on its way to this packet.
     ZERO_TAIL        It ends in zeros.
     SIDE_DATA        It comes with a new configuration or palette.
+
+From its neighbours:
+    SPLICE           It is an entry point, and what precedes it may be from another place.
 """
 
 from __future__ import annotations
@@ -47,6 +51,8 @@ class Scan:
     has_timestamps: bool
     clock_may_jump: bool
     ticks_per_second: float
+    # Whether the container has a table of all the packets.
+    is_listed: bool
 
     def __len__(self) -> int:
         return len(self.rows)

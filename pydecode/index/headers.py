@@ -16,14 +16,17 @@ from pydecode.index.timing import clock_segments
 def read_yield(scan: Scan) -> Yield:
     entry = latest(scan.has(Fact.ENTRY))
     needs_earlier = scan.has(Fact.NEEDS_EARLIER)
+    cut_off = needs_earlier & scan.has(Fact.SPLICE)[np.maximum(entry, 0)]
     entry[needs_earlier] = np.append(LOST, entry)[np.maximum(entry[needs_earlier], 0)]
     damaged = after_gap = np.zeros(len(scan), bool)
     if scan.has_any(damage.SIGNS):
-        damaged, after_gap = damage.find_damaged(scan), damage.find_gaps(scan)
+        after_gap = damage.find_gaps(scan)
+        damaged = damage.find_damaged(scan, after_gap)
     pictures = scan.has(Fact.PICTURE | Fact.UNPARSABLE)
     # Pictures before the first entry point are no frames, unless that is the work of damage.
-    if scan.is_byte_stream or not (damaged[0] and scan.has(Fact.KEY)[0]):
+    if scan.is_byte_stream or not (damaged[0] and scan.has(Fact.KEY | Fact.ZERO_TAIL)[0]):
         pictures &= entry != LOST
+    entry[cut_off] = LOST
     order = scan.rows["order"].copy()
     first = np.flatnonzero(scan.first_field)
     pictures[first + 1], entry[first + 1] = pictures[first], entry[first]
@@ -64,7 +67,10 @@ def _times_rise(scan: Scan, rows: NDArray[np.intp]) -> bool:
     rows = rows[scan.rows["pts"][rows] != NO_TIME]
     times = scan.rows["pts"][rows]
     falls = times[1:] < times[:-1]
-    return not falls.any() or not (falls & (np.diff(clock_segments(scan)[rows]) == 0)).any()
+    if not falls.any():
+        return True
+    parts = clock_segments(scan) + np.cumsum(scan.has(Fact.SPLICE))
+    return not (falls & (np.diff(parts[rows]) == 0)).any()
 
 
 def read_lifetimes(scan: Scan) -> NDArray[np.uint8]:

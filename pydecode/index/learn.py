@@ -24,29 +24,41 @@ Pictures = list[tuple[int, bytes, bool]]
 
 
 class Trials:
-    """Decodes stretches of a scanned stream, on one thread and without skipping."""
+    """Decodes stretches of a scanned stream, on one thread."""
 
     def __init__(self, scan: Scan, surveyor: Surveyor, states: Sequence[DecoderState]) -> None:
         self.scan, self.surveyor, self.states = scan, surveyor, states
         self.side_data = scan.has(Fact.SIDE_DATA)
 
-    def decode(self, start: int, stop: int, hashes: bool) -> Iterator[tuple[int, Pictures]]:
-        """Yield each row with the pictures that came out; then `stop` with the drained ones."""
+    def decode(
+        self, start: int, stop: int, hashes: bool, needed: Mask | None = None, suffix: bytes = b""
+    ) -> Iterator[tuple[int, Pictures]]:
+        """Yield each row with the pictures that came out; then `stop` with the drained ones.
+
+        `suffix` is added to the last packet.
+        """
         state = self.scan.rows["state"]
         self.surveyor.restart(self.states[state[start]])
         for row in range(start, stop):
             if self.side_data[row] and row != start:
                 self.surveyor.decoder.change_state(self.states[state[row]])
-            yield row, self.surveyor.feed(row, row + int(self.scan.first_field[row]), hashes)
+            if needed is None or needed[row] or row == start:
+                tag = row + int(self.scan.first_field[row])
+                yield row, self.surveyor.feed(row, tag, hashes, suffix if row == stop - 1 else b"")
         yield stop, self.surveyor.finish(hashes)
 
-    def last_packet_is_whole(self, entry: int) -> bool:
-        """A byte stream has no sizes, so only a decoder can tell that it ends inside a packet."""
-        last, whole = len(self.scan) - 1, True
-        for row, pictures in self.decode(entry, last + 1, hashes=False):
-            whole &= not (row == last and self.surveyor.rejected)
-            whole &= all(intact for tag, _, intact in pictures if tag == last)
-        return whole
+    def last_packet(self, entry: int, needed: Mask, suffix: bytes = b"") -> list[bytes] | None:
+        """Return the hashes of the last packet's pictures, or None if the decoder complains."""
+        last, digests = len(self.scan) - 1, []
+        for row, pictures in self.decode(entry, last + 1, True, needed, suffix):
+            if row == last and self.surveyor.rejected:
+                return None
+            for tag, digest, intact in pictures:
+                if tag == last and not intact:
+                    return None
+                if tag == last:
+                    digests.append(digest)
+        return digests
 
 
 def learn_yield(trials: Trials) -> Yield:
@@ -71,11 +83,19 @@ def learn_yield(trials: Trials) -> Yield:
             pictures[tag] += 1
             previous, shown, delay = tag, shown + 1, max(delay, row - tag)
     entry = _find_entries(trials, hashes, first, min(delay, 32))
-    damaged |= excused & (pictures > 0)
+    after_gap = damage.find_gaps(scan) & (np.arange(count) > min(hashes, default=count))
+    # Old decoders take a run of zeros for data. One that reaches into a gap is not.
+    zeroed = scan.has(Fact.ZERO_TAIL) & np.append(after_gap[1:], False)
+    damaged |= (excused | zeroed) & (pictures > 0)
+    # No trial matches a patched-up picture, yet it spoils the GOP that it is in.
+    own_gop = damaged & ~scan.has(Fact.NEEDS_EARLIER)
+    entry[own_gop] = np.maximum.accumulate(entry)[own_gop]
+    if damaged[-1] and not scan.is_listed:
+        # The file ends inside this packet.
+        damaged[-1], excused[-1], pictures[-1] = False, True, 0
     entry[excused & ~damaged] = LOST
     pictures[damaged & (pictures == 0) & ~scan.first_field] = 1
-    started = np.arange(count) > min(hashes, default=count)
-    return Yield(pictures, order, entry, damaged, damage.find_gaps(scan) & started)
+    return Yield(pictures, order, entry, damaged, after_gap)
 
 
 def _first_decodable_row(scan: Scan) -> int:

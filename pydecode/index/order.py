@@ -24,7 +24,11 @@ def display_order(scan: Scan, found: Yield, spoiled: Mask) -> tuple[Numbers, Mas
     if not spoiled.any():
         return rows[np.argsort(found.order[rows], kind="stable")], unsure
     # The bitstream's order means nothing in a damaged GOP, nor across one.
-    gop = np.maximum.accumulate(found.entry)[rows]
+    gop = np.maximum.accumulate(found.entry)
+    # Leading pictures that an earlier GOP spoiled are shown with it, before their entry point.
+    gop = np.where(spoiled & (found.entry >= 0), found.entry, gop)
+    rows = rows[np.argsort(gop[rows], kind="stable")]
+    gop = gop[rows]
     in_damaged = np.isin(gop, gop[spoiled[rows]])
     begins = np.append(False, (np.diff(gop) > 0) & (in_damaged[1:] | in_damaged[:-1]))
     parts = [

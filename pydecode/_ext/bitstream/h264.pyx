@@ -363,6 +363,8 @@ cdef class H264Parser(NalParser):
             found.facts |= Fact.EMPTY
         if not found.facts & Fact.PICTURE:
             return
+        if self.unpaired.field:
+            found.facts |= Fact.FIRST_FIELD
         # FFmpeg seeds film grain from state that only an IDR picture resets.
         if idr or (intra and messages.recovers_at_once and not self.has_film_grain):
             found.facts |= Fact.ENTRY

@@ -8,12 +8,21 @@ from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
 cdef enum:
     HUFFMAN_TABLES = 0xC4
     IMAGE_START = 0xD8
+    IMAGE_END = 0xD9
     SCAN_START = 0xDA
     QUANTISATION_TABLES = 0xDB
 
 
+cdef bint has_image_end(const uint8_t* data, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t at
+    for at in range(size - 1, start, -1):
+        if data[at] == IMAGE_END and data[at - 1] == 0xFF:
+            return True
+    return False
+
+
 cdef class MjpegParser(Parser):
-    cdef bint saw_huffman_tables
+    cdef bint saw_huffman_tables, saw_image_end
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
         cdef Py_ssize_t at = 0
@@ -27,9 +36,12 @@ cdef class MjpegParser(Parser):
             huffman |= marker == HUFFMAN_TABLES
             quantisation |= marker == QUANTISATION_TABLES
             at += 2 + (data[at + 2] << 8 | data[at + 3])
-        if marker != SCAN_START:
+        # FFmpeg accepts a picture that lost its end. Some cameras never mark the end, though.
+        cdef bint ends = has_image_end(data, at, size)
+        if marker != SCAN_START or (self.saw_image_end and not ends):
             found.facts |= Fact.UNPARSABLE
             return
+        self.saw_image_end = ends
         found.facts |= Fact.PICTURE
         if quantisation and (huffman or not self.saw_huffman_tables):
             found.facts |= Fact.ENTRY

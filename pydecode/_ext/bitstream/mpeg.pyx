@@ -35,6 +35,11 @@ cdef enum:
     B_PICTURE_BITS = 24
 
 
+cdef inline bint comes_before(int place, int other) noexcept nogil:
+    """Compare two temporal references, which have ten bits and wrap."""
+    return other >= 0 and 0 < (other - place) & 1023 < 512
+
+
 cdef class MpegParser(Parser):
     cdef int64_t references, b_pictures
     cdef bint after_entry
@@ -65,6 +70,8 @@ cdef class Mpeg2Parser(MpegParser):
     # Whether a matrix extension has replaced what the sequence header set.
     cdef bint matrices_replaced
     cdef bint has_entry
+    # The temporal_reference of the last two I or P pictures. An I picture sets the older to -1.
+    cdef int older_place, newer_place
 
     def configure(self, bytes extradata not None):
         cdef Findings unused
@@ -77,7 +84,7 @@ cdef class Mpeg2Parser(MpegParser):
         cdef Units units = split_units(data, size, 0)
         cdef const uint8_t* sequence = NULL
         cdef Bits bits
-        cdef int code, extension, coding = 0, pictures = 0, fields = 0
+        cdef int code, extension, place = 0, coding = 0, pictures = 0, fields = 0
         cdef bint needed = False, closed = False, inherits_matrices = self.matrices_replaced
         while next_unit(&units):
             code = units.data[0]
@@ -88,7 +95,8 @@ cdef class Mpeg2Parser(MpegParser):
             if code == PICTURE_START:
                 pictures += 1
                 if pictures == 1:
-                    coding = read_bits(&bits, 13) & 7
+                    place = read_bits(&bits, 10)
+                    coding = read_bits(&bits, 3)
             elif code == SEQUENCE_START:
                 sequence = units.data - 3
                 self.note_size(read_bits(&bits, 24), found)
@@ -115,6 +123,18 @@ cdef class Mpeg2Parser(MpegParser):
             found.facts |= Fact.UNPROVEN | Fact.OPAQUE
         if coding == 1 and not inherits_matrices:
             found.facts |= Fact.ENTRY
+        if coding == 1:
+            self.older_place = -1
+        elif coding == 2:
+            self.older_place = self.newer_place
+        if coding != 3:
+            self.newer_place = place
+        # A picture lies between its references, unless one of them is lost.
+        if self.has_entry and (
+            comes_before(place, self.older_place) or comes_before(self.newer_place, place)
+        ):
+            found.facts |= Fact.LACKS_REFERENCE
+            self.after_entry = False
         self.add_picture(<Kind>(coding - 1), needed, found)
         if found.facts & Fact.ENTRY:
             # Editors leave this flag wrong, so it is believed only where nothing came before.

@@ -21,6 +21,8 @@ cpdef enum Fact:
     ZERO_TAIL = 1 << 15
     SIDE_DATA = 1 << 16
     EMPTY = 1 << 17
+    SPLICE = 1 << 18
+    FIRST_FIELD = 1 << 19
 
 
 cdef struct Findings:
