@@ -39,6 +39,12 @@ def ts_mpeg2(out: Path) -> None:
 simple_case("ts_h264.ts", "H.264 in a transport stream.", x264(), codec_name="h264")
 
 
+@case("ts_sized_packets.ts", "A transport stream that states the size of each video packet.")
+def ts_sized_packets(out: Path) -> None:
+    encode(out, f"{x264()} -omit_video_pes_length 0")
+    require(b"\0\0\1\xe0\0\0" not in out.read_bytes(), "no packet of unstated size")
+
+
 @case("ts_late_start.ts", "A transport stream whose clock starts at ten hours.")
 def ts_late_start(out: Path) -> None:
     encode(out, f"{x264()} -output_ts_offset 36000")

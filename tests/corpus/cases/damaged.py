@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.corpus.drawing import FRAMES
 from tests.corpus.editing import zero_middle
-from tests.corpus.encoding import GOP, encode, ffmpeg, x264
+from tests.corpus.encoding import GOP, encode, ffmpeg, quote, x264
 from tests.corpus.inspection import TS_PACKET, checksums, counters, packets, require, streams
 from tests.corpus.mp4 import find_box
 from tests.corpus.registry import damaged_case
@@ -57,7 +57,7 @@ def flip_bits(packet: bytes) -> bytes:
 
 def remove_run(packet: bytes) -> bytes:
     third = len(packet) // 3 // TS_PACKET * TS_PACKET or TS_PACKET
-    return packet[:TS_PACKET] + packet[TS_PACKET + third :]
+    return packet[: -TS_PACKET - third] + packet[-TS_PACKET:]
 
 
 def remove_all(packet: bytes) -> bytes:
@@ -94,12 +94,15 @@ for filename, original, rows, change, spoiled, details in (
     ("h264_tail_zeroed.mp4", "h264_open_gop", INSIDE, zero_tail, OPEN_GOP, {}),
     ("h264_flipped.mp4", "h264_bpyramid", INSIDE, flip_bits, SECOND_GOP, {}),
     ("h264_packet_lost.ts", "ts_h264", INSIDE, remove_all, SECOND_GOP, LOST),
-    ("h264_key_lost.ts", "ts_h264", SECOND_KEY, remove_all, SECOND_GOP, LOST),
+    ("h264_key_lost.ts", "ts_h264", SECOND_KEY, remove_all, range(GOP - 2, 2 * GOP), LOST),
     ("h264_run_lost.ts", "ts_h264", SECOND_KEY, remove_run, SECOND_GOP, {}),
     ("hevc_hole.mp4", "hevc_open_gop", INSIDE, zero_run, OPEN_GOP, {}),
     ("hevc_zeroed.mp4", "hevc_open_gop", INSIDE, zero_all, OPEN_GOP, {}),
     ("hevc_flipped.mp4", "hevc_open_gop", INSIDE, flip_bits, OPEN_GOP, UNSEEN),
     ("hevc_packet_lost.ts", "ts_hevc", INSIDE, remove_all, OPEN_GOP, LOST),
+    ("hevc_run_lost.ts", "ts_hevc", range(GOP - 3, GOP), remove_run, OPEN_GOP, {}),
+    ("mkv_run_lost.mkv", "mkv_piped", SECOND_KEY, remove_run, SECOND_GOP, LOST),
+    ("mjpeg_flipped.avi", "mjpeg", SECOND_KEY, flip_bits, SECOND_KEY, {}),
     ("vp8_zeroed.webm", "webm_piped", INSIDE, zero_all, SECOND_GOP, {}),
     ("vp9_zeroed.webm", "odd_size_420", INSIDE, zero_all, SECOND_GOP, {}),
     ("vp9_tail_zeroed.webm", "odd_size_420", SECOND_KEY, zero_tail, SECOND_GOP, UNSEEN),
@@ -123,6 +126,54 @@ for filename, original, rows, change, spoiled, details in (
         spoiled=spoiled,
         **details,
     )(partial(spoil, original, rows, change))
+
+
+@damaged_case(
+    "avi_chunks_zeroed.avi",
+    "AVI in which only the index still tells of some packets.",
+    original="avi_mpeg4_bframes",
+    spoiled=OPEN_GOP,
+)
+def avi_chunks_zeroed(out: Path) -> None:
+    whole = video("avi_mpeg4_bframes")
+    data = whole.read_bytes()
+    start, stop = (int(packet["pos"]) + 100 for packet in packets(whole)[GOP + 4 :: 4][:2])
+    out.write_bytes(data[:start].ljust(stop, b"\0") + data[stop:])
+    require(len(packets(out)) == FRAMES - 4, "a demuxer that passes over four packets")
+
+
+def drop_packets(original: str, rows: range, out: Path) -> None:
+    drop = f"'noise=drop=between(n\\,{rows[0]}\\,{rows[-1]})'"
+    ffmpeg(f"-i {quote(video(original))} -c copy -bsf:v {drop}", out)
+    require(len(packets(out)) == len(packets(video(original))) - len(rows), "fewer packets")
+
+
+for filename, description, original, rows, spoiled in (
+    (
+        "h264_joined.mp4",
+        "Two cuts of H.264, joined at an open GOP.",
+        "h264_open_gop",
+        range(21, 45),
+        OPEN_GOP,
+    ),
+    (
+        "hevc_joined.mkv",
+        "Two cuts of HEVC, joined at an open GOP.",
+        "hevc_open_gop",
+        range(21, 45),
+        OPEN_GOP,
+    ),
+    (
+        "mpeg2_remuxed.mkv",
+        "MPEG-2 that lost a P-frame before it was muxed.",
+        "mkv_mpeg2",
+        range(25, 26),
+        range(22, 36),
+    ),
+):
+    damaged_case(filename, description, original=original, spoiled=spoiled, **LOST)(
+        partial(drop_packets, original, rows)
+    )
 
 
 @damaged_case("no_moov.mp4", "An MP4 recording that stopped before its index was written.")

@@ -43,6 +43,9 @@ for filename, original, title in (
     ("avi_truncated.avi", "avi_mpeg4_bframes", "An AVI file"),
     ("webm_truncated.webm", "webm_piped", "A WebM file"),
     ("fragments_truncated.mp4", "mp4_fragmented", "A fragmented MP4"),
+    ("paff_truncated.ts", "paff_ts", "Field-coded H.264"),
+    ("wmv_truncated.wmv", "wmv", "An ASF file"),
+    ("sized_truncated.ts", "ts_sized_packets", "A transport stream of sized packets"),
     ("raw_truncated.h264", "raw_h264", "A raw H.264 stream"),
 ):
     case(filename, f"{title} that ends inside a packet.", None, original=original)(

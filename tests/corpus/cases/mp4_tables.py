@@ -88,6 +88,12 @@ for filename, description, options, edits in (
         x265(),
         [range(3, 22), range(52, 90)],
     ),
+    (
+        "mp4_edits_open_gop.mp4",
+        "Two edits in H.264 with open GOPs.",
+        x264("open-gop=1"),
+        [range(3, 15), range(75, 95)],
+    ),
     ("mp4_empty_edit.mp4", "An empty edit that delays the start.", x264(), [20, range(10, FRAMES)]),
 ):
     shows = [frame for edit in edits if isinstance(edit, range) for frame in edit]

@@ -1,0 +1,76 @@
+"""On every ordinary file of the corpus, reader[i] is frame i, however it is reached."""
+
+import random
+
+import numpy as np
+import pytest
+
+from pydecode import FrameIndex, VideoReader
+from pydecode.index import build
+from tests.corpus import CASES, MissingEncoderError, video
+from tests.oracle import reference_frames
+
+ORDINARY = [name for name, case in CASES.items() if not case.damaged]
+INDEXED = {".mp4", ".mkv", ".webm"}
+
+
+def video_or_skip(name):
+    try:
+        return video(name)
+    except MissingEncoderError as error:
+        pytest.skip(str(error))
+
+
+def expected_frames(name):
+    frames = reference_frames(video(name))
+    if original := CASES[name].original:
+        # ffmpeg patches up the picture in which a file ends. That one is no frame.
+        whole = {frame.tobytes() for frame in reference_frames(video(original))}
+        intact = np.array([frame.tobytes() in whole for frame in frames])
+        assert intact.sum() >= len(frames) - 1
+        frames = frames[intact]
+    return frames
+
+
+def assert_frames(got, wanted, indices, how):
+    assert np.shape(got) == wanted[indices].shape, how
+    wrong = [
+        i for i, frame in zip(indices, got, strict=True) if not np.array_equal(frame, wanted[i])
+    ]
+    assert not wrong, f"frames {wrong} differ, {how}"
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
+    path = video_or_skip(name)
+    wanted = expected_frames(name)
+    rng, everything = random.Random(name), list(range(len(wanted)))
+
+    first = VideoReader(path, index=False, num_threads=1)
+    assert len(first) == len(wanted)
+    assert_frames(list(first), wanted, everything, "read in order")
+    assert np.all(np.diff(first.frame_index.times) >= 0)
+    first.frame_index.save(tmp_path / "index")
+    stored = FrameIndex.load(tmp_path / "index")
+    readers = [first]
+
+    # An entry point that lacks something shows only in a decoder that has seen nothing else.
+    for i in {*rng.sample(list(stored.keyframes), min(len(stored.keyframes), 5)), everything[-1]}:
+        readers.append(VideoReader(path, index=stored))
+        assert_frames([readers[-1][i]], wanted, [i], "from a new reader")
+
+    for threads, index, singles in ((1, stored, len(wanted)), (3, stored, 6), (4, False, 12)):
+        reader = VideoReader(path, index=index, num_threads=threads)
+        readers.append(reader)
+        picks = rng.sample(everything, min(singles, len(wanted)))
+        assert_frames([reader[i] for i in picks], wanted, picks, f"shuffled, {threads} threads")
+        for batch in (rng.choices(everything, k=3), rng.choices(everything, k=12), everything):
+            assert_frames(reader.get_batch(batch), wanted, batch, f"batched, {threads} threads")
+
+    assert [reader.stats.recoveries for reader in readers] == [0] * len(readers)
+
+
+@pytest.mark.parametrize("name", [name for name in ORDINARY if CASES[name].path.suffix in INDEXED])
+def test_mp4_and_matroska_need_no_learning_decode(name, monkeypatch):
+    monkeypatch.setattr(build, "learn_yield", lambda trials: pytest.fail("a learning decode"))
+    assert len(VideoReader(video_or_skip(name), index=False)) > 0

@@ -1,0 +1,141 @@
+"""Damaged videos give exact frames or raise, and files that are no videos are refused."""
+
+import random
+import re
+from functools import lru_cache
+
+import numpy as np
+import pytest
+
+from pydecode import DECORDLimitReachedError, FrameIndex, PydecodeError, VideoReader
+from tests.corpus import CASES, MissingEncoderError, video
+from tests.oracle import reference_frames
+
+DAMAGED = [name for name, case in CASES.items() if case.damaged and case.original]
+NOT_VIDEOS = {
+    "no_moov": "moov atom not found",
+    "empty": "empty",
+    "audio_only": "cannot find video stream",
+    "text": "not in any video format",
+    "playlist": "playlist or script|not in any video format",
+    "concat_script": "playlist or script",
+    "all_zeroed": "no frame that can be decoded",
+}
+# The scan sees the first kind of damage, and only a decoder the second.
+SEEN_AND_DECODED = ["zeroed_mp4", "h264_flipped"]
+
+
+@lru_cache(maxsize=2)
+def undamaged(name):
+    return reference_frames(video(name))
+
+
+def read_or_none(reader, frames):
+    """Return each frame's bytes, or None where reading it raises, in the order of the video."""
+    results = {}
+    for frame in frames:
+        try:
+            results[frame] = reader[frame].tobytes()
+        except PydecodeError:
+            results[frame] = None
+    return [results[frame] for frame in sorted(results)]
+
+
+def lost_frames(name):
+    reader = VideoReader(video(name), index=False)
+    results = read_or_none(reader, range(len(reader)))
+    return [frame for frame, result in enumerate(results) if result is None]
+
+
+def test_every_file_that_is_no_video_is_tried():
+    assert set(NOT_VIDEOS) == {name for name, case in CASES.items() if case.damaged} - set(DAMAGED)
+
+
+@pytest.mark.parametrize(("name", "cause"), NOT_VIDEOS.items())
+def test_a_file_that_is_no_video_raises_at_open(name, cause):
+    path = video(name)
+    with pytest.raises(PydecodeError) as raised:
+        VideoReader(path, index=False)
+    assert isinstance(raised.value, RuntimeError)
+    _, named, rest = str(raised.value).partition(str(path))
+    assert named
+    assert re.search(cause, rest)
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_a_frame_is_exact_or_raises_however_it_is_reached(name, tmp_path):
+    case = CASES[name]
+    try:
+        path = video(name)
+    except MissingEncoderError as error:
+        pytest.skip(str(error))
+    whole = [frame.tobytes() for frame in undamaged(case.original)]
+    reader = VideoReader(path, index=False, num_threads=1)
+    frames = list(range(len(reader)))
+    results = read_or_none(reader, frames)
+
+    before, after = case.spoiled.start, len(whole) - case.spoiled.stop
+    numbers = [whole.index(r) if r in whole else r and "wrong" for r in results]
+    assert numbers[:before] == list(range(before))
+    assert numbers[len(numbers) - after :] == list(range(case.spoiled.stop, len(whole)))
+    if case.keeps_numbers:
+        assert len(numbers) == len(whole)
+        assert [i for i, number in enumerate(numbers) if number not in (i, None, "wrong")] == []
+    if case.detectable:
+        assert "wrong" not in numbers
+        exact = [number for number in numbers if number is not None]
+        assert exact == sorted(set(exact))
+
+    reader.frame_index.save(tmp_path / "index")
+    rng = random.Random(name)
+    for threads, index in ((1, FrameIndex.load(tmp_path / "index")), (4, False)):
+        for order in (frames, frames[::-1], rng.sample(frames, len(frames))):
+            again = read_or_none(VideoReader(path, index=index, num_threads=threads), order)
+            assert [i for i in frames if again[i] != results[i]] == [], (threads, order[:3])
+        reader = VideoReader(path, index=index, num_threads=threads, on_error="black")
+        batch = [frame.tobytes() for frame in reader[:]]
+        assert [i for i in frames if batch[i] != (results[i] or bytes(len(whole[0])))] == []
+        assert list(reader.stats.substituted) == [i for i in frames if results[i] is None]
+
+
+@pytest.mark.parametrize("name", SEEN_AND_DECODED)
+def test_a_lost_frame_raises_with_its_number_and_leaves_the_reader_usable(name):
+    path, lost = video(name), lost_frames(name)[0]
+    reader = VideoReader(path, index=False)
+    with pytest.raises(PydecodeError, match=rf"frame {lost} of .*{path.name}.*damaged"):
+        reader.get_batch([0, lost, 99])
+    assert np.array_equal(reader[[0, 99]], undamaged(CASES[name].original)[[0, 99]])
+    assert reader.stats.substituted == ()
+
+
+@pytest.mark.parametrize("name", [*SEEN_AND_DECODED, "first_key_zeroed"])
+@pytest.mark.parametrize("settings", [{"on_error": "repeat"}, {"fault_tol": 100}])
+def test_repeat_gives_the_nearest_earlier_intact_frame_or_the_next(name, settings):
+    whole, lost = undamaged(CASES[name].original), lost_frames(name)
+    intact = [frame for frame in range(len(whole)) if frame not in lost]
+    stand_ins = [max((i for i in intact if i <= f), default=intact[0]) for f in range(len(whole))]
+    reader = VideoReader(video(name), index=False, **settings)
+    # Backwards, so that the frame read last is never the right stand-in.
+    for frame in reversed(lost):
+        assert np.array_equal(reader[frame], whole[stand_ins[frame]]), frame
+    assert reader.stats.substituted == tuple(lost)
+    assert np.array_equal(VideoReader(video(name), index=False, **settings)[:], whole[stand_ins])
+
+
+@pytest.mark.parametrize("name", SEEN_AND_DECODED)
+@pytest.mark.parametrize("on_error", [None, "repeat", "black"])
+@pytest.mark.parametrize("fault_tol", [3, 0.035])
+def test_fault_tol_limits_the_distinct_frames_substituted(name, on_error, fault_tol):
+    lost = lost_frames(name)
+    reader = VideoReader(video(name), index=False, fault_tol=fault_tol, on_error=on_error)
+    reader.get_batch(lost[:3] * 2)
+    reader[lost[0]]
+    with pytest.raises(DECORDLimitReachedError, match=video(name).name):
+        reader[lost[3]]
+    assert reader.stats.substituted == tuple(lost[:3])
+
+
+def test_on_error_raise_overrides_fault_tol():
+    reader = VideoReader(video("zeroed_mp4"), index=False, fault_tol=100, on_error="raise")
+    with pytest.raises(PydecodeError, match="damaged"):
+        reader[:]
