@@ -21,6 +21,7 @@ help:
 	@echo "make test [ARGS=...]     run the tests"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
 	@echo "make test-clients        test beside decord, and under the libraries that import it"
+	@echo "make test-ray            test read_videos on two local Ray nodes"
 	@echo "make test-install        install from a folder, an sdist and a git URL"
 	@echo "make lint                run ruff, cython-lint and mypy"
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
@@ -89,4 +90,4 @@ $(BUILT): $(VENV_READY) setup.py $(CYTHON_SOURCES) $(shell find pydecode vendor 
 	@echo "$(CURDIR)" >"$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/pydecode.pth"
 	@touch $@
 
--include bench/bench.mk tests/clients/clients.mk tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk
+-include bench/bench.mk tests/clients/clients.mk tests/cluster/ray.mk tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk
