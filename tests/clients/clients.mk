@@ -1,0 +1,16 @@
+# decord and the libraries that import it take about 8 GB, so they get an environment of their own.
+
+CLIENTS_VENV ?= .venv-clients
+CLIENTS_PYTHON := $(CLIENTS_VENV)/bin/python
+CLIENTS_READY := $(CLIENTS_VENV)/clients.ready
+
+.PHONY: test-clients
+
+test-clients: $(BUILT) $(CLIENTS_READY) $(FFMPEG_READY)
+	$(CLIENTS_PYTHON) -m pytest tests/clients $(ARGS)
+
+$(CLIENTS_READY): pyproject.toml | $(VENV_READY)
+	test -x $(CLIENTS_PYTHON) || $(SYSTEM_PYTHON) -m venv $(CLIENTS_VENV)
+	$(CLIENTS_PYTHON) -m pip install --quiet --disable-pip-version-check "pip>=25.1"
+	$(CLIENTS_PYTHON) -m pip install --quiet --disable-pip-version-check --group clients
+	@touch $@
