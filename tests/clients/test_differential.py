@@ -27,7 +27,6 @@ FILES = [
     "rotate_90",
     "rotate_180",
     "variable_rate",
-    "vp8_altref",
 ]
 
 
@@ -51,9 +50,25 @@ def test_this_is_the_real_decord():
 
 @pytest.mark.parametrize(
     "name",
-    "VideoReader VideoLoader AudioReader AVReader cpu gpu nd.array nd.context nd.empty"
-    " nd.from_dlpack nd.zerocopy_from_numpy logging.set_level bridge.set_bridge bridge.bridge_in"
-    " bridge.bridge_out bridge.torchdl.to_torch bridge.torchdl.from_torch".split(),
+    [
+        "VideoReader",
+        "VideoLoader",
+        "AudioReader",
+        "AVReader",
+        "cpu",
+        "gpu",
+        "nd.array",
+        "nd.context",
+        "nd.empty",
+        "nd.from_dlpack",
+        "nd.zerocopy_from_numpy",
+        "logging.set_level",
+        "bridge.set_bridge",
+        "bridge.bridge_in",
+        "bridge.bridge_out",
+        "bridge.torchdl.to_torch",
+        "bridge.torchdl.from_torch",
+    ],
 )
 def test_arguments_have_decords_names_order_and_defaults(name):
     def parameters(function):

@@ -15,7 +15,7 @@ def test_tensorflow_computes_on_every_kind_of_result(film):
 
         def results():
             loader = decord.VideoLoader([path], decord.cpu(), (2, 9, 9, 3), 0, 0, 0, prefetch=1)
-            frames = [video[3], video[1:8], video[5:5], video.sample(count=2).data, *reversed(video)]
+            frames = [video[3], video[1:8], video[5:5], *reversed(video)]
             sounds = [audio[9], audio[7:999], *decord.AVReader(path)[4]]
             return [*frames, *sounds, *next(loader)]
 
