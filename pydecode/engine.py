@@ -109,24 +109,39 @@ class Engine:
         self.pace = Pace(frames[-1], pace is not None and frames[0] > pace.last_frame)
         runs = plan.plan_runs(table, frames)
         more = plan.expects_more(table, pace, frames)
-        staffing = self.device.staff([run.cost for run in runs])
-        if staffing.lanes > 1:
-            saves = cursor and plan.can_resume(table, cursor, runs[0])
-            streaming = more or (saves and cursor and cursor.next_row > runs[0].start)
-            if not streaming or len(runs) > STREAMING_RUNS * staffing.lanes * staffing.threads:
-                return self._read_in_parallel(runs, staffing.lanes, staffing.threads, targets)
-            staffing = self.device.staff([sum(run.cost for run in runs)])
-        runs = plan.join_runs(table, runs, cursor)
+        if len(runs) > 1:
+            apart = [self._thin(run, False) for run in runs]
+            lanes, threads = self.device.staff([run.cost for run in apart])
+            saves = cursor and cursor.next_row > runs[0].start
+            streaming = more or (saves and plan.can_resume(table, cursor, runs[0]))
+            if lanes > 1 and (not streaming or len(runs) > STREAMING_RUNS * lanes * threads):
+                return self._read_in_parallel(apart, lanes, threads, targets)
+        return self._read_in_turn(runs, cursor, more, targets)
+
+    def _thin(self, run: Run, keeps_going: bool) -> Run:
+        if len(self.table.reads):
+            with self.device.working():
+                if self._lane(0).decoder.takes_parts:
+                    return plan.thin(self.table, run, keeps_going)
+        return run
+
+    def _read_in_turn(
+        self, runs: Sequence[Run], cursor: Cursor | None, more: bool, targets: Targets
+    ) -> list[int]:
+        threads = self.device.staff([sum(run.cost for run in runs)]).threads
+        *earlier, last = plan.join_runs(self.table, runs, cursor)
+        earlier, last = [self._thin(run, False) for run in earlier], self._thin(last, more)
         failed: list[int] = []
-        with self.device.working(), self._announce(runs, 1):
+        with self.device.working(), self._announce([*earlier, last], 1):
             lane = self._lane(0)
-            for run in runs:
-                feeds_on = more and run is runs[-1]
-                failed += self._execute(lane, run, staffing.threads, targets, feeds_on)
-        floor = plan.floor_after(table, runs[-1])
-        if runs[-1].resumes and cursor:
-            floor = max(floor, cursor.floor)
-        self.cursor = Cursor(lane.first_row, lane.next_row, floor, lane.drained)
+            for run in earlier:
+                failed += self._execute(lane, run, threads, targets, False)
+            failed += self._execute(lane, last, threads, targets, more)
+        floor = plan.floor_after(self.table, last)
+        is_spent = lane.drained or bool(last.omitted and not more)
+        if last.resumes and cursor:
+            floor, is_spent = max(floor, cursor.floor), is_spent or cursor.is_spent
+        self.cursor = Cursor(lane.first_row, lane.next_row, floor, is_spent)
         return failed
 
     def _read_in_parallel(
@@ -159,8 +174,7 @@ class Engine:
         return run.frames if outcome == Outcome.FAULT else lane.missing
 
     def _run(self, lane: Lane, run: Run, targets: Targets, feeds_on: bool) -> int:
-        addresses = [targets[frame] for frame in run.frames]
-        outcome = lane.run(run.needed, run.frames, addresses, feeds_on)
+        outcome = lane.run(run, targets, feeds_on)
         if outcome == Outcome.STOPPED:
             raise Stopped
         return outcome

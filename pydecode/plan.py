@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode.index import slots
 from pydecode.index.table import LOST, UNBOUNDED, Table
 
 # Translations of `Table.lifetime` into flags.
@@ -39,6 +40,8 @@ class Run(NamedTuple):
     frames: Sequence[int]
     # Whether it goes on from the cursor, instead of starting at an entry point.
     resumes: bool = False
+    # Empty, or for each row the bits of the pictures inside it that are not needed.
+    omitted: bytes = b""
 
     @property
     def stop(self) -> int:
@@ -56,8 +59,8 @@ class Cursor(NamedTuple):
     next_row: int
     # Frames before this one have come out or been skipped.
     floor: int
-    # A drained decoder gives up what it holds, but takes no more packets.
-    drained: bool
+    # Such a decoder gives up what it holds, but takes no more packets.
+    is_spent: bool
 
 
 def _needed(table: Table, start: int, rows: list[int]) -> bytes:
@@ -104,7 +107,7 @@ def can_resume(table: Table, cursor: Cursor | None, run: Run) -> bool:
         cursor is not None
         and run.start <= cursor.next_row
         and run.frames[0] >= cursor.floor
-        and (not cursor.drained or run.stop <= cursor.next_row)
+        and (not cursor.is_spent or run.stop <= cursor.next_row)
         and table.is_open(cursor.first_row, run.start)
     )
 
@@ -118,7 +121,7 @@ def join_runs(table: Table, runs: Sequence[Run], cursor: Cursor | None) -> list[
         origin = start = runs[at].start
         if resumes and cursor:
             origin, start = cursor.first_row, cursor.next_row
-        is_spent = resumes and cursor is not None and cursor.drained
+        is_spent = resumes and cursor is not None and cursor.is_spent
         needed = bytearray(runs[at].needed[start - runs[at].start :])
         frames = list(runs[at].frames)
         at += 1
@@ -138,6 +141,27 @@ def join_runs(table: Table, runs: Sequence[Run], cursor: Cursor | None) -> list[
             at += 1
         joined.append(Run(start, bytes(needed), sorted(frames), resumes))
     return joined
+
+
+def thin(table: Table, run: Run, keeps_going: bool) -> Run:
+    """Leave out each picture that no wanted frame depends on. Needs the table's slots.
+
+    With `keeps_going`, the decoder's slots end up as in a sequential decode. Otherwise a run that
+    has `omitted` leaves it unfit for more.
+    """
+    wanted = {table.row.data[frame] - run.start for frame in run.frames}
+    reads, writes = table.reads[run.start : run.stop].data, table.writes[run.start : run.stop].data
+    needed, omitted = bytearray(len(reads)), bytearray(len(reads))
+    live = slots.ALL_SLOTS if keeps_going else 0
+    for at in reversed(range(len(reads))):
+        if run.needed[at]:
+            pictures = slots.uses(reads[at], writes[at])
+            kept, live = slots.needed_pictures(pictures, at in wanted, live)
+            if kept:
+                needed[at], omitted[at] = True, kept ^ (2 ** len(pictures) - 1)
+    if needed == run.needed and not any(omitted):
+        return run
+    return run._replace(needed=bytes(needed), omitted=bytes(omitted))
 
 
 def floor_after(table: Table, run: Run) -> int:

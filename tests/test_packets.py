@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from pydecode import VideoReader, plan, video as video_module
+from pydecode import VideoReader, plan
+from pydecode import video as video_module
 from tests.corpus import GOP, packets, video
 from tests.corpus.inspection import syntax
 from tests.helpers import numbers, truth
@@ -24,9 +25,8 @@ def test_opening_counts_nothing():
 
 @pytest.mark.parametrize("threads", [1, 4])
 @pytest.mark.parametrize(
-    "name", ["h264_bpyramid", "h264_open_gop", "hevc_open_gop", "vp9_altref", "av1_hidden_frames"]
-    + ["ts_mpeg2", "ts_h264", "mp4_no_stss", "mp4_wrong_stss", "ffv1"],
-)  # fmt: skip
+    "name", ["h264_bpyramid", "h264_open_gop", "hevc_open_gop", "vp9_altref", "av1_hidden_frames", "ts_mpeg2", "ts_h264", "mp4_no_stss", "mp4_wrong_stss", "ffv1"],
+)
 def test_a_keyframe_is_one_packet(name, threads):
     keys = VideoReader(video(name)).get_key_indices()
     assert 2 < len(keys) < 12

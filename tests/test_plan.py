@@ -46,6 +46,8 @@ def tables(draw):
         barrier=np.array(barrier),
         first_field=flags,
         side_data=flags,
+        reads=np.zeros(0, np.uint64),
+        writes=np.zeros(0, np.uint64),
         row=np.array(row, np.int32),
     )
 
@@ -111,14 +113,14 @@ def test_a_decoder_that_goes_on_has_been_given_all_that_it_needs(table, data):
             if run.resumes:
                 assert run.start == cursor.next_row
                 assert run.frames[0] >= last_frame, "that picture has already come out"
-                assert not (cursor.drained and run.needed)
+                assert not (cursor.is_spent and run.needed)
                 first_row, floor = cursor.first_row, cursor.floor
             else:
                 given_rows, first_row, floor = set(), run.start, 0
             given_rows |= sent(run)
             assert needs(table, run.frames) <= given_rows
             floor, last_frame = max(floor, plan.floor_after(table, run)), run.frames[-1]
-            drained = (run.resumes and cursor.drained) or data.draw(st.booleans())
+            drained = (run.resumes and cursor.is_spent) or data.draw(st.booleans())
             cursor = plan.Cursor(first_row, run.stop, floor, drained)
 
 

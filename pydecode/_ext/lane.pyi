@@ -1,10 +1,11 @@
-from collections.abc import Sequence
+from collections.abc import Mapping
 from enum import IntFlag
 
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.seams import Converter, Decoder
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import Table
+from pydecode.plan import Run
 
 class Outcome(IntFlag):
     COMPLETE = ...
@@ -40,6 +41,4 @@ class Lane:
     def missing(self) -> list[int]: ...
     def close(self) -> None: ...
     def restart(self, table: Table, row: int, threads: int, careful: bool) -> None: ...
-    def run(
-        self, needed: bytes, frames: Sequence[int], targets: Sequence[int], feeds_on: bool
-    ) -> int: ...
+    def run(self, run: Run, targets: Mapping[int, int], feeds_on: bool) -> int: ...

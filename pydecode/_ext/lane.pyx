@@ -34,6 +34,7 @@ cdef struct Wanted:
 
 cdef struct Job:
     const uint8_t* needed
+    const uint8_t* omitted
     int start
     int stop
     bint feeds_on
@@ -122,22 +123,25 @@ cdef class Lane:
         self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
-    def run(self, bytes needed not None, frames, targets, bint feeds_on):
-        """Go on from `next_row`, writing the ascending `frames` to the addresses in `targets`.
+    def run(self, run, targets, bint feeds_on):
+        """Go on from `next_row`, writing the run's frames to the addresses in `targets`.
 
-        `needed` has a byte for each row of the run. If a frame is still inside the decoder after
-        the last, it is drained out; with `feeds_on` later packets push it out instead.
+        If a frame is still inside the decoder after the run's last row, it is drained out; with
+        `feeds_on` later packets push it out instead.
         """
+        cdef bytes needed = run.needed, omitted = run.omitted.ljust(len(needed), b"\0")
+        frames = run.frames
         cdef Job job = Job(
-            <const uint8_t*><const char*>needed, self.next_row, self.next_row + len(needed),
-            feeds_on, <Wanted*>malloc(len(frames) * sizeof(Wanted)), len(frames), len(frames),
+            <const uint8_t*><const char*>needed, <const uint8_t*><const char*>omitted,
+            self.next_row, self.next_row + len(needed), feeds_on,
+            <Wanted*>malloc(len(frames) * sizeof(Wanted)), len(frames), len(frames),
         )
         cdef int outcome
         if not job.wanted:
             raise MemoryError
         try:
             for i in range(job.count):
-                job.wanted[i] = Wanted(frames[i], <uint8_t*><uintptr_t>targets[i])
+                job.wanted[i] = Wanted(frames[i], <uint8_t*><uintptr_t>targets[frames[i]])
             with nogil:
                 outcome = self.execute(&job)
             self.missing = [job.wanted[i].frame for i in range(job.count) if job.wanted[i].target]
@@ -211,6 +215,8 @@ cdef class Lane:
             return STOPPED
         if paired and not self.packets.append(row, self.packet):
             return STOPPED
+        if row < job.stop and job.omitted[row - job.start]:
+            self.decoder.leave_out(self.packet, job.omitted[row - job.start])
         if needed:
             self.last_sent = row
             self.packets_sent += 1 + paired

@@ -268,6 +268,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
     void av_packet_free(AVPacket**)
     void av_packet_unref(AVPacket*)
     int av_new_packet(AVPacket*, int)
+    void av_shrink_packet(AVPacket*, int)
     int av_grow_packet(AVPacket*, int)
     int av_packet_make_writable(AVPacket*)
     void av_packet_free_side_data(AVPacket*)

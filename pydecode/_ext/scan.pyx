@@ -17,6 +17,8 @@ cdef packed struct Row:
     int64_t pts
     int64_t dts
     int64_t order
+    uint64_t reads
+    uint64_t writes
     int32_t duration
     int32_t size
     uint32_t fingerprint
@@ -28,9 +30,9 @@ cdef packed struct Row:
 
 # Row, as a NumPy dtype.
 ROW_FIELDS = [
-    ("position", "i8"), ("pts", "i8"), ("dts", "i8"), ("order", "i8"), ("duration", "i4"),
-    ("size", "i4"), ("fingerprint", "u4"), ("facts", "u4"), ("state", "i4"), ("lead", "i2"),
-    ("temporal_layer", "i2"),
+    ("position", "i8"), ("pts", "i8"), ("dts", "i8"), ("order", "i8"), ("reads", "u8"),
+    ("writes", "u8"), ("duration", "i4"), ("size", "i4"), ("fingerprint", "u4"), ("facts", "u4"),
+    ("state", "i4"), ("lead", "i2"), ("temporal_layer", "i2"),
 ]
 
 cdef enum:
@@ -120,7 +122,7 @@ cdef class Scanner:
 
     cdef int fill(self, Row* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
-        cdef Findings found = Findings(self.count, container_facts(packet), 0)
+        cdef Findings found = Findings(self.count, container_facts(packet), 0, 0, 0)
         if self.demuxer.complaints.count != self.errors_seen:
             self.errors_seen = self.demuxer.complaints.count
             found.facts |= Fact.AFTER_ERROR
@@ -141,7 +143,7 @@ cdef class Scanner:
         if self.contiguous and (self.lead < 0 or self.count < 3 or not self.count % LOCATE_EVERY):
             self.locate()
         row[0] = Row(
-            packet.pos, packet.pts, packet.dts, found.order,
+            packet.pos, packet.pts, packet.dts, found.order, found.reads, found.writes,
             <int32_t>min(max(packet.duration, 0), INT32_MAX), packet.size,
             fingerprint(packet.data, packet.size), found.facts, self.state,
             self.lead if packet.pos >= 0 else -1, found.temporal_layer,

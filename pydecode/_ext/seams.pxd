@@ -32,10 +32,13 @@ cdef class Decoder:
     cdef Audience audience
     # Whether packets that no wanted frame needs must still be given to `pass_over`.
     cdef readonly bint parses_unneeded
+    # Whether it can do without some of the pictures in a packet; see `leave_out`.
+    cdef readonly bint takes_parts
     # Whether a rejection concerns the packet sent last, and not one still in a pipeline.
     cdef readonly bint rejects_promptly
 
     cdef int send(self, av.AVPacket* packet) except -1 nogil
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil
     cdef int drain(self) except -1 nogil
     cdef int receive(self, av.AVFrame* picture) except -1 nogil

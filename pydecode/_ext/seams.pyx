@@ -23,6 +23,10 @@ cdef class Decoder:
         """Return DONE or REJECTED. Called only after `receive` has asked for a packet."""
         raise NotImplementedError
 
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil:
+        """Take the pictures whose bits are set out of a packet that is about to be sent."""
+        raise NotImplementedError
+
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil:
         raise NotImplementedError
 

@@ -7,6 +7,7 @@ from posix.types cimport pid_t
 from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.bitstream.obu cimport remove_pictures
 from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
 from pydecode._ext.report cimport Complaints, check, explain, watch_decoder
 from pydecode._ext.seams cimport Decoder, Status
@@ -79,6 +80,8 @@ cdef class SoftwareDecoder(Decoder):
                 f"this FFmpeg has no decoder for the codec {setup.codec.name!r}"
                 " (cannot find video stream with wanted index: -1)"
             )
+        # dav1d looks at no slot but those that a header names. Other decoders are untried.
+        self.takes_parts = <bytes>self.codec.name == b"libdav1d"
 
     def __dealloc__(self):
         self.release()
@@ -204,6 +207,12 @@ cdef class SoftwareDecoder(Decoder):
         if self.judge(av.avcodec_send_packet(self.context, packet)) == Status.DONE:
             return Status.DONE
         return Status.REJECTED
+
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil:
+        if av.av_packet_make_writable(packet) < 0:
+            raise MemoryError
+        av.av_shrink_packet(packet, remove_pictures(packet.data, packet.size, pictures))
+        return 0
 
     cdef int drain(self) except -1 nogil:
         return self.judge(av.avcodec_send_packet(self.context, NULL))

@@ -222,6 +222,7 @@ def _table(scan: Scan, found: Yield, proven: bool) -> Table:
     counts = found.pictures[shown]
     frame = np.full(len(scan), -1, np.int32)
     frame[shown] = np.cumsum(counts) - counts
+    slot_rows = len(scan) if proven and scan.rows["writes"].any() else 0
     table = Table(
         entry=np.where(scan.has(Fact.EMPTY), LOST, found.entry).astype(np.int32),
         frame=frame,
@@ -230,6 +231,8 @@ def _table(scan: Scan, found: Yield, proven: bool) -> Table:
         barrier=_barriers(scan, found, proven),
         first_field=scan.first_field,
         side_data=scan.has(Fact.SIDE_DATA),
+        reads=scan.rows["reads"][:slot_rows].copy(),
+        writes=scan.rows["writes"][:slot_rows].copy(),
         row=np.repeat(shown, counts).astype(np.int32),
     )
     return table.without(spoiled | unsure) if spoiled.any() else table

@@ -176,8 +176,9 @@ def _within(values: NDArray[Any], low: int, stop: int) -> bool:
 
 
 def _is_consistent(part: Places | Table | Clock, stream: Stream) -> bool:
-    lengths = {len(column) for name, column in vars(part).items() if name != "row"}
-    if len(lengths) != 1:
+    others = "row", "reads", "writes"
+    lengths = {len(column) for name, column in vars(part).items() if name not in others}
+    if len(lengths) != 1 or 0 in lengths:
         return False
     [count] = lengths
     if isinstance(part, Clock):
@@ -185,6 +186,7 @@ def _is_consistent(part: Places | Table | Clock, stream: Stream) -> bool:
         return bool(count == stream.frame_count and part.start[0] == 0 and rises)
     return isinstance(part, Places) or bool(
         len(part.row) == stream.frame_count
+        and len(part.reads) == len(part.writes) in (0, count)
         and _within(part.row, 0, count)
         and _within(part.frame, -1, stream.frame_count)
         and _within(part.state, 0, len(stream.states))

@@ -137,12 +137,14 @@ class Unpacked:
     def _column(self, name: str, hint: Any) -> NDArray[Any]:
         element = typing.get_args(hint)[-1]
         dtype = np.dtype((typing.get_args(element) or [element])[0])
-        count, blob = self._blobs.get(name, (0, memoryview(b"")))
-        planes = _inflate(blob, count * dtype.itemsize) if 0 < count <= 2 * MAX_PACKETS else b""
-        if not planes or len(planes) != count * dtype.itemsize:
+        count, blob = self._blobs.get(name, (-1, memoryview(b"")))
+        planes = _inflate(blob, count * dtype.itemsize) if 0 <= count <= 2 * MAX_PACKETS else b""
+        if len(planes) != count * dtype.itemsize:
             raise FormatError(f"its column {name!r} is missing or has the wrong length")
         steps = np.empty((count, dtype.itemsize), np.uint8)
-        for place, plane in enumerate(np.frombuffer(planes, np.uint8).reshape(-1, count)):
+        for place, plane in enumerate(
+            np.frombuffer(planes, np.uint8).reshape(dtype.itemsize, count)
+        ):
             steps[:, place] = plane
         words = steps.view(f"<u{dtype.itemsize}").cumsum(dtype=f"u{dtype.itemsize}")
         return words != 0 if dtype.kind == "b" else words.view(dtype)

@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode.index.slots import depends_on_first
+
 # In `Table.entry`: the row's picture cannot be had, and a decoder's complaints about it are void.
 LOST = -1
 # In `Table.lifetime`: any later picture with the same entry point may depend on the row.
@@ -56,6 +58,10 @@ class Table:
     first_field: NDArray[np.bool_]
     # Per row: whether the container brings a new decoder state with it.
     side_data: NDArray[np.bool_]
+    # Per row, or empty: byte `k` flags the reference slots that the packet's picture `k` reads,
+    # and writes. Both are 0 where that is unknown. This refines the rule above; see `slots`.
+    reads: NDArray[np.uint64]
+    writes: NDArray[np.uint64]
     # Per frame: the row that yields it.
     row: NDArray[np.int32]
 
@@ -84,6 +90,11 @@ class Table:
         lost[:row] = False
         if lifetime != UNBOUNDED:
             lost[row + lifetime + 1 :] = False
+        if len(self.reads):
+            # Exactly the frames whose own reads would meet the damage.
+            rows = slice(row, np.flatnonzero(lost)[-1] + 1)
+            masks = self.reads[rows].tolist(), self.writes[rows].tolist()
+            lost[rows] &= list(depends_on_first(*masks))
         return self.without(lost)
 
     def without(self, lost: NDArray[np.bool_]) -> Table:

@@ -1,30 +1,22 @@
-"""AV1: which temporal units start with a key frame, and which leave no reference (section 5)."""
+"""AV1: key frames, and the reference slots that each picture reads and writes (section 5)."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from pydecode._ext.bitstream.bits cimport (
     Bits, plain_bits, read_bits, read_flag, read_golomb, skip_bits
 )
+from pydecode._ext.bitstream.obu cimport FRAME, FRAME_HEADER, SEQUENCE_HEADER, Unit, read_unit
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
 
 
 cdef enum:
-    SEQUENCE_HEADER = 1
-    FRAME_HEADER = 3
-    FRAME = 6
     KEY_FRAME = 0
     INTER_FRAME = 1
     SWITCH_FRAME = 3
     # The value of a sequence's tool switch that leaves the choice to each frame.
     PER_FRAME = 2
-
-
-cdef struct Unit:
-    const uint8_t* start
-    const uint8_t* payload
-    int size
-    int kind
+    ALL_SLOTS = 255
 
 
 cdef struct Sequence:
@@ -36,6 +28,7 @@ cdef struct Sequence:
     # All operating points' removal times together.
     int removal_time_bits
     int frame_id_bits
+    int frame_id_delta_bits
     int screen_content
     int integer_motion
     int order_hint_bits
@@ -44,34 +37,9 @@ cdef struct Sequence:
 cdef struct Header:
     bint shown
     bint key
-    # The slots that take this picture.
+    # The slots that take this picture, and those whose content can affect it.
     int refreshes
-
-
-cdef const uint8_t* read_unit(const uint8_t* at, const uint8_t* end, Unit* unit) noexcept nogil:
-    """Return the address after the unit, or NULL if it is malformed."""
-    cdef uint8_t first = at[0]
-    cdef int64_t size = 0
-    cdef int shift = 0
-    unit.start, unit.kind = at, first >> 3 & 15
-    if first & 0x80 or unit.kind == 0 or end - at < 1 + (first >> 2 & 1):
-        return NULL
-    at += 1 + (first >> 2 & 1)
-    if first & 2:
-        while True:
-            if at == end or shift > 49:
-                return NULL
-            size |= <int64_t>(at[0] & 127) << shift
-            shift += 7
-            at += 1
-            if not at[-1] & 128:
-                break
-    else:
-        size = end - at
-    if size > end - at:
-        return NULL
-    unit.payload, unit.size = at, <int>size
-    return at + size
+    int reads
 
 
 cdef void read_operating_points(Bits* bits, Sequence* sequence) noexcept nogil:
@@ -112,8 +80,8 @@ cdef void read_sequence(Bits* bits, Sequence* sequence) noexcept nogil:
         size_bits = read_bits(bits, 8)
         skip_bits(bits, (size_bits >> 4) + (size_bits & 15) + 2)
         if read_flag(bits):
-            sequence.frame_id_bits = read_bits(bits, 4) + 2
-            sequence.frame_id_bits += read_bits(bits, 3) + 1
+            sequence.frame_id_delta_bits = read_bits(bits, 4) + 2
+            sequence.frame_id_bits = sequence.frame_id_delta_bits + read_bits(bits, 3) + 1
         skip_bits(bits, 7)
         has_order_hints = read_flag(bits)
         skip_bits(bits, 2 * has_order_hints)
@@ -140,7 +108,7 @@ cdef class Av1Parser(Parser):
 
     cdef Header read_header(self, Bits* bits) noexcept nogil:
         cdef const Sequence* sequence = &self.sequence
-        cdef Header header = Header(True, True, 255)
+        cdef Header header = Header(True, True, ALL_SLOTS, 0)
         cdef bint resilient
         cdef int kind, screen_content
         if sequence.still:
@@ -148,12 +116,14 @@ cdef class Av1Parser(Parser):
         if read_flag(bits):
             # Showing a key frame again loads it into every slot.
             header.key = False
-            header.refreshes = 255 if self.key_slots >> read_bits(bits, 3) & 1 else 0
+            header.reads = 1 << read_bits(bits, 3)
+            header.refreshes = ALL_SLOTS if self.key_slots & header.reads else 0
             self.key_slots |= header.refreshes
             return header
         kind = read_bits(bits, 2)
         header.key = kind == KEY_FRAME
         header.shown = read_flag(bits)
+        header.reads = 0 if header.key and header.shown else ALL_SLOTS
         if kind != SWITCH_FRAME and not (header.key and header.shown):
             skip_bits(bits, sequence.presentation_time_bits if header.shown else 1)
             resilient = read_flag(bits)
@@ -167,6 +137,13 @@ cdef class Av1Parser(Parser):
             if sequence.has_decoder_model and read_flag(bits):
                 skip_bits(bits, sequence.removal_time_bits)
             header.refreshes = read_bits(bits, 8)
+            # Other frames restate, or derive their references from, every slot's order hint.
+            if kind == INTER_FRAME and not resilient:
+                if not (sequence.order_hint_bits and read_flag(bits)):
+                    header.reads = 0
+                    for _ in range(7):
+                        header.reads |= 1 << read_bits(bits, 3)
+                        skip_bits(bits, sequence.frame_id_delta_bits)
         self.key_slots &= ~header.refreshes
         self.key_slots |= header.refreshes if header.key else 0
         return header
@@ -177,7 +154,8 @@ cdef class Av1Parser(Parser):
         cdef Bits bits
         cdef Header header
         cdef int frames = 0, shown = 0
-        cdef bint needed = False
+        cdef uint64_t reads = 0, writes = 0
+        cdef bint needed = False, new_sequence = False
         while data < end:
             if frames and data[0] == 0:  # Padding after the last unit.
                 data += 1
@@ -190,7 +168,7 @@ cdef class Av1Parser(Parser):
             if unit.kind == SEQUENCE_HEADER:
                 read_sequence(&bits, &self.sequence)
                 if self.sequence.valid and unit.start[0] & 2:
-                    needed |= self.keep_headers(unit.start, data - unit.start)
+                    new_sequence |= self.keep_headers(unit.start, data - unit.start)
             elif unit.kind == FRAME_HEADER or unit.kind == FRAME:
                 header = self.read_header(&bits)
                 if bits.failed or not self.sequence.valid:
@@ -198,6 +176,9 @@ cdef class Av1Parser(Parser):
                     return
                 if not frames and header.key and header.shown:
                     found.facts |= Fact.ENTRY
+                if frames < 8:
+                    reads |= <uint64_t>header.reads << 8 * frames
+                    writes |= <uint64_t>header.refreshes << 8 * frames
                 frames += 1
                 shown += header.shown
                 needed |= header.refreshes != 0
@@ -208,5 +189,8 @@ cdef class Av1Parser(Parser):
             return
         if shown > 1:
             found.facts |= Fact.UNPROVEN | Fact.OPAQUE
-        if not needed:
+        if not needed and not new_sequence:
             found.facts |= Fact.DISPOSABLE
+        if shown == 1 and header.shown and frames <= 8:
+            if found.facts & Fact.ENTRY or not new_sequence:
+                found.reads, found.writes = reads, writes

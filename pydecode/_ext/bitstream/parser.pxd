@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 
 # What the scan finds out about a packet. pydecode.index.facts explains each.
@@ -31,6 +31,9 @@ cdef struct Findings:
     # A set of Fact. It starts with the container's.
     uint32_t facts
     int temporal_layer
+    # As in pydecode.index.table.Table.
+    uint64_t reads
+    uint64_t writes
 
 
 cdef class Parser:

@@ -19,7 +19,7 @@ cdef class Parser:
 
     def inspect(self, bytes packet not None):
         """Parse one packet, from a buffer with no slack, and return its facts and order."""
-        cdef Findings found = Findings(0, 0, 0)
+        cdef Findings found = Findings(0, 0, 0, 0, 0)
         cdef uint8_t* data = <uint8_t*>malloc(len(packet))
         if not data:
             raise MemoryError

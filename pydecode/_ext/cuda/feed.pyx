@@ -41,7 +41,7 @@ cdef class Feed:
         return b"".join([b"\0\0\0\1" + sets[key] for key in sorted(sets)])
 
     cdef int prepare(self, const uint8_t* data, int size, Payload* payload) except -1 nogil:
-        cdef Findings found = Findings(0, 0, 0)
+        cdef Findings found = Findings(0, 0, 0, 0, 0)
         if self.has_units:
             return self.add_start_codes(data, size, payload)
         if size:
