@@ -25,7 +25,19 @@ def test_opening_counts_nothing():
 
 @pytest.mark.parametrize("threads", [1, 4])
 @pytest.mark.parametrize(
-    "name", ["h264_bpyramid", "h264_open_gop", "hevc_open_gop", "vp9_altref", "av1_hidden_frames", "ts_mpeg2", "ts_h264", "mp4_no_stss", "mp4_wrong_stss", "ffv1"],
+    "name",
+    [
+        "h264_bpyramid",
+        "h264_open_gop",
+        "hevc_open_gop",
+        "vp9_altref",
+        "av1_hidden_frames",
+        "ts_mpeg2",
+        "ts_h264",
+        "mp4_no_stss",
+        "mp4_wrong_stss",
+        "ffv1",
+    ],
 )
 def test_a_keyframe_is_one_packet(name, threads):
     keys = VideoReader(video(name)).get_key_indices()

@@ -170,7 +170,18 @@ def test_times_and_keyframes(reader):
 
 @pytest.mark.parametrize(
     "name",
-    ["ts_late_start", "ts_wrap", "ts_concatenated", "mpeg2_open_gop", "raw_h264", "raw_hevc", "avi_h264_bframes", "avi_to_mp4", "mp4_edit_list", "ts_mid_gop"],
+    [
+        "ts_late_start",
+        "ts_wrap",
+        "ts_concatenated",
+        "mpeg2_open_gop",
+        "raw_h264",
+        "raw_hevc",
+        "avi_h264_bframes",
+        "avi_to_mp4",
+        "mp4_edit_list",
+        "ts_mid_gop",
+    ],
 )
 def test_times_are_regular_whatever_the_timestamps(name):
     reader = VideoReader(video(name))
