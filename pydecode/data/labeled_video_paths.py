@@ -1,0 +1,179 @@
+"""A dataset's videos and their labels, from class folders or from a list."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+from pydecode.data.list_file import Row, read_lines, read_rows
+from pydecode.data.skips import logger
+from pydecode.errors import open_error
+from pydecode.listing import has_video_extension, is_clutter, videos_under
+from pydecode.remote.urls import is_url
+
+AnyPath = str | os.PathLike[str]
+
+NO_LABEL = -1
+UCF101_LIST = re.compile(r"(train|test)list\d+\.txt")
+HMDB51_LIST = re.compile(r"(.+)_test_split(\d+)\.txt")
+HMDB51_SPLITS = {"unused": 0, "train": 1, "test": 2}
+
+
+class LabeledVideoPaths:
+    """A sequence of `(path, {"label": label})`.
+
+    The loaders number class names in sorted order, or in the order of `classes`; the result is in
+    `class_to_idx`. Pass the training set's `class_to_idx` as `classes` for a list that lacks some.
+    """
+
+    def __init__(
+        self, paths_and_labels: Sequence[tuple[AnyPath, Any]], path_prefix: AnyPath = ""
+    ) -> None:
+        self._paths_and_labels = paths_and_labels
+        self.path_prefix = path_prefix
+        self.class_to_idx: dict[str, int] = {}
+        # By label: the folders in which a video may be, if it is not directly under the prefix.
+        self._class_folders: dict[int, tuple[str, ...]] = {}
+
+    def __len__(self) -> int:
+        return len(self._paths_and_labels)
+
+    def __getitem__(self, index: int) -> tuple[str, dict[str, Any]]:
+        name, label = self._paths_and_labels[index]
+        path = os.fspath(name) if is_url(str(name)) else os.path.join(self.path_prefix, name)
+        if self._class_folders and not os.path.exists(path):
+            folders = self._class_folders.get(label, ())
+            places = (os.path.join(self.path_prefix, folder, name) for folder in folders)
+            path = next(filter(os.path.exists, places), path)
+        return path, {"label": label}
+
+    @classmethod
+    def from_path(cls, data_path: AnyPath, *, classes: Iterable[str] | None = None) -> Self:
+        """Load a list file, a folder of class folders, or HMDB51's folder of splits."""
+        if not os.path.isdir(data_path):
+            return cls.from_csv(data_path, classes=classes)
+        if any(map(HMDB51_LIST.fullmatch, os.listdir(data_path))):
+            return cls.from_hmdb51(data_path, classes=classes)
+        return cls.from_directory(data_path, classes=classes)
+
+    @classmethod
+    def from_csv(cls, file_path: AnyPath, *, classes: Iterable[str] | None = None) -> Self:
+        """Load a list file. A video without a label gets -1."""
+        file = Path(file_path)
+        if match := HMDB51_LIST.fullmatch(file.name):
+            return cls.from_hmdb51(file, int(match[2]), classes=classes)
+        rows = read_rows(os.fspath(file_path))
+        numbers = None if classes is None else _numbered(classes)
+        if UCF101_LIST.fullmatch(file.name):
+            numbers = numbers or _ucf101_classes(file.with_name("classInd.txt"))
+            if numbers:
+                rows = [row._replace(label=PurePosixPath(row.path).parent.name) for row in rows]
+        if numbers is None:
+            numbers = _numbered(sorted({r.label for r in rows if isinstance(r.label, str)}))
+        paths = cls._of(file, [(row.path, _number(file, row, numbers)) for row in rows], numbers)
+        if rows[0].may_be_in_class_folder:
+            paths._class_folders = {n: _folder_names(name) for name, n in numbers.items()}
+        return paths
+
+    @classmethod
+    def from_directory(cls, dir_path: AnyPath, *, classes: Iterable[str] | None = None) -> Self:
+        """Load `dir_path/class/video`, at any depth below the class."""
+        root = os.path.expanduser(dir_path)
+        try:
+            names = sorted(name for name in os.listdir(root) if not is_clutter(name))
+            folders = [name for name in names if os.path.isdir(os.path.join(root, name))]
+            videos = {name: videos_under(os.path.join(root, name)) for name in folders}
+        except OSError as error:
+            raise open_error(error.filename or root, error) from None
+        if not folders:
+            raise ValueError(f"{root} has no class folders; expected {root}/CLASS/VIDEO")
+        if strays := [name for name in names if has_video_extension(name) and name not in videos]:
+            logger.warning(
+                "%s: left out %d videos in no class folder, such as %s",
+                root,
+                len(strays),
+                strays[0],
+            )
+        numbers = _numbered(folders if classes is None else classes)
+        if unknown := [name for name in folders if videos[name] and name not in numbers]:
+            raise ValueError(f"{root}: the folder {unknown[0]!r} is not among the classes")
+        pairs = [(path, numbers[name]) for name in folders for path in videos[name]]
+        return cls._of(root, pairs, numbers)
+
+    @classmethod
+    def from_hmdb51(
+        cls,
+        data_path: AnyPath,
+        split_id: int = 1,
+        split_type: str = "train",
+        *,
+        classes: Iterable[str] | None = None,
+    ) -> Self:
+        """Load one `CLASS_test_splitN.txt`, or a folder of them.
+
+        As in pytorchvideo, labels are the classes' names; with `classes`, they are numbers.
+        """
+        if split_type not in HMDB51_SPLITS:
+            choices = ", ".join(HMDB51_SPLITS)
+            raise ValueError(f"split_type must be one of {choices}; not {split_type!r}")
+        source = Path(data_path)
+        numbers = {} if classes is None else _numbered(classes)
+        if not source.exists():
+            raise open_error(str(source), FileNotFoundError("No such file or directory"))
+        pairs = []
+        for file in sorted(source.iterdir()) if source.is_dir() else [source]:
+            match = HMDB51_LIST.fullmatch(file.name)
+            if not match or is_clutter(file.name) or int(match[2]) != split_id:
+                continue
+            for row in read_rows(str(file)):
+                if row.label not in HMDB51_SPLITS.values():
+                    raise ValueError(f"{file}, line {row.line.number}: the split must be 0, 1 or 2")
+                if row.label == HMDB51_SPLITS[split_type]:
+                    named = row._replace(label=match[1])
+                    label = _number(file, named, numbers) if numbers else match[1]
+                    pairs.append((f"{match[1]}/{row.path}", label))
+        return cls._of(f"{source} (split {split_id}, {split_type})", pairs, numbers)
+
+    @classmethod
+    def _of(cls, source: object, pairs: Sequence[tuple[str, Any]], numbers: dict[str, int]) -> Self:
+        if not pairs:
+            raise ValueError(f"{source} has no videos")
+        paths = cls(pairs)
+        paths.class_to_idx = numbers
+        return paths
+
+
+def _numbered(classes: Iterable[str]) -> dict[str, int]:
+    if isinstance(classes, str | os.PathLike):
+        raise TypeError(f"classes must be the classes' names, not {classes!r}")
+    if isinstance(classes, dict):
+        return dict(classes)
+    return {name: number for number, name in enumerate(classes)}
+
+
+def _number(file: Path, row: Row, numbers: dict[str, int]) -> int:
+    if not isinstance(row.label, str):
+        return NO_LABEL if row.label is None else row.label
+    if row.label not in numbers:
+        raise ValueError(f"{file}, line {row.line.number}: {row.label!r} is not among the classes")
+    return numbers[row.label]
+
+
+def _ucf101_classes(file: Path) -> dict[str, int] | None:
+    if not file.exists():
+        return None
+    numbers = {}
+    for line in read_lines(str(file)):
+        if not (match := re.fullmatch(r"\s*([0-9]+)[\s,;]+(\S+)\s*", line.text)):
+            raise ValueError(f"{file}, line {line.number}: expected a number, then a class's name")
+        numbers[match[2]] = int(match[1])
+    return numbers
+
+
+def _folder_names(name: str) -> tuple[str, ...]:
+    """The spellings that Kinetics' download scripts use."""
+    joined = name.replace(" ", "_")
+    return name, joined, re.sub(r"[()']", "", joined)
