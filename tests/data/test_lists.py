@@ -1,0 +1,190 @@
+import re
+
+import pytest
+
+from pydecode.data import LabeledVideoPaths
+
+PAIRS = [("a/one clip.mp4", 3), ("b/two.AVI", 0)]
+KINETICS = (
+    "label,youtube_id,time_start,time_end,split,is_cc\n"
+    '"petting animal (not cat)",-abc_DEF123,7,17,train,0\n'
+    "air drumming,0123456789a,120.0,130.0,train,1\n"
+    "zumba,zzzzzzzzzzz,0,10,train,0\n"
+)
+
+
+def pairs(paths):
+    return [(path, info["label"]) for path, info in paths]
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, name="list.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return LabeledVideoPaths.from_path(tmp_path / name, **options)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a/one clip.mp4 3\nb/two.AVI 0",
+        "\ufeffa/one clip.mp4 3\r\n\r\nb/two.AVI 0\r\n  \r\n",
+        "a/one clip.mp4 3\rb/two.AVI 0\r",
+        "  a/one clip.mp4   3 \nb/two.AVI\t0\n",
+        '"a/one clip.mp4" 3\n\'b/two.AVI\' "0"\n',
+        "path label\na/one clip.mp4 3\nb/two.AVI 0\n",
+        "# made on 1 May\na/one clip.mp4 3\nb/two.AVI 0\n",
+        "a/one clip.mp4::3\nb/two.AVI::0\n",
+        "a/one clip.mp4,3\nb/two.AVI,0\n",
+        "a/one clip.mp4, 3,\n,,\nb/two.AVI , 0,\n",
+        "a/one clip.mp4\t3\nb/two.AVI\t0\n",
+        'sep=;\n"a/one clip.mp4";"3"\n"b/two.AVI";"0"\n',
+        "\ufeffVideo Path;Label\r\na/one clip.mp4;3\r\nb/two.AVI;0\r\n",
+        "label,seconds,file\n3,1.5,a/one clip.mp4\n0,2,b/two.AVI\n",
+        "Training set,\na/one clip.mp4,3\nb/two.AVI,0\n",
+        ",Datei,Klasse\n0,a/one clip.mp4,3.0\n1,b/two.AVI,0.0\n",
+    ],
+)
+def test_a_list_loads_however_it_was_saved(load, text):
+    assert pairs(load(text)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a, b;c.mp4 1\nd.mp4 2", [("a, b;c.mp4", 1), ("d.mp4", 2)]),
+        ('"a,b.mp4",1\nc d;e.mp4,2', [("a,b.mp4", 1), ("c d;e.mp4", 2)]),
+        ("#1 dive.avi 1\ntake 2.mp4", [("#1 dive.avi", 1), ("take 2.mp4", -1)]),
+        ("frames/a 1\nframes/b c 2", [("frames/a", 1), ("frames/b c", 2)]),
+        ("a 1\nb 2", [("a", 1), ("b", 2)]),
+        ("a.mp4,high jump\nb.mp4,high\u00a0jump", [("a.mp4", 0), ("b.mp4", 0)]),
+        ("a,1\nb,2", [("a", 1), ("b", 2)]),
+        ("path\nä.mp4\nb.mp4", [("ä.mp4", -1), ("b.mp4", -1)]),
+        ("a.mp4 walking the dog\nb.mp4 diving", [("a.mp4", 1), ("b.mp4", 0)]),
+        ('a.mp4,"yes, loud"\nb.mp4,no\nc.mp4,', [("a.mp4", 1), ("b.mp4", 0), ("c.mp4", -1)]),
+    ],
+)
+def test_awkward_paths_and_labels(load, text, expected):
+    assert pairs(load(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("a.mp4 1\n\nb.mp4 300 5", 3, "neither one whole number nor a name"),
+        ("a.mp4 1\nb.mp4 0.5", 2, "neither one whole number nor a name"),
+        ("frames/a 300 5", 1, "which number is the label"),
+        ("a.mp4,1\nb,c.mp4,2", 2, "more than two columns"),
+        ("a.mp4,1,2", 1, "more than two columns"),
+        ("a.mp4,1\nb.mp4 2", 2, "the first line has ','"),
+        ("a.mp4 1\nb.mp4, 2", 2, "part of the path"),
+        ("a.mp4 1\nb.mp4,2", 2, "expected a video's path"),
+        ("1,a.mp4\n2,b.mp4", 1, "part of the path"),
+        ("a.mp4 1\nb.mp4 l\nc.mp4 2", 2, "all numbers or all names"),
+        ('a.mp4,1\n"b.mp4,2', 2, "quotes do not pair up"),
+        ("a.mp4,1\n,2", 2, "the path is empty"),
+        ("Export 2024\na.mp4 1", 1, "other lines name video files"),
+        ("My training set\na.mp4 1", 1, "expected a video's path"),
+        ("path,one,two\na.mp4,1,2", 1, "which column has the labels"),
+        ("one,two,label\na.mp4,b.mp4,2", 1, "which column has the paths"),
+        ("path,label,label\na.mp4,1,2", 1, "two columns are named"),
+        ("path,label\na.mp4,1\nb,c.mp4,2", 3, "3 columns, but 2 in the header"),
+        (KINETICS + "zumba,#NAME?,0,10,train,0", 5, "not a YouTube id"),
+        (KINETICS + "zumba,zzzzzzzzzzz,0:05,10,train,0", 5, "must be whole seconds"),
+        (KINETICS + "zumba,zzzzzzzzzzz,1.200,1.210,train,0", 5, "must be whole seconds"),
+        ("a.mp4;1\nb.mp4;1.000", 2, "neither one whole number nor a name"),
+        ("a.mp4 1\nä.mp4 2".encode("latin-1"), 2, "not UTF-8"),
+        ("a.mp4 1".encode("utf-16"), 1, "not UTF-8"),
+    ],
+)
+def test_an_ambiguous_line_is_named(load, text, line, cause):
+    with pytest.raises(ValueError, match=rf"list.csv, line {line}: .*{re.escape(cause)}"):
+        load(text)
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", "path,label\n"])
+def test_an_empty_list_is_refused(load, text):
+    with pytest.raises(ValueError, match=r"list\.csv has no videos"):
+        load(text)
+
+
+def test_a_missing_list_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
+        LabeledVideoPaths.from_path(tmp_path / "absent.csv")
+
+
+def test_the_prefix_spares_absolute_paths_and_urls(load):
+    paths = load("a.mp4 0\n/b.mp4 1\ns3://bucket/c.mp4 2")
+    paths.path_prefix = "root"
+    assert pairs(paths) == [("root/a.mp4", 0), ("/b.mp4", 1), ("s3://bucket/c.mp4", 2)]
+
+
+def test_classes_fix_the_numbers_of_a_list_that_lacks_some(load):
+    train = load("a.mp4 run\nb.mp4 dive\nc.mp4 swim")
+    assert train.class_to_idx == {"dive": 0, "run": 1, "swim": 2}
+    assert pairs(load("d.mp4 swim", classes=train.class_to_idx)) == [("d.mp4", 2)]
+    with pytest.raises(ValueError, match="line 2: 'fly' is not among the classes"):
+        load("d.mp4 swim\ne.mp4 fly", classes=["swim"])
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_kinetics_videos_are_found_flat_or_by_class(load, tmp_path, delimiter):
+    names = [
+        "petting_animal_not_cat/-abc_DEF123_000007_000017.mp4",
+        "air drumming/0123456789a_000120_000130.mp4",
+        "zzzzzzzzzzz_000000_000010.mp4",
+    ]
+    touch(tmp_path, *names)
+    paths = load(KINETICS.replace(",", delimiter))
+    paths.path_prefix = tmp_path
+    assert pairs(paths) == list(zip([str(tmp_path / n) for n in names], [1, 0, 2], strict=True))
+
+
+def test_the_kinetics_test_set_has_no_labels(load):
+    paths = load("youtube_id,time_start,time_end,split\n--6bJUbfpnQ,17,27,test\n")
+    assert pairs(paths) == [("--6bJUbfpnQ_000017_000027.mp4", -1)]
+
+
+def test_ucf101(load, tmp_path):
+    train, test = "Archery/v_a.avi 1\r\nYoYo/v_y.avi 2\r\n", "YoYo/v_z.avi\r\n"
+    assert pairs(load(test, "testlist01.txt")) == [("YoYo/v_z.avi", -1)]
+    (tmp_path / "classInd.txt").write_bytes(b"1 Archery\r\n2 YoYo\r\n")
+    assert pairs(load(train, "trainlist01.txt")) == [("Archery/v_a.avi", 1), ("YoYo/v_y.avi", 2)]
+    assert pairs(load(test, "testlist01.txt")) == [("YoYo/v_z.avi", 2)]
+    from_zero = load(train, "trainlist01.txt", classes=["Archery", "YoYo"])
+    assert [label for _, label in pairs(from_zero)] == [0, 1]
+
+
+def test_hmdb51(load, tmp_path):
+    one = load("#1_a,b;(c).avi 1 \nb.avi 2 \nc.avi 0 \n", "brush_hair_test_split1.txt")
+    assert pairs(one) == [("brush_hair/#1_a,b;(c).avi", "brush_hair")]
+    load("d.avi 1 \ne.avi 2 \n", "wave_test_split1.txt")
+    load("d.avi 2 \ne.avi 1 \n", "wave_test_split2.txt")
+    assert pairs(LabeledVideoPaths.from_path(tmp_path)) == [*pairs(one), ("wave/d.avi", "wave")]
+    test = LabeledVideoPaths.from_hmdb51(tmp_path, 2, "test", classes=["brush_hair", "wave"])
+    assert pairs(test) == [("wave/d.avi", 1)]
+    with pytest.raises(ValueError, match="line 2: the split must be 0, 1 or 2"):
+        load("d.avi 1\ne.avi 7\n", "wave_test_split3.txt")
+
+
+def test_class_folders(tmp_path, caplog):
+    videos = {"b/x.MP4": 1, "b/y.webm": 1, "b/deep/z.Mkv": 1, "c/w.mov": 2}
+    clutter = ["a/notes.txt", ".ipynb_checkpoints/v.mp4", "__MACOSX/b/x.mp4", "b/._x.MP4"]
+    touch(tmp_path, *videos, *clutter, "stray.mp4")
+    (tmp_path / "c" / "loop").symlink_to(tmp_path / "c")
+    paths = LabeledVideoPaths.from_path(tmp_path)
+    assert pairs(paths) == [(str(tmp_path / name), label) for name, label in videos.items()]
+    assert paths.class_to_idx == {"a": 0, "b": 1, "c": 2}
+    assert "stray.mp4" in caplog.text
+    with pytest.raises(ValueError, match="the folder 'c' is not among the classes"):
+        LabeledVideoPaths.from_path(tmp_path, classes=["b"])
+    with pytest.raises(ValueError, match="has no class folders"):
+        LabeledVideoPaths.from_path(tmp_path / "b" / "deep")
