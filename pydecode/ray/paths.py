@@ -1,0 +1,57 @@
+"""From what the user passes to a list of files, without opening any."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydecode.errors import open_error
+from pydecode.listing import has_video_extension, is_clutter, shown, videos_under
+from pydecode.remote import urls
+from pydecode.remote.filesystem import list_folder
+from pydecode.source import is_remote
+
+AnyPath = str | os.PathLike[str]
+
+
+def location_of(path: str) -> str:
+    """Workers have another working directory."""
+    return path if urls.is_url(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def expand(paths: AnyPath | Iterable[AnyPath], storage_options: Mapping[str, Any]) -> list[str]:
+    """Replace each folder by the videos under it."""
+    files = []
+    for path in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"paths must be paths or URLs, not {path!r:.60}")
+        name = os.fsdecode(path)
+        try:
+            # Asking about each of a million files would take as long as opening them.
+            found = None if has_video_extension(name) else _videos_in(name, storage_options)
+        except OSError as error:
+            raise open_error(shown(name), error) from None
+        if found == []:
+            raise ValueError(f"the folder {shown(name)} has no videos")
+        files += found or [name]
+    if not files:
+        raise ValueError("paths is empty")
+    return files
+
+
+def _videos_in(name: str, storage_options: Mapping[str, Any]) -> list[str] | None:
+    """None if it is no folder."""
+    if not is_remote(name):
+        folder = os.path.expanduser(name)
+        return videos_under(folder) if os.path.isdir(folder) else None
+    files = None if urls.is_http(name) else list_folder(name, storage_options)
+    if files is None:
+        return None
+    # In a chain of file systems, the first names the file.
+    folder, chained, rest = name.partition("::")
+    return [
+        f"{folder.removesuffix('/')}/{file}{chained}{rest}"
+        for file in sorted(files)
+        if has_video_extension(file) and not any(map(is_clutter, file.split("/")))
+    ]
