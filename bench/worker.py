@@ -7,7 +7,7 @@ import os
 import re
 import signal
 from collections.abc import Callable
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -99,7 +99,9 @@ def _serve(name: str, scratch: Path, pipe: Connection) -> None:
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
-    while True:
+    # A fork holds both ends of the pipe, so it would never see the caller's end close.
+    caller: Any = multiprocessing.parent_process()
+    while caller.sentinel not in wait([pipe, caller.sentinel]):
         function, arguments = pipe.recv()
         try:
             pipe.send((None, function(readers.load(name), *arguments)))
