@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import exactness, indexing, machine, memory, speed
+from bench import exactness, floor, indexing, machine, memory, plot, speed
 from bench.footage import Footage
 from bench.options import Options
 from bench.readers import ADAPTERS, OURS, RIVALS
@@ -19,6 +19,7 @@ from bench.workloads import WORKLOADS
 
 SUITES: dict[str, Callable[[Options], Report]] = {
     "speed": speed.run,
+    "floor": floor.run,
     "memory": memory.run,
     "index": indexing.run,
     "exactness": exactness.run,
@@ -50,7 +51,7 @@ def _parse() -> argparse.Namespace:
     def names(flag: str, choices: Sequence[str], text: str) -> None:
         parser.add_argument(flag, nargs="+", choices=[*choices, "all"], metavar="NAME", help=text)
 
-    names("--suites", list(SUITES), f"{', '.join(SUITES)} or all; default: all but exactness")
+    names("--suites", list(SUITES), f"{', '.join(SUITES)} or all; default: speed memory index")
     names("--workloads", list(WORKLOADS), "those listed below; alone, runs only the speed suite")
     names("--readers", list(ADAPTERS), f"{', '.join(ADAPTERS)} or all; default: the first four")
     add = parser.add_argument
@@ -60,6 +61,7 @@ def _parse() -> argparse.Namespace:
     add("--as-is", action="store_true", help="read the one --video itself in every workload")
     add("--timeout", type=_positive, default=30, help="seconds per file in the exactness suite")
     add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    add("--plot", type=Path, metavar="FILE", help="also draw the speed suite's ratios")
     args = parser.parse_args()
     if args.as_is and len(args.video) != 1:
         parser.error("--as-is needs exactly one --video")
@@ -95,6 +97,8 @@ def main() -> int:
         print(f"\n## {suite.capitalize()}\n\n{report.as_markdown()}", flush=True)
         failed |= bool(report.faults)
         results["suites"][suite] = report.as_json()
+        if args.plot and suite == "speed":
+            plot.draw(report.measurements, args.plot)
         if args.json:
             args.json.write_text(json.dumps(results, indent=2) + "\n")
     return int(failed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -46,16 +47,20 @@ def run(options: Options) -> Report:
             read_into_page_cache(path)
             chosen = {n: w for n, w in workers.items() if n == STORED or not workload.ours_only}
             for timings in all_timings:
-                job = jobs.Job(
-                    path,
-                    Settings(timings.threads, workload.side, workload.normalised),
-                    workload.access,
-                    workload.pick(truths[path].times),
-                    workload.already_open,
-                    workload.tolerance,
-                )
+                job = job_for(workload, path, truths[path].times, timings.threads)
                 _measure(workload, job, truths[path], chosen, options.repeats, timings)
     return _report(all_timings, options)
+
+
+def job_for(workload: Workload, path: Path, frame_times: Times, threads: int) -> jobs.Job:
+    return jobs.Job(
+        path,
+        Settings(threads, workload.side, workload.normalised),
+        workload.access,
+        workload.pick(frame_times),
+        workload.already_open,
+        workload.tolerance,
+    )
 
 
 def _measure(

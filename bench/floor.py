@@ -1,0 +1,120 @@
+"""The floor suite: how much a read costs beyond libavcodec decoding just its planned packets."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shlex
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from bench import jobs, probe, speed
+from bench.footage import read_into_page_cache
+from bench.options import Options
+from bench.readers.pydecode import StoredIndex
+from bench.report import Report, Table, milliseconds, progress
+from bench.workloads import WORKLOADS
+from pydecode.engine import Engine
+from pydecode.plan import Run
+
+PADDING = bytes(64)
+# The kinds of AV1 unit that begin a picture, and those that belong to one.
+PICTURE_STARTS, PICTURE_UNITS = (3, 6), (3, 4, 6, 7)
+
+
+def run(options: Options) -> Report:
+    library, report, rows = _compile(options.scratch), Report(), []
+    for name in options.workloads:
+        progress(f"floor: {name}")
+        path = options.footage.path(WORKLOADS[name].video)
+        read_into_page_cache(path)
+        job = speed.job_for(WORKLOADS[name], path, probe.frame_times(path), threads=1)
+        with mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=str(options.scratch)):
+            recorded = _record(job)
+            samples = [
+                (jobs.run(StoredIndex, job).seconds, sum(_decode(library, *r) for r in recorded))
+                for _ in range(options.repeats)
+            ]
+        ours, floor = map(statistics.median, zip(*samples, strict=True))
+        rows.append([name, milliseconds(ours), milliseconds(floor), f"{ours / floor - 1:.0%}"])
+        report.measurements.append({"workload": name, "seconds": ours, "floor_seconds": floor})
+    title = f"The floor, with 1 thread: milliseconds, median of {options.repeats}."
+    report.tables.append(Table(title, ["workload", "pydecode", "libavcodec", "overhead"], rows))
+    return report
+
+
+def _compile(folder: Path) -> ctypes.CDLL:
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "libavcodec", "libavutil"])
+    source, target = Path(__file__).with_suffix(".c"), folder / "floor.so"
+    command = ["cc", "-O2", "-shared", "-fPIC", str(source), "-o", str(target)]
+    subprocess.run([*command, *shlex.split(flags.decode())], check=True)
+    return ctypes.CDLL(str(target))
+
+
+def _av1_units(packet: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(packet):
+        at, size, shift = start + 1 + (packet[start] >> 2 & 1), 0, 0
+        while shift == 0 or packet[at - 1] & 128:
+            size, shift, at = size | (packet[at] & 127) << shift, shift + 7, at + 1
+        yield packet[start : at + size]
+        start = at + size
+
+
+def _without_pictures(packet: bytes, omitted: int) -> bytes:
+    kept, pictures = [], 0
+    for unit in _av1_units(packet):
+        kind = unit[0] >> 3 & 15
+        pictures += kind in PICTURE_STARTS
+        if kind not in PICTURE_UNITS or not omitted >> (pictures - 1) & 1:
+            kept.append(unit)
+    return b"".join(kept)
+
+
+def _packets(engine: Engine, run: Run, next_row: int) -> Iterator[bytes]:
+    """What a lane sent for a run, and after it to push the last frames out."""
+    table, places = engine.table, engine.index._places
+    for at, row in enumerate(range(run.start, next_row)):
+        is_passed = not table.lifetime[row] and 0 <= table.frame[row] < run.frames[-1]
+        if run.needed[at] if row < run.stop else not is_passed:
+            if places.lead[row] < 0:
+                raise SystemExit("the floor suite needs a file whose packets lie whole, as in MP4")
+            data = engine.storage.read(places.position[row] + places.lead[row], places.size[row])
+            omitted = run.omitted[at : at + 1]
+            yield _without_pictures(data, omitted[0]) if any(omitted) else data
+
+
+def _record(job: jobs.Job) -> list[tuple[Engine, list[bytes]]]:
+    """Do the job once, and return the packets that each reader decoded. An empty one ends a run."""
+    recorded: dict[Engine, list[bytes]] = {}
+    execute = Engine._run
+
+    def recording(engine: Engine, lane: Any, run: Run, *arguments: Any) -> int:
+        outcome = execute(engine, lane, run, *arguments)
+        packets = recorded.setdefault(engine, [])
+        if packets and not run.resumes:
+            packets.append(b"")
+        packets.extend(_packets(engine, run, lane.next_row))
+        return outcome
+
+    with mock.patch.object(Engine, "_run", recording):
+        counted = jobs.run(StoredIndex, job).packets
+    if counted != sum(bool(packet) for packets in recorded.values() for packet in packets):
+        raise SystemExit("the floor's packets are not those that pydecode counted")
+    return list(recorded.items())
+
+
+def _decode(library: ctypes.CDLL, engine: Engine, packets: list[bytes]) -> float:
+    stream, count = engine.index._stream, len(packets) + 1
+    name, extradata = stream.setup.codec.name.encode(), stream.states[0].extradata
+    data = (ctypes.c_char_p * count)(*(packet + PADDING for packet in packets))
+    sizes = (ctypes.c_int * count)(*map(len, packets))
+    start = time.perf_counter()
+    if library.decode(name, extradata, len(extradata), count, data, sizes) <= 0:
+        raise SystemExit("libavcodec could not decode the planned packets")
+    return time.perf_counter() - start
