@@ -37,7 +37,8 @@ def _open_track(
             return Track(source, sample_rate, mono)
         except BaseException as error:
             source.storage.close()
-            if isinstance(error, MediaError):
+            # FFmpeg reports a header's absurd sizes as a lack of memory.
+            if isinstance(error, MediaError | MemoryError):
                 raise open_error(source.name, error) from None
             raise
     except OpenError as error:

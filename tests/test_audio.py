@@ -1,8 +1,10 @@
 import io
 import multiprocessing
 import pickle
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -184,6 +186,21 @@ def test_a_truncated_file_gives_what_it_has(track, name):
     whole, part = AudioReader(data)[:], AudioReader(data[: len(data) // 2 + 1])[:]
     assert 0.4 < part.shape[1] / whole.shape[1] < 0.6
     assert_array_equal(part[:, :-1152], whole[:, : part.shape[1] - 1152])
+
+
+@pytest.mark.parametrize("name", TRACKS)
+def test_spoiled_files_give_samples_or_our_error(track, name):
+    rng, original, reads = random.Random(name), track(name).read_bytes(), 0
+    for _ in range(25):
+        data = bytearray(original if name.endswith("mp4") else original[:20000])
+        for _ in range(rng.choice([1, 3, 20])):
+            at = rng.choice([rng.randrange(700), -rng.randrange(2000), rng.randrange(len(data))])
+            data[at] = rng.choice([0, 127, 255])
+        with suppress(DECORDError):
+            reader = AudioReader(data, sample_rate=8000)
+            assert reader[:999].shape == (1, min(reader.shape[1], 999))
+            reads += 1
+    assert reads > 5
 
 
 def test_open_errors(tmp_path):
