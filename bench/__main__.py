@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import exactness, floor, indexing, machine, memory, plot, speed
+from bench import exactness, floor, indexing, machine, memory, plot, speed, training
 from bench.footage import Footage
 from bench.options import Options
 from bench.readers import ADAPTERS, OURS, RIVALS
@@ -23,6 +23,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "memory": memory.run,
     "index": indexing.run,
     "exactness": exactness.run,
+    "training": training.run,
 }
 DEFAULT_SUITES = ["speed", "memory", "index"]
 
