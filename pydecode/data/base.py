@@ -112,14 +112,14 @@ class DatasetBase:
         self._is_skipped[index] = True
         logger.warning("Skipping in %s: %s", shown(self._labeled_videos[index][0]), cause)
 
-    def _open(self, index: int) -> Video:
+    def _open(self, index: int, with_audio: bool = True) -> Video:
         path, options = self._labeled_videos[index][0], self._reader_options
         try:
             if os.path.isdir(path):
                 return FrameFolder(os.fspath(path), self._num_frames, **options)
             return EncodedVideo.from_path(
                 path,
-                self._decode_audio,
+                self._decode_audio and with_audio,
                 self._decoder,
                 decode_video=self._decode_video,
                 num_frames=self._num_frames,

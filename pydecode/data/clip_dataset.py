@@ -67,7 +67,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
     def _duration(self, index: int) -> float | str:
         """Or why the video cannot be opened."""
         try:
-            with closing(self._open(index)) as video:
+            with closing(self._open(index, with_audio=False)) as video:
                 return video.duration
         except BROKEN as error:
             return str(error)

@@ -123,8 +123,9 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             self.video_sampler.set_epoch(int(self._epoch))
         self._passes, self._yielded, self._quota = self._passes + 1, 0, None
         if self._samples_per_rank == "auto":
-            total = self._sharding.most_per_rank() * (samples_per_video(self._clip_sampler) or 0)
-            self._quota = worker_seat().portion(total)
+            # In whole videos, as the workers get them, so that none stops short of its own.
+            videos = worker_seat().portion(self._sharding.most_per_rank())
+            self._quota = videos * (samples_per_video(self._clip_sampler) or 0)
         elif self._samples_per_rank is not None:
             self._quota = worker_seat().portion(self._samples_per_rank)
         elif self._passes == 1:

@@ -188,6 +188,12 @@ def test_ranks_yield_equal_numbers_despite_broken_videos(entries, asked, expecte
     assert [len(list(samples)) for samples in ranks] == [expected] * 3
 
 
+def test_auto_leaves_no_clip_out(entries):
+    sampler = make_clip_sampler("constant_clips_per_video", 1, 2)
+    samples = dataset(entries("vvv"), sampler, samples_per_rank="auto")
+    assert sorted(loader(samples, 2)) == [(i, frame) for i in range(3) for frame in (0, 25)]
+
+
 def test_a_number_of_samples_that_cannot_be_met_raises(entries):
     with pytest.raises(RuntimeError, match="none of 2 videos gives a sample"):
         list(dataset(entries("vv"), samples_per_rank=1, transform=lambda sample: None))
