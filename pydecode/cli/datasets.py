@@ -11,18 +11,12 @@ from typing import TypeVar
 from pydecode.cli.terminal import complain, counted, remark
 from pydecode.errors import PydecodeError
 from pydecode.limits import usable_cpus
+from pydecode.listing import has_video_extension
 from pydecode.remote import urls
 from pydecode.remote.filesystem import list_folder
 from pydecode.source import is_remote
 
 Result = TypeVar("Result")
-
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx"),
-    *(".ts", ".m2ts", ".mts", ".mpg", ".mpeg", ".m2v", ".vob", ".mxf", ".dv", ".wmv", ".asf"),
-    *(".wtv", ".flv", ".swf", ".ogv", ".rm", ".rmvb", ".nut", ".ivf", ".y4m", ".gif", ".apng"),
-    *(".h264", ".264", ".h265", ".265", ".hevc", ".obu", ".mjpeg", ".mjpg"),
-)
 
 
 def shown(uri: str) -> str:
@@ -59,7 +53,7 @@ def _files_in(path: str, on_error: Callable[[OSError], None]) -> list[str] | Non
 
 def _is_video(path: str) -> bool:
     name = PurePath(path.partition("::")[0] if urls.is_url(path) else path).name
-    return name.lower().endswith(VIDEO_SUFFIXES) and not name.startswith(".")
+    return has_video_extension(name) and not name.startswith(".")
 
 
 def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
