@@ -111,9 +111,13 @@ class Engine:
         more = plan.expects_more(table, pace, frames)
         if len(runs) > 1:
             apart = [self._thin(run, False) for run in runs]
-            lanes, threads = self.device.staff([run.cost for run in apart])
+            costs = [run.cost for run in apart]
+            lanes, threads = self.device.staff(costs)
             saves = cursor and cursor.next_row > runs[0].start
             streaming = more or (saves and plan.can_resume(table, cursor, runs[0]))
+            # A decoder without threads of its own, such as NVDEC, is worth leaving sooner.
+            if streaming and lanes > 1 and sum(costs) > STREAMING_RUNS * max(costs):
+                streaming = self.device.staff([sum(costs)]).threads > 1
             if lanes > 1 and (not streaming or len(runs) > STREAMING_RUNS * lanes * threads):
                 return self._read_in_parallel(apart, lanes, threads, targets)
         return self._read_in_turn(runs, cursor, more, targets)

@@ -223,6 +223,7 @@ cdef class Lane:
             status = self.decoder.send(self.packet)
         else:
             status = self.decoder.pass_over(self.packet)
+            self.packets_sent += status == Status.DECODED_ANYWAY
         if status == Status.REJECTED:
             return self.blame(row if self.decoder.rejects_promptly else -1)
         return RUNNING

@@ -9,6 +9,8 @@ cdef enum Status:
     DRAINED
     # The stream is at fault. Other failures are exceptions.
     REJECTED
+    # From `pass_over`: the packet could not be left out.
+    DECODED_ANYWAY
 
 
 cdef enum Interest:
