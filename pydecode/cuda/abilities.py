@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from pydecode._ext.cuda.driver import CudaError, load_nvdec, start_cuda
-from pydecode._ext.cuda.session import CODECS
+from pydecode._ext.cuda.session import CODECS, NO_ENGINE
 from pydecode.cuda.decoders import Kind, Limits
 from pydecode.cuda.gpu import get_gpu
 from pydecode.cuda.supplier import CODECS_VARIABLE, enabled_codecs
-
-NO_ENGINE = "it has no video decoder, as in some MIG profiles; choose a profile that has one"
 
 
 @dataclass(frozen=True)

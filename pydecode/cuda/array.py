@@ -120,14 +120,28 @@ class GpuArray(NDArray):
         offset = self._offset + view.ctypes.data - model.ctypes.data
         return GpuArray(self._gpu, self._memory, offset, view.shape, view.strides, self.dtype)
 
-    def asnumpy(self) -> np.ndarray[Any, Any]:
+    def __setitem__(self, key: Any, values: Any) -> None:
+        self[key].copyfrom(values)
+
+    def _download(self) -> tuple[np.ndarray[Any, Any], np.ndarray[Any, Any]]:
+        """Return a copy of the span's bytes, and this array as a view of them."""
         span = np.empty(self._span, np.uint8)
         with reporting(f"Error copying frames from {self.ctx}"):
             self._settle()
             self._gpu.queue.download(span, self._address)
         if not self.size:
-            return np.empty(self.shape, self.dtype)
-        return np.asarray(np.ndarray(self.shape, self.dtype, span, 0, self.strides), order="C")
+            return span, np.empty(self.shape, self.dtype)
+        return span, np.ndarray(self.shape, self.dtype, span, 0, self.strides)
+
+    def asnumpy(self) -> np.ndarray[Any, Any]:
+        return np.asarray(self._download()[1], order="C")
+
+    def _overwrite(self, values: np.ndarray[Any, Any]) -> None:
+        # A view's gaps belong to other elements, and go back as they came.
+        span, view = self._download()
+        view[...] = values
+        with reporting(f"Error copying frames to {self.ctx}"):
+            self._gpu.queue.upload(self._address, span)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
@@ -171,6 +185,8 @@ class GpuArray(NDArray):
             return self.asnumpy().__dlpack__()
         if place != self.__dlpack_device__():
             raise BufferError(f"frames on {self.ctx} cannot be handed to DLPack device {place}")
+        if not self.dtype.isnative:
+            raise BufferError(f"DLPack cannot describe the byte order of {self.dtype}")
         if stream is not None and (stream == 0 or stream < -1):
             raise ValueError(f"{stream} is no CUDA stream in DLPack; the default stream is 1")
         array = self._copy() if copy else self

@@ -113,4 +113,4 @@ class GpuBatch:
 
     def finish(self, single: bool) -> Any:
         frames = self.frames[0] if single else self.frames
-        return hand_over(frames, "numpy") if self.output == "numpy" else frames
+        return hand_over(frames, self.output) if isinstance(frames, GpuArray) else frames

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
+from pydecode._ext.cuda.feed import Feed
 from pydecode._ext.cuda.session import CODECS, Session
 from pydecode.cuda.decoders import Kind, Shape
 from pydecode.cuda.gpu import Gpu
@@ -20,6 +22,10 @@ PIXEL_FORMATS = {
     **dict.fromkeys(("yuv420p", "yuvj420p", "yuv420p10le", "yuv420p12le"), False),
     **dict.fromkeys(("yuv444p", "yuvj444p", "yuv444p10le", "yuv444p12le"), True),
 }
+# Baseline, Main, High and High 10. The GPU's capabilities say nothing of the others' tools, such
+# as lossless coding, and libavcodec imitates an old x264's mistakes in those.
+H264_PROFILES = {66, 77, 100, 110}
+H264_PROFILE = re.compile(rb"\x00\x00\x01[\x07\x27\x47\x67](.)", re.DOTALL)
 # FFmpeg's names for the numbers of H.273, and its number for full range.
 MATRICES = {"bt709": 1, "fcc": 4, "smpte240m": 7, "bt2020nc": 9, "bt2020c": 10}
 RGB_MATRIX, UNSPECIFIED_MATRIX = 0, 2
@@ -77,6 +83,8 @@ class Supplier:
             return f"NVDEC is off for {codec}; name it in {CODECS_VARIABLE} to turn it on"
         if picture.pixel_format not in PIXEL_FORMATS:
             return f"pydecode does not use NVDEC for the pixel format {picture.pixel_format}"
+        if codec == "h264" and (unusual := self._h264_profiles() - H264_PROFILES):
+            return f"pydecode does not use NVDEC for H.264 profile {min(unusual)}"
         if picture.interlaced:
             return "the stream is interlaced"
         if not self.stream.setup.entries_proven:
@@ -84,6 +92,11 @@ class Supplier:
         # The coded size is known only once the parser has read a header.
         width, height = _round_up(picture.width, 16), _round_up(picture.height, 16)
         return self._check_limits(self.kind, width, height)
+
+    def _h264_profiles(self) -> set[int]:
+        feed = Feed("h264")
+        headers = (feed.configure(state.extradata, state.headers) for state in self.stream.states)
+        return {ord(profile) for units in headers for profile in H264_PROFILE.findall(units)}
 
     def _check_limits(self, kind: Kind, width: int, height: int) -> str:
         limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name

@@ -13,8 +13,11 @@ cdef extern from "Python.h" nogil:
 cdef extern from "abi/dlpack.h" nogil:
     enum:
         DL_CUDA
+        DL_SIGNED
         DL_UNSIGNED
         DL_FLOAT
+        DL_COMPLEX
+        DL_BOOL
         DL_IS_A_COPY
 
     ctypedef struct dl_tensor:
@@ -36,6 +39,15 @@ cdef extern from "abi/dlpack.h" nogil:
         void (*release)(dl_versioned*) noexcept nogil
         uint64_t flags
         dl_tensor tensor
+
+
+KINDS = {
+    "i": <int>DL_SIGNED,
+    "u": <int>DL_UNSIGNED,
+    "f": <int>DL_FLOAT,
+    "c": <int>DL_COMPLEX,
+    "b": <int>DL_BOOL,
+}
 
 
 cdef void release(void* block, void* owner) noexcept nogil:
@@ -77,7 +89,7 @@ def make_capsule(
     cdef dl_tensor* tensor = &new.tensor if versioned else &old.tensor
     try:
         tensor.data, tensor.device_type, tensor.device_id = <void*>address, DL_CUDA, device_id
-        tensor.kind = DL_FLOAT if dtype.kind == "f" else DL_UNSIGNED
+        tensor.kind = KINDS[dtype.kind]
         tensor.bits, tensor.lanes, tensor.axes = 8 * dtype.itemsize, 1, axes
         tensor.shape = <int64_t*>(block + head)
         tensor.strides = tensor.shape + axes

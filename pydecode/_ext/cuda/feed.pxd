@@ -25,6 +25,6 @@ cdef class Feed:
     cdef uint8_t* buffer
     cdef int64_t capacity
 
-    cdef bytes configure(self, bytes extradata, bytes headers)
+    cpdef bytes configure(self, bytes extradata, bytes headers)
     cdef int prepare(self, const uint8_t* data, int size, Payload* payload) except -1 nogil
     cdef int add_start_codes(self, const uint8_t* data, int size, Payload* payload) except -1 nogil

@@ -23,7 +23,7 @@ cdef class Feed:
     def __dealloc__(self):
         free(self.buffer)
 
-    cdef bytes configure(self, bytes extradata, bytes headers):
+    cpdef bytes configure(self, bytes extradata, bytes headers):
         """Take a decoder state, and return the headers that must precede its first packet."""
         cdef Payload payload
         self.parser = parser_for(self.codec)

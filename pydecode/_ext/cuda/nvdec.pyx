@@ -303,7 +303,11 @@ cdef class NvdecDecoder(Decoder):
         return self.submit(packet, True)
 
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil:
-        return self.submit(packet, False)
+        cdef int64_t submitted = self.slots.submitted
+        cdef int status = self.submit(packet, False)
+        if status == Status.DONE and self.slots.submitted != submitted:
+            return Status.DECODED_ANYWAY
+        return status
 
     cdef int drain(self) except -1 nogil:
         self.ended = True

@@ -1,6 +1,7 @@
 from pydecode._ext.cuda.driver import Context
 from pydecode.cuda.decoders import Kind, Shape
 
+NO_ENGINE: str
 CODECS: dict[str, int]
 
 def query_limits(

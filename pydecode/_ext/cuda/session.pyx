@@ -6,6 +6,9 @@ from libc.string cimport memset
 from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport check, nv
 
+from pydecode._ext.cuda.driver import CudaError
+
+NO_ENGINE = "it has no video decoder, as in some MIG profiles; choose a profile that has one"
 CODECS = {
     "h264": <int>abi.NV_H264,
     "hevc": <int>abi.NV_HEVC,
@@ -34,6 +37,8 @@ def query_limits(Context context not None, kind):
     caps.extra_depth = kind.depth - 8
     with context, nogil:
         code = nv.get_caps(&caps)
+    if code == abi.CU_NO_DEVICE:
+        raise CudaError(f"NVDEC cannot use {context.name}: {NO_ENGINE}")
     check(code, "ask what NVDEC can decode")
     if not caps.supported or not caps.surface_formats >> surface_format(kind) & 1:
         return None

@@ -11,6 +11,7 @@ cdef class SwitchingDecoder(Decoder):
     def __cinit__(self, Decoder hardware not None, Decoder software not None, choose_cpu):
         self.hardware = self.active = hardware
         self.software, self.choose_cpu = software, choose_cpu
+        self.parses_unneeded = hardware.parses_unneeded
 
     def restart(self, state, int threads, bint careful):
         cdef Decoder chosen = self.software if self.choose_cpu(careful) else self.hardware
