@@ -73,6 +73,8 @@ void fill_caps(CUVIDDECODECAPS *caps)
     caps->nOutputFormatMask = 1 << ((full ? cudaVideoSurfaceFormat_YUV444 : 0) + (depth > 0));
     caps->nMinWidth = smallest ? smallest : 48;
     caps->nMinHeight = smallest ? smallest : 16;
+    if (number("no minimum size"))
+        caps->nMinWidth = caps->nMinHeight = 0;
     caps->nMaxWidth = caps->nMaxHeight = largest;
     caps->nMaxMBCount = largest * largest / 256;
 }

@@ -1,0 +1,162 @@
+"""Which pictures NVDEC is given, and which come back."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from pydecode import VideoReader
+from pydecode.cuda import probe
+from tests.corpus import GOP, encode, video, x264
+from tests.gpu.suite.helpers import (
+    ALL_CODECS,
+    assert_frames,
+    counting,
+    distance,
+    expected,
+    gpu_for,
+    open_gpu,
+)
+from tests.helpers import ROOT, numbers
+
+DECODE, MAP, LAUNCH = "cuvidDecodePicture", "cuvidMapVideoFrame64", "cuLaunchKernel"
+SPARSE = [97, 2, 30, 47, 49, 70, 30]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("h264_bpyramid", "h264_open_gop", "h264_parameter_change", "ts_resolution_change"),
+        *("hevc_open_gop", "hevc_10bit", "vp8_altref", "vp9_altref", "resolution_change"),
+    ],
+)
+def test_frames_have_the_same_bytes_however_they_are_reached(name, all_engines):
+    reader = open_gpu(name)
+    assert distance(expected(name)[SPARSE], VideoReader(video(name))[SPARSE]) < 2.5
+    assert_frames(reader[SPARSE], name, SPARSE)
+    for frame in (45, 45, 46, 47, 48, 52, 21):
+        assert_frames(reader[frame], name, frame)
+    assert_frames(reader[40:60], name, slice(40, 60))
+    assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
+
+
+@pytest.mark.parametrize("name", ["av1_hidden_frames", "av1_short_gop"])
+def test_av1_when_it_is_turned_on(name, monkeypatch):
+    if (device := gpu_for("av1")) is None:
+        pytest.skip("no GPU here decodes AV1")
+    monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
+    reader = open_gpu(name, device)
+    assert_frames(reader[SPARSE], name, SPARSE)
+    assert reader.stats.decoder == "nvdec"
+
+
+@pytest.mark.parametrize("name", ["h264_bpyramid", "hevc_open_gop"])
+def test_only_needed_pictures_are_decoded_and_only_wanted_ones_mapped(name, driver):
+    on_cpu, reader = VideoReader(video(name), num_threads=1), open_gpu(name)
+    with counting(driver, DECODE, MAP, LAUNCH) as calls:
+        frames = reader[[19, 42, 67, 42]]
+    assert numbers(frames) == numbers(on_cpu[[19, 42, 67, 42]]) == [19, 42, 67, 42]
+    assert calls == {DECODE: reader.stats.packets, MAP: 3, LAUNCH: 3}
+    # HEVC's one leading picture that others refer to is decoded, though no wanted frame needs it.
+    assert reader.stats.packets - name.startswith("hevc") == on_cpu.stats.packets < 45
+
+
+def test_skipping_has_an_off_switch(driver, monkeypatch):
+    monkeypatch.setenv("PYDECODE_NVDEC_SKIP", "0")
+    reader = open_gpu("h264_bpyramid")
+    with counting(driver, DECODE) as calls:
+        frame = reader[19]
+    assert calls[DECODE] == reader.stats.packets == 21
+    assert_frames(frame, "h264_bpyramid", 19)
+
+
+@pytest.mark.parametrize("chunk", [1, 7])
+@pytest.mark.parametrize("name", ["h264_bpyramid", "hevc_open_gop", "vp9_altref"])
+def test_reading_forwards_decodes_each_packet_once(name, chunk):
+    reader = open_gpu(name)
+    parts = [reader[start : start + chunk].asnumpy() for start in range(0, 100, chunk)]
+    assert np.array_equal(np.concatenate(parts), expected(name))
+    assert reader.stats.packets == 100
+
+
+def test_the_same_frame_again_costs_no_packet():
+    reader = open_gpu("h264_bpyramid")
+    # The later frame is decoded first, and the earlier one's references may take its surface.
+    reader[[1, 8]]
+    packets = reader.stats.packets
+    assert_frames(reader[8], "h264_bpyramid", 8)
+    assert reader.stats.packets == packets
+
+
+def test_a_wanted_picture_is_moved_before_its_surface_is_reused(driver):
+    reader = open_gpu("h264_bpyramid")
+    with counting(driver, "cuMemcpyDtoDAsync_v2", MAP) as calls:
+        frames = reader[:GOP]
+    assert calls["cuMemcpyDtoDAsync_v2"] > 0
+    assert calls[MAP] == GOP
+    assert_frames(frames, "h264_bpyramid", slice(GOP))
+
+
+@pytest.mark.parametrize("name", ["vp8_altref", "vp9_show_existing"])
+@pytest.mark.parametrize("lateness", [0, 1])
+def test_hidden_and_repeated_pictures_even_if_shown_late(name, lateness, driver, any_size):
+    driver["late displays"] = lateness
+    reader = open_gpu(name)
+    for frames in (slice(None, None, 9), [5], [6], [7], [-1], slice(None)):
+        assert_frames(reader[frames], name, frames)
+    assert reader.stats.decoder == "nvdec"
+
+
+@pytest.fixture(scope="module")
+def many_gops(tmp_path_factory):
+    path = tmp_path_factory.mktemp("gops") / "many.mp4"
+    encode(path, x264("keyint=10"), (64, 48), 200)
+    return path
+
+
+@pytest.mark.parametrize("device", [0, 1])
+def test_one_batch_occupies_every_engine(device, driver, all_engines, many_gops):
+    engines, frames = probe().gpus[device].engines, list(range(8, 200, 10))
+    driver["meeting"], driver["peak parallel decoders"] = engines, 0
+    with counting(driver, "cuvidCreateDecoder") as calls:
+        batch = open_gpu(many_gops, device, num_threads=1)[frames]
+    assert engines == [7, 3][device]
+    assert driver["peak parallel decoders"] == calls["cuvidCreateDecoder"] == engines
+    assert_frames(batch, many_gops, frames)
+
+
+def test_a_batch_that_goes_on_from_the_last_read_is_spread_too(driver, all_engines, many_gops):
+    reader = open_gpu(many_gops)
+    reader[0], reader[1]
+    driver["meeting"], driver["peak parallel decoders"] = 5, 0
+    assert_frames(reader[2:50], many_gops, slice(2, 50))
+    assert driver["peak parallel decoders"] == 5
+
+
+def test_lanes_are_added_as_the_work_pays_for_their_sessions(driver, many_gops):
+    def lanes_used():
+        with counting(driver, "cuStreamCreate") as calls:
+            open_gpu(many_gops)[8::10]
+        # The reader itself has a stream too.
+        return calls["cuStreamCreate"] - 1
+
+    lanes = [lanes_used() for _ in range(36)]
+    assert (lanes[0], lanes[-1]) == (1, 7)
+    assert all(a <= b for a, b in itertools.pairwise(lanes))
+
+
+def test_times_and_chunks_work_as_on_the_cpu():
+    reader = open_gpu("h264_bpyramid")
+    sample = reader.sample(every=0.7)
+    assert_frames(sample.data, "h264_bpyramid", sample.indices)
+    chunks = [chunk.data.asnumpy() for chunk in reader.iter_batches(30)]
+    assert np.array_equal(np.concatenate(chunks), expected("h264_bpyramid"))
+    assert numbers([frame.asnumpy() for frame in reversed(reader)]) == list(range(100))[::-1]
+
+
+def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
+    example = (ROOT / "docs/gpu.md").read_text().split("```python\n")[1].split("```")[0]
+    (tmp_path / "video.mp4").symlink_to(video("h264_bpyramid"))
+    monkeypatch.chdir(tmp_path)
+    exec(example, {})
+    assert example.endswith(f"# {capsys.readouterr().out}")

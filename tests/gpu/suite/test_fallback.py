@@ -1,0 +1,114 @@
+"""What NVDEC cannot do, or gets wrong, is decoded on the CPU, and never in silence."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pydecode import FrameFormat, PydecodeError, VideoReader
+from tests.corpus import encode, video, x265
+from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, distance, open_gpu
+
+FRAMES = [3, 30, 31, 77]
+
+
+def read_with_one_warning(source, reason, decoder):
+    with pytest.warns(RuntimeWarning, match=reason) as caught:  # noqa: PT031
+        reader = open_gpu(source)
+        first, second = reader[FRAMES], reader[FRAMES[::-1]]
+    assert [Path(warning.filename).parent for warning in caught] == [Path(__file__).parent]
+    assert reader.stats.decoder == decoder
+    assert_frames(first, source, FRAMES)
+    assert_frames(second, source, FRAMES[::-1])
+    return reader
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("mpeg4_bframes", "does not use NVDEC for mpeg4"),
+        ("h264_mbaff", "interlaced"),
+        ("h264_422", "pixel format yuv422p"),
+        ("concat_colour", "H.264 profile 244"),
+        ("av1_short_gop", "PYDECODE_NVDEC_CODECS"),
+    ],
+)
+def test_streams_that_belong_on_the_cpu(name, reason):
+    reader = read_with_one_warning(name, reason, "cpu")
+    assert distance(reader[FRAMES], VideoReader(video(name))[FRAMES]) < 2.5
+
+
+def test_streams_that_this_gpu_cannot_take(driver, tmp_path):
+    encode(tmp_path / "small.mp4", x265(), (96, 64))
+    with counting(driver, "cuvidCreateVideoParser") as calls:
+        read_with_one_warning("h264_10bit", "Hopper cannot decode 10-bit 4:2:0 h264", "cpu")
+        read_with_one_warning(tmp_path / "small.mp4", "only from 144x144", "cpu")
+    assert calls["cuvidCreateVideoParser"] == 0
+
+
+def test_a_dataset_of_such_files_gets_one_warning():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        for name in ("mpeg4_bframes", "avi_xvid_packed"):
+            open_gpu(name, index=False)
+    assert len(caught) == 1
+
+
+def test_a_misspelt_codec_is_refused(monkeypatch):
+    monkeypatch.setenv("PYDECODE_NVDEC_CODECS", "h264,h265")
+    with pytest.raises(ValueError, match=r"PYDECODE_NVDEC_CODECS may name .* not h265"):
+        open_gpu("h264_plain")
+
+
+def test_an_obstacle_that_only_the_parser_finds_moves_the_reader_for_good(driver):
+    driver["interlaced sequences"] = 1
+    reader = read_with_one_warning("h264_bpyramid", "interlaced", "cpu")
+    recoveries = reader.stats.recoveries
+    assert_frames(reader[60], "h264_bpyramid", 60)
+    assert reader.stats.recoveries == recoveries
+    assert driver["live parsers"] == 0
+
+
+def test_a_stream_that_shrinks_below_nvdecs_minimum(tmp_path):
+    path = tmp_path / "shrinks.hevc"
+    parts = [encode(None, f"{x265()} -f hevc", size, 40) for size in ((192, 144), (96, 72))]
+    path.write_bytes(b"".join(parts))
+    read_with_one_warning(path, "only from", "nvdec+cpu")
+
+
+def test_a_decoder_that_cannot_be_created(driver):
+    driver.fail("cuvidCreateDecoder", 801, times=99)
+    read_with_one_warning("h264_bpyramid", "cannot create an NVDEC decoder", "cpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value", "reason"),
+    [
+        ("h264_bpyramid", "ignore picture ends", 1, "did not find one picture"),
+        ("vp9_altref", "drop display", 3, "a picture that no packet shows"),
+        # The first picture is wanted by nobody, and only spoils the others.
+        ("hevc_open_gop", "damage picture", 1, "damaged picture"),
+    ],
+)
+def test_a_run_that_nvdec_gets_wrong_is_done_again(name, setting, value, reason, driver):
+    driver[setting] = value
+    message = f"{video(name).name} again on the CPU: .*{reason}"
+    # A parser that is late with its first picture never gets as far as a session.
+    reader = read_with_one_warning(name, message, "cpu" if "ignore" in setting else "nvdec+cpu")
+    assert reader.stats.recoveries > 0
+
+
+@pytest.mark.parametrize("name", ["zeroed_mp4", "h264_flipped"])
+def test_damage_is_handled_as_on_the_cpu(name):
+    chosen = FrameFormat(dtype="float32", layout="CHW", mean=0.5, std=1 / 255)
+    with allowing_fallback():
+        for policy in ("repeat", "black"):
+            on_cpu = VideoReader(video(name), format=chosen, on_error=policy)
+            reader = open_gpu(name, format=chosen, on_error=policy)
+            assert distance(reader[::3], on_cpu[::3]) < 2.5
+            assert reader.stats.substituted == on_cpu.stats.substituted != ()
+        lost = reader.stats.substituted[-1]
+        assert np.array_equal(reader[lost], on_cpu[lost])
+        with pytest.raises(PydecodeError, match=f"frame {lost} of .*{name}"):
+            open_gpu(name)[lost]

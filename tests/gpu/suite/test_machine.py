@@ -1,0 +1,47 @@
+"""The reader's state machine, on the GPU."""
+
+import os
+
+import pytest
+from hypothesis import settings
+from hypothesis.stateful import rule, run_state_machine_as_test
+
+from pydecode.cuda.gpu import get_gpu
+from tests.gpu.suite.helpers import (
+    ALL_CODECS,
+    allowing_fallback,
+    distance,
+    gpu_for,
+    open_gpu,
+    open_without_nvdec,
+)
+from tests.machine import ReaderMachine
+
+EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
+
+
+class GpuMachine(ReaderMachine):
+    def __init__(self):
+        super().__init__()
+        self.device = gpu_for("av1") or 0
+
+    def open(self, path, threads):
+        return open_gpu(path, self.device, num_threads=threads)
+
+    def expected_frames(self, path):
+        frames = open_without_nvdec(path)[:].asnumpy()
+        assert distance(frames, super().expected_frames(path)) < 2.5
+        return frames
+
+    @rule()
+    def lose_the_session(self):
+        get_gpu(self.device).trim()
+
+
+@pytest.mark.parametrize("examples", [4, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
+def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch, all_engines):
+    monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
+    chosen = settings(max_examples=examples, stateful_step_count=25)
+    # The machine's own invariant notices a run that had to be done again.
+    with allowing_fallback():
+        run_state_machine_as_test(GpuMachine, settings=chosen)
