@@ -37,7 +37,6 @@ def _open_track(
             return Track(source, sample_rate, mono)
         except BaseException as error:
             source.storage.close()
-            # FFmpeg reports a header's absurd sizes as a lack of memory.
             if isinstance(error, MediaError | MemoryError):
                 raise open_error(source.name, error) from None
             raise

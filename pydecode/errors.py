@@ -26,6 +26,10 @@ class ForbiddenFileError(OpenError, PermissionError):
     pass
 
 
+class OutOfMemoryError(OpenError, MemoryError):
+    """Memory ran out; or a header has absurd sizes, which FFmpeg reports in the same way."""
+
+
 class DecodeError(PydecodeError, RuntimeError):
     """A frame could not be read."""
 
@@ -49,6 +53,8 @@ def open_error(name: str, cause: object) -> OpenError:
         kind = MissingFileError
     elif isinstance(cause, PermissionError):
         kind = ForbiddenFileError
+    elif isinstance(cause, MemoryError):
+        kind, cause = OutOfMemoryError, str(cause) or "out of memory"
     error = kind(f"Error reading {name}...: {getattr(cause, 'strerror', None) or cause}")
     if isinstance(error, OSError) and isinstance(cause, OSError):
         error.errno = cause.errno

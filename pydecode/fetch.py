@@ -132,8 +132,6 @@ class Fetcher:
                     raise self._closed()
                 batch = self._allocate(len(frames), output, out)
                 self._fill(batch, frames)
-            except MediaError as error:
-                raise DecodeError(f"Error reading {self.name}: {error}") from None
             finally:
                 self.is_reading = False
                 if self.source is None:
@@ -166,7 +164,14 @@ class Fetcher:
 
     def _read(self, batch: Batch, slots: dict[int, int]) -> list[int]:
         origin, size = batch.address, self.settings.conversion.frame_bytes
-        return self.engine.read({frame: origin + slot * size for frame, slot in slots.items()})
+        try:
+            return self.engine.read({frame: origin + slot * size for frame, slot in slots.items()})
+        except MediaError as error:
+            raise DecodeError(f"Error reading {self.name}: {error}") from None
+        except MemoryError as error:
+            if isinstance(error, PydecodeError):
+                raise
+            raise open_error(self.name, error) from None
 
     def _loss(self, frame: int) -> DecodeError:
         return DecodeError(

@@ -1,5 +1,6 @@
 """Past a limit comes a quick, clear refusal, even under a memory cap."""
 
+import shutil
 import struct
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 from pydecode import PydecodeError, VideoReader
 from pydecode.index import build
 from tests.corpus import ffmpeg, video
+from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python
 
 CAPPED = """
@@ -71,3 +73,11 @@ def test_too_many_packets_are_refused(long_video, monkeypatch):
     monkeypatch.setattr(build, "MAX_PACKETS", 5000)
     with pytest.raises(PydecodeError, match=r"hour\.mp4.*more packets than the limit of 5,000"):
         VideoReader(long_video, index=False)
+
+
+def test_a_table_of_absurd_size_is_an_open_error(tmp_path):
+    path = shutil.copy(video("h264_plain"), tmp_path / "absurd.mp4")
+    patch_box(path, "moov/trak/mdia/minf/stbl/stsz", 12, struct.pack(">II", 1, 2**31 - 1))
+    patch_box(path, "moov/trak/mdia/minf/stbl/stco", 12, struct.pack(">I", 2**28))
+    with pytest.raises(PydecodeError, match=r"absurd\.mp4"):
+        VideoReader(path)

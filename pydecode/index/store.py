@@ -29,7 +29,7 @@ def obtain_index(source: Source, choice: IndexChoice, stream_index: int | None) 
         if index._rules != RULES_VERSION:
             return _cached(source, identity, index._stream.number)
         return index
-    except MediaError as error:
+    except (MediaError, MemoryError) as error:
         raise open_error(source.name, error) from None
 
 

@@ -19,8 +19,8 @@ def run(command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     result = subprocess.run(shlex.split(command), input=stdin, capture_output=True, check=False)
     if result.returncode:
         log = result.stderr.decode(errors="replace")
-        if missing := re.search(r"Unknown encoder '(.+?)'", log):
-            raise MissingEncoderError(f"this ffmpeg has no {missing[1]} encoder")
+        if missing := re.search(r"Unknown encoder '(.+?)'|option '(\w+)-params'", log):
+            raise MissingEncoderError(f"this ffmpeg has no {missing[1] or missing[2]} encoder")
         raise RuntimeError(f"{command}\n{log[-1000:]}")
     return result
 

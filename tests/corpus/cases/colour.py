@@ -29,7 +29,8 @@ for standard, space, primaries, transfer in (
     simple_case(
         f"{standard}.mp4",
         f"H.264 converted with, and tagged as, the BT.{standard[2:]} matrix.",
-        f"-vf scale=out_color_matrix={standard} {x264()} -color_range tv"
+        f"-vf scale=out_color_matrix={standard},setparams=color_primaries={primaries}"
+        f":color_trc={transfer} {x264()} -color_range tv"
         f" -colorspace {space} -color_primaries {primaries} -color_trc {transfer}",
         color_space=space,
         color_primaries=primaries,

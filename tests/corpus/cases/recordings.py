@@ -37,7 +37,9 @@ STILL = [number for number in range(FRAMES // HOLD) for _ in range(HOLD)]
 @case("phone_hdr.mov", "Portrait 10-bit HLG HEVC at a variable rate, with audio.")
 def phone_hdr(out: Path) -> None:
     colour = "-colorspace bt2020nc -color_primaries bt2020 -color_trc arib-std-b67"
-    encode(out, f"{AUDIO} {JITTER} {x265(pix_fmt='yuv420p10le')} {colour} -tag:v hvc1")
+    # Later versions of ffmpeg take these two from the frames, and ignore the options.
+    hevc = x265("colorprim=bt2020", "transfer=arib-std-b67", pix_fmt="yuv420p10le")
+    encode(out, f"{AUDIO} {JITTER} {hevc} {colour} -tag:v hvc1")
     set_matrix(out, 0, 1, -1, 0)
     require_stream(out, pix_fmt="yuv420p10le", color_transfer="arib-std-b67")
     require(len(set(np.diff(sorted(timestamps(out))))) > 10, "many frame durations")
