@@ -112,9 +112,13 @@ class GpuDevice:
                     supplier.on_cpu = bool(supplier.obstacle)
                     for decoder in self.decoders[0 if supplier.on_cpu else 1 :]:
                         decoder.close()
-                    if self.decoders and not supplier.on_cpu:
-                        self.gpu.resting.add(self, supplier.session_bytes)
+                    if self.held_bytes:
+                        self.gpu.resting.add(self)
             self.warn_of_fallback()
+
+    @property
+    def held_bytes(self) -> int:
+        return self.supplier.session_bytes if self.decoders and not self.supplier.on_cpu else 0
 
     def surrender(self) -> None:
         if self.busy.acquire(blocking=False):

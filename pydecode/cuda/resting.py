@@ -11,6 +11,10 @@ RESTING_BYTES = 2**30
 
 
 class Holder(Protocol):
+    @property
+    def held_bytes(self) -> int:
+        """0 once it holds no session."""
+
     def surrender(self) -> None:
         """Give the session back to the pool, unless a read is using it."""
 
@@ -18,13 +22,13 @@ class Holder(Protocol):
 class RestingReaders:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        # With the bytes that each holds; the one that read longest ago comes first.
-        self.holders: weakref.WeakKeyDictionary[Holder, int] = weakref.WeakKeyDictionary()
+        # The one that read longest ago comes first.
+        self.holders: weakref.WeakKeyDictionary[Holder, None] = weakref.WeakKeyDictionary()
 
-    def add(self, holder: Holder, size: int) -> None:
+    def add(self, holder: Holder) -> None:
         with self.lock:
             self.holders.pop(holder, None)
-            self.holders[holder] = size
+            self.holders[holder] = None
         self._evict(RESTING_READERS, spared=1)
 
     def remove(self, holder: Holder) -> None:
@@ -35,11 +39,12 @@ class RestingReaders:
         self._evict(0, spared=0)
 
     def _evict(self, most: int, spared: int) -> None:
-        evicted, total = [], 0
+        evicted, count, total = [], 0, 0
         with self.lock:
-            for count, (holder, size) in enumerate(list(self.holders.items())[::-1]):
-                total += size
-                if count >= spared and (count >= most or total > RESTING_BYTES):
+            for holder in list(self.holders)[::-1]:
+                size = holder.held_bytes
+                count, total = count + bool(size), total + size
+                if not size or (count > spared and (count > most or total > RESTING_BYTES)):
                     del self.holders[holder]
                     evicted.append(holder)
         for holder in evicted:

@@ -245,6 +245,8 @@ cdef class NvdecDecoder(Decoder):
     cdef int parse(self, const uint8_t* data, int64_t size, int flags) except -1 nogil:
         cdef abi.nv_packet packet
         cdef int code
+        if not self.parser:
+            return self.slots.fail("NVDEC's parser was closed in the middle of a run", 0)
         memset(&packet, 0, sizeof(packet))
         packet.data, packet.size, packet.flags = data, size, flags
         self.slots.unmap()

@@ -57,6 +57,16 @@ def test_memory_is_flat_over_many_open_readers(count, driver):
         assert (reader.stats.packets, reader.stats.decoder) == (packets, "nvdec")
 
 
+def test_closed_readers_do_not_crowd_out_an_open_one():
+    first, closed = open_gpu(NAME), [open_gpu(NAME) for _ in range(RESTING_READERS + 1)]
+    first[0]
+    for reader in closed:
+        reader[0]
+        reader.close()
+    first[1]
+    assert first.stats.packets == 4
+
+
 def test_the_pools_are_bounded(driver, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "CACHE_BYTES", 200_000)
     path = tmp_path / "sizes.h264"
