@@ -39,7 +39,9 @@ def test_sound_files(name, monkeypatch, all_engines):
     # A few of these lose frames, by being cut off or spliced.
     on_cpu = open_on_cpu(name, on_error="black")
     truth, rng = expected(name), random.Random(name)
-    assert distance(blocks(truth), blocks(on_cpu[:])) < 2.5
+    # swscale interpolates chroma that is this coarse, where the kernel repeats it.
+    limit = 4 if on_cpu.metadata.pixel_format == "yuv410p" else 2.5
+    assert distance(blocks(truth), blocks(on_cpu[:])) < limit
     with allowing_fallback():
         reader = open_gpu(name, gpu_for("av1") or 0, on_error="black")
     chosen = reader.stats.decoder
