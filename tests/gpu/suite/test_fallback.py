@@ -48,10 +48,12 @@ def test_streams_that_this_gpu_cannot_take(driver, tmp_path):
 
 
 def test_a_dataset_of_such_files_gets_one_warning():
+    # Made first: whatever touches the warning filters makes Python forget what it has shown.
+    paths = [video(name) for name in ("mpeg4_bframes", "avi_xvid_packed")]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
-        for name in ("mpeg4_bframes", "avi_xvid_packed"):
-            open_gpu(name, index=False)
+        for path in paths:
+            open_gpu(path, index=False)
     assert len(caught) == 1
 
 

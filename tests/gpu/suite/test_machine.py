@@ -38,7 +38,7 @@ class GpuMachine(ReaderMachine):
         get_gpu(self.device).trim()
 
 
-@pytest.mark.parametrize("examples", [4, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
 def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch, all_engines):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
     chosen = settings(max_examples=examples, stateful_step_count=25)

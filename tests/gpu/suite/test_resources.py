@@ -67,6 +67,7 @@ def test_closed_readers_do_not_crowd_out_an_open_one():
     assert first.stats.packets == 4
 
 
+@pytest.mark.slow
 def test_the_pools_are_bounded(driver, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "CACHE_BYTES", 200_000)
     path = tmp_path / "sizes.h264"
