@@ -39,6 +39,15 @@ cdef extern from "<libavutil/avutil.h>" nogil:
     void av_log_default_callback(void*, int, const char*, va_list)
 
 
+cdef extern from "<libavutil/cpu.h>" nogil:
+    enum:
+        AV_CPU_FLAG_AVX2
+        AV_CPU_FLAG_SLOW_GATHER
+
+    int av_get_cpu_flags()
+    void av_force_cpu_flags(int)
+
+
 cdef extern from "<libavutil/dict.h>" nogil:
     ctypedef struct AVDictionary:
         pass

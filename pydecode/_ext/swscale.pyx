@@ -21,6 +21,11 @@ FILTERS = {
     "area": av.SWS_AREA,
 }
 
+# swscale's AVX2 scaler is built on gather instructions, which the microcode of most Intel servers
+# slows down. Its SSSE3 one gives the same bytes, there in half the time. The flag is process-wide.
+if av.av_get_cpu_flags() & av.AV_CPU_FLAG_AVX2:
+    av.av_force_cpu_flags(av.av_get_cpu_flags() | av.AV_CPU_FLAG_SLOW_GATHER)
+
 
 # What an SwsContext was made for.
 cdef struct Input:
