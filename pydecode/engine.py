@@ -20,8 +20,8 @@ from pydecode.index.frame_index import FrameIndex
 from pydecode.index.table import Table
 from pydecode.limits import MAX_PIXELS
 from pydecode.plan import Caution, Cursor, Pace, Run
-from pydecode.remote.ranges import run_ranges
 from pydecode.remote.storage import expecting
+from pydecode.run_bytes import run_ranges
 
 # A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
 STREAMING_RUNS = 2
