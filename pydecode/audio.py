@@ -12,13 +12,14 @@ import numpy as np
 
 from pydecode import bridge
 from pydecode._ext.report import MediaError
+from pydecode.arguments import check_output, lenient_integer
 from pydecode.audio_track import Samples, Track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError, open_error
 from pydecode.indices import frame_number, frame_numbers, is_scalar
 from pydecode.ndarray import HostArray
 from pydecode.source import Uri, open_source
-from pydecode.video import VideoReader, _integer
+from pydecode.video import VideoReader
 
 # Beyond any real recording; swresample's buffers grow with the ratio of the rates.
 MAX_SAMPLE_RATE = 2**22
@@ -71,11 +72,10 @@ class AudioReader:
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         as_context(ctx)
-        sample_rate = _integer("sample_rate", sample_rate)
+        sample_rate = lenient_integer("sample_rate", sample_rate)
         if sample_rate > MAX_SAMPLE_RATE:
             raise ValueError(f"sample_rate must be at most {MAX_SAMPLE_RATE:,}; not {sample_rate}")
-        if output not in (None, "numpy", "torch"):
-            raise ValueError(f'output must be "numpy", "torch" or None; not {output!r}')
+        check_output(output)
         self._track = _open_track(uri, sample_rate, bool(mono), lazy, storage_options)
         self.__output = output
         # The track's sample that is this reader's sample 0. Negative where silence comes first.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,41 +10,29 @@ from typing import Any
 
 import numpy as np
 
+from pydecode.arguments import natural_number, one_of, positive_integer
+
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
 CHANNELS = ("rgb", "bgr", "gray")
 DTYPES = ("uint8", "uint16", "float16", "float32")
 LAYOUTS = ("HWC", "CHW")
 
 
-def _whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return operator.index(value)
-
-
-def _one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
-    return value
-
-
 def _dtype_name(dtype: Any) -> str:
     """Also takes NumPy's and torch's types."""
     name = dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
-    return _one_of("dtype", name, DTYPES)
+    return one_of("dtype", name, DTYPES)
 
 
 def _crop_numbers(crop: Any) -> int | tuple[int, ...]:
     if np.ndim(crop) == 0:
-        return _whole_number("crop", crop, 1)
+        return positive_integer("crop", crop)
     if len(crop) not in (2, 4):
         raise ValueError(
             f"crop must be a side, (height, width) or (top, left, height, width); not {crop!r}"
         )
-    corner = [_whole_number("a crop's top and left", value, 0) for value in crop[:-2]]
-    return (*corner, *(_whole_number("a crop's size", value, 1) for value in crop[-2:]))
+    corner = [natural_number("a crop's top and left", value) for value in crop[:-2]]
+    return (*corner, *(positive_integer("a crop's size", value) for value in crop[-2:]))
 
 
 def _per_channel(name: str, values: Any, count: int) -> tuple[float, ...]:
@@ -80,12 +67,12 @@ class FrameFormat:
     std: float | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        _one_of("interpolation", self.interpolation, INTERPOLATIONS)
-        _one_of("channels", self.channels, CHANNELS)
-        _one_of("layout", self.layout, LAYOUTS)
+        one_of("interpolation", self.interpolation, INTERPOLATIONS)
+        one_of("channels", self.channels, CHANNELS)
+        one_of("layout", self.layout, LAYOUTS)
         plain: dict[str, Any] = {"dtype": _dtype_name(self.dtype)}
         if self.short_side is not None:
-            plain["short_side"] = _whole_number("short_side", self.short_side, 1)
+            plain["short_side"] = positive_integer("short_side", self.short_side)
         if self.crop is not None:
             plain["crop"] = _crop_numbers(self.crop)
         for name, values in (("mean", self.mean), ("std", self.std)):

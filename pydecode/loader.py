@@ -16,11 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode import bridge
+from pydecode.arguments import lenient_integer
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
 from pydecode.ndarray import HostArray
 from pydecode.source import Uri
-from pydecode.video import VideoReader, _integer
+from pydecode.video import VideoReader
 
 IN_ORDER, INTERLEAVED, SHUFFLED = 0, 1, 2
 # Per context. The one used longest ago makes way.
@@ -105,7 +106,9 @@ class VideoLoader:
         contexts = [as_context(one) for one in (ctx if isinstance(ctx, list | tuple) else [ctx])]
         if not contexts:
             raise ArgumentError("ctx is an empty list")
-        sides = [_integer("shape", n) for n in shape] if isinstance(shape, list | tuple) else []
+        sides = (
+            [lenient_integer("shape", n) for n in shape] if isinstance(shape, list | tuple) else []
+        )
         if len(sides) != 4 or sides[0] < 1 or sides[3] != 3:
             raise ArgumentError(f"shape must be (frames, height, width, 3), not {shape!r}")
         if shuffle not in (IN_ORDER, INTERLEAVED, SHUFFLED):
@@ -113,9 +116,9 @@ class VideoLoader:
         # A file object can be read only once, but its video may be opened many times.
         self._uris = [uri.read() if hasattr(uri, "read") else uri for uri in uris]
         self._contexts, self._size, self._shuffle = contexts, sides[1:3], shuffle
-        gaps = max(_integer("interval", interval), 0), max(_integer("skip", skip), 0)
+        gaps = max(lenient_integer("interval", interval), 0), max(lenient_integer("skip", skip), 0)
         self._spacing = _Spacing(sides[0], *gaps)
-        self._prefetch = max(_integer("prefetch", prefetch), 0)
+        self._prefetch = max(lenient_integer("prefetch", prefetch), 0)
         self._seed = np.random.SeedSequence(seed).entropy
         # The number of batches before each video, as far as videos have been opened.
         self._firsts = [0]

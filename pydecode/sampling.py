@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode.arguments import number, positive_integer, positive_number
 from pydecode.errors import TimeError
 from pydecode.index.frame_index import FrameIndex
 from pydecode.indices import as_array
@@ -35,28 +35,8 @@ class Frames:
         return len(self.indices)
 
 
-def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool | str | bytes) or not hasattr(value, "__float__"):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if math.isnan(value):
-        raise ValueError(f"{name} must be a number, not NaN")
-    return float(value)
-
-
-def _positive(name: str, value: Any) -> float:
-    if not 0 < _number(name, value) < math.inf:
-        raise ValueError(f"{name} must be positive and finite, not {value}")
-    return float(value)
-
-
-def positive_integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    return int(_positive(name, value))
-
-
 def _tolerance(value: Any) -> float:
-    if _number("tolerance", value) < 0:
+    if number("tolerance", value) < 0:
         raise ValueError(f"tolerance must not be negative, not {value}")
     return float(value)
 
@@ -76,7 +56,7 @@ def frames_at(index: FrameIndex, seconds: Any, tolerance: float, name: str) -> N
     """The frame on screen at each time. `name` is the video's, for messages."""
     array, tolerance = as_array(seconds).ravel(), _tolerance(tolerance)
     if array.dtype.kind not in "iuf":
-        array = np.array([_number("a time", value) for value in array.tolist()])
+        array = np.array([number("a time", value) for value in array.tolist()])
     times = array.astype(np.float64)
     _check_inside(index, times, name)
     frames = _on_screen(index, times)
@@ -99,15 +79,15 @@ class Sampling:
     tolerance: float = 0
 
     def __post_init__(self) -> None:
-        checks = {"every": _positive, "fps": _positive, "count": positive_integer}
+        checks = {"every": positive_number, "fps": positive_number, "count": positive_integer}
         given = [name for name in checks if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"give one of every, fps and count; not {' and '.join(given)}")
         for name in given:
             checks[name](name, getattr(self, name))
         _tolerance(self.tolerance)
-        start = _number("start", self.start)
-        if self.end is not None and _number("end", self.end) < start:
+        start = number("start", self.start)
+        if self.end is not None and number("end", self.end) < start:
             raise ValueError(f"end ({self.end}) is before start ({self.start})")
 
     def frames(self, index: FrameIndex, name: str) -> Numbers:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode import bridge
+from pydecode.arguments import check_output, lenient_integer, one_of, positive_integer
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import ArgumentError, DecodeError
 from pydecode.fetch import ON_ERROR, Fetcher, Settings, Stats
@@ -23,7 +23,7 @@ from pydecode.indices import frame_number, frame_numbers, is_scalar
 from pydecode.limits import MAX_PIXELS
 from pydecode.metadata import Metadata, describe
 from pydecode.prefetch import map_ahead
-from pydecode.sampling import Frames, Sampling, frames_at, positive_integer
+from pydecode.sampling import Frames, Sampling, frames_at
 from pydecode.source import Uri, open_source
 
 # `reversed` decodes forwards, in chunks of at most this many bytes.
@@ -33,22 +33,12 @@ _CPU = cpu(0)
 _PLAIN = FrameFormat()
 
 
-def _integer(name: str, value: Any) -> int:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return int(value)
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    return operator.index(value)
-
-
 def _error_policy(on_error: str | None, fault_tol: float) -> str:
     if not isinstance(fault_tol, numbers.Real):
         raise TypeError(f"fault_tol must be a number, not {fault_tol!r}")
     if on_error is None:
         return "repeat" if fault_tol > 0 else "raise"
-    if on_error not in ON_ERROR:
-        raise ValueError(f"on_error must be one of {', '.join(ON_ERROR)}; not {on_error!r}")
-    return on_error
+    return one_of("on_error", on_error, ON_ERROR)
 
 
 def _max_substitutes(fault_tol: float, frame_count: int) -> float:
@@ -97,12 +87,11 @@ class VideoReader:
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         ctx, on_error = as_context(ctx), _error_policy(on_error, fault_tol)
-        size = _integer("height", height), _integer("width", width)
-        num_threads = _integer("num_threads", num_threads)
+        size = lenient_integer("height", height), lenient_integer("width", width)
+        num_threads = lenient_integer("num_threads", num_threads)
         if stream_index is not None:
-            stream_index = _integer("stream_index", stream_index)
-        if output not in (None, "numpy", "torch"):
-            raise ValueError(f'output must be "numpy", "torch" or None; not {output!r}')
+            stream_index = lenient_integer("stream_index", stream_index)
+        check_output(output)
         if not isinstance(format, FrameFormat | None):
             raise TypeError(f"format must be a FrameFormat, not {format!r}")
         source = open_source(uri, lazy, storage_options)
@@ -273,7 +262,7 @@ class VideoReader:
             return self.__read_one(self.__position)
 
     def __checked_position(self, pos: int) -> int:
-        pos = _integer("pos", pos)
+        pos = lenient_integer("pos", pos)
         if not 0 <= pos < self._num_frame:
             raise ArgumentError(f"cannot seek to frame {pos} of {self._num_frame}")
         return pos
@@ -297,7 +286,7 @@ class VideoReader:
 
     def skip_frames(self, num: int = 1) -> None:
         """Advance the cursor, without decoding."""
-        num = _integer("num", num)
+        num = lenient_integer("num", num)
         if num < 1:
             raise ArgumentError(f"the number of frames to skip must be positive, not {num}")
         self.__position = min(self.__position + num, self._num_frame)

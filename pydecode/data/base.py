@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import torch
 
+from pydecode.arguments import natural_number, positive_integer
 from pydecode.context import as_context
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
 from pydecode.data.encoded_video import Clip, EncodedVideo
@@ -20,7 +21,6 @@ from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
 from pydecode.errors import DecodeError, OpenError
 from pydecode.listing import shown
-from pydecode.sampling import positive_integer
 from pydecode.video import VideoReader
 
 Sample = dict[str, Any]
@@ -96,9 +96,7 @@ class DatasetBase:
 
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, for new random choices under a seed or across ranks."""
-        if operator.index(epoch) < 0:
-            raise ValueError(f"epoch must not be negative, not {epoch}")
-        self._epoch.fill_(operator.index(epoch))
+        self._epoch.fill_(natural_number("epoch", epoch))
 
     @property
     def skipped(self) -> list[Any]:

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from pydecode.arguments import positive_integer
 from pydecode.errors import ArgumentError
-from pydecode.sampling import positive_integer
 
 Seconds = float | Fraction
 Annotation = Mapping[str, Any] | None

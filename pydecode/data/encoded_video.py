@@ -9,12 +9,13 @@ from typing import Any, Self
 
 import torch
 
+from pydecode.arguments import positive_integer
 from pydecode.audio import AudioReader
 from pydecode.data.clip_sampling import Seconds
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
 from pydecode.listing import shown
-from pydecode.sampling import ROUNDING, positive_integer
+from pydecode.sampling import ROUNDING
 from pydecode.source import Uri
 from pydecode.video import VideoReader
 

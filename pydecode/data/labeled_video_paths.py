@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
+from pydecode.arguments import one_of
 from pydecode.data.list_file import Row, read_lines, read_rows
 from pydecode.data.skips import logger
 from pydecode.errors import open_error
@@ -116,9 +117,7 @@ class LabeledVideoPaths:
 
         As in pytorchvideo, labels are the classes' names; with `classes`, they are numbers.
         """
-        if split_type not in HMDB51_SPLITS:
-            choices = ", ".join(HMDB51_SPLITS)
-            raise ValueError(f"split_type must be one of {choices}; not {split_type!r}")
+        one_of("split_type", split_type, list(HMDB51_SPLITS))
         source = Path(data_path)
         numbers = {} if classes is None else _numbered(classes)
         if not source.exists():

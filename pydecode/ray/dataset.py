@@ -7,12 +7,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from pydecode.arguments import one_of, positive_integer
 from pydecode.context import GPU, as_context, gpu
 from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
 from pydecode.ray.paths import AnyPath, expand, location_of
 from pydecode.ray.tasks import POLICIES, Job, decode_pieces, plan_videos
-from pydecode.sampling import Sampling, positive_integer
+from pydecode.sampling import Sampling
 
 # Ray joins batches into blocks until one passes its target size, so they should be well below it.
 MAX_BATCH_BYTES = 32 * 2**20
@@ -57,8 +58,7 @@ def read_videos(
     """
     sampling, ctx = Sampling(every, fps, count, start, end, tolerance), as_context(ctx)
     packets = positive_integer("packets_per_task", packets_per_task)
-    if on_error not in POLICIES:
-        raise ValueError(f"on_error must be one of {', '.join(POLICIES)}; not {on_error!r}")
+    one_of("on_error", on_error, POLICIES)
     if not isinstance(format, FrameFormat | None):
         raise TypeError(f"format must be a FrameFormat, not {format!r}")
     if not isinstance(index, bool) and index != "auto":
