@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
-import threading
-import weakref
 from typing import Any
 
 import numpy as np
@@ -17,7 +14,8 @@ from pydecode._ext.audio_resample import resample
 from pydecode._ext.halt import Halt
 from pydecode._ext.report import MediaError
 from pydecode.audio_timeline import AudioHeader, build_timeline
-from pydecode.errors import ClosedError, DecodeError, PydecodeError, open_error
+from pydecode.errors import DecodeError, open_error
+from pydecode.guard import Guarded
 from pydecode.index.table import Places
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS, memory_limit
 from pydecode.source import Source
@@ -45,17 +43,6 @@ STEADY_CODECS = {"aac", "aac_latm", "ac3", "alac", "dts", "eac3", "mp1", "mp2", 
 MEASURED_CODECS = ("adpcm_", "amr_", "flac", "opus", "pcm_", "vorbis")
 REJECTED = -1
 
-_tracks: weakref.WeakSet[Track] = weakref.WeakSet()
-
-
-def _after_fork() -> None:
-    for track in list(_tracks):
-        # A thread that was in the middle of a read stayed in the parent.
-        track.lock, track.is_reading, track.packets = threading.RLock(), False, None
-
-
-os.register_at_fork(after_in_child=_after_fork)
-
 
 def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
     lie_whole = header.is_mp4 or header.container == "wav"
@@ -75,16 +62,15 @@ def _reopen(source: Source, sample_rate: int, mono: bool, digest: bytes) -> Trac
     return Track(source, sample_rate, mono)
 
 
-class Track:
+class Track(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork.
 
     A `sample_rate` below 1 keeps the stream's. Raises MediaError, with the cause alone.
     """
 
     def __init__(self, source: Source, sample_rate: int, mono: bool) -> None:
-        self.source: Source | None = source
-        self.name, self.storage, self.mono = source.name, source.storage, mono
-        self.halt, self.lock, self.is_reading = Halt(), threading.RLock(), False
+        super().__init__(source, Halt())
+        self.mono = mono
         self.halt.arm()
         self.packets: AudioPackets | None = None
         demuxer = open_audio(self.storage, self.halt, MAX_PIXELS)
@@ -104,24 +90,16 @@ class Track:
         self.length = -(-self.timeline.length * self.rate // self.source_rate)
         # The latest short read: its first sample, and its samples.
         self.window: tuple[int, Samples] = 0, self._silence(0)
-        _tracks.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.source is None:
-            raise self._closed()
-        return _reopen, (self.source, self.rate, self.mono, self.source.digest())
+        source = self._open_source()
+        return _reopen, (source, self.rate, self.mono, source.digest())
 
-    def _closed(self) -> ClosedError:
-        return ClosedError(f"the reader of {self.name} is closed")
+    def _release(self) -> None:
+        self.packets, self.window = None, (0, self._silence(0))
 
-    def close(self) -> None:
-        self.source = None
-        self.halt.stop(self._closed())
-        with self.lock:
-            # From a signal handler, this may be inside a read, which then cleans up as it ends.
-            if not self.is_reading:
-                self.packets, self.window = None, (0, self._silence(0))
-                self.storage.close()
+    def _forget_decoders(self) -> None:
+        self.packets = None
 
     def _decode(self, rows: range, start: int = 0, out: Samples | None = None) -> NDArray[Any]:
         """Return each row's samples, or REJECTED. `out` begins at sample `start`."""
@@ -253,21 +231,10 @@ class Track:
 
     def read(self, start: int, stop: int) -> Samples:
         """A new (channels, samples) array. What lies outside the track is silence."""
-        with self.lock:
-            if self.is_reading:
-                raise PydecodeError(f"the reader of {self.name} was used from inside its own read")
-            try:
-                self.is_reading = True
-                self.halt.arm()
-                if self.source is None:
-                    raise self._closed()
-                return self._read_padded(start, stop)
-            except MediaError as error:
-                raise DecodeError(f"Error reading {self.name}: {error}") from None
-            finally:
-                self.is_reading = False
-                if self.source is None:
-                    self.close()
+        try:
+            return self._in_turn(self._read_padded, start, stop)
+        except MediaError as error:
+            raise DecodeError(f"Error reading {self.name}: {error}") from None
 
     def pick(self, positions: NDArray[np.int64]) -> Samples:
         """Read samples in any order. Long stretches between them are not decoded."""

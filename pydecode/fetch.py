@@ -1,10 +1,7 @@
-"""From frame numbers to a finished batch: locking, repeats, and substitutes for lost frames."""
+"""From frame numbers to a finished batch: its memory, repeats, and substitutes for lost frames."""
 
 from __future__ import annotations
 
-import os
-import threading
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,13 +14,13 @@ from pydecode.cpu_device import CpuDevice
 from pydecode.device import Batch, Device
 from pydecode.engine import Engine
 from pydecode.errors import (
-    ClosedError,
     DecodeError,
     DECORDLimitReachedError,
     PydecodeError,
     open_error,
 )
 from pydecode.format import Conversion
+from pydecode.guard import Guarded
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.table import LOST
 from pydecode.source import Source
@@ -57,19 +54,6 @@ class Settings:
     max_substitutes: float
 
 
-_fetchers: weakref.WeakSet[Fetcher] = weakref.WeakSet()
-
-
-def _after_fork() -> None:
-    for fetcher in list(_fetchers):
-        # The threads that held the lock, and those of the decoders, stayed in the parent.
-        fetcher.lock, fetcher.is_reading = threading.RLock(), False
-        fetcher.engine.forget_lanes()
-
-
-os.register_at_fork(after_in_child=_after_fork)
-
-
 def _open_device(name: str, index: FrameIndex, settings: Settings) -> Device:
     arguments = index._stream, settings.conversion, settings.num_threads
     if settings.ctx.device_type == CPU:
@@ -85,25 +69,23 @@ def _reopen(source: Source, index: FrameIndex, settings: Settings) -> Fetcher:
     return Fetcher(source, index, settings)
 
 
-class Fetcher:
+class Fetcher(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork."""
 
     def __init__(self, source: Source, index: FrameIndex, settings: Settings) -> None:
-        self.source: Source | None = source
-        self.name, self.index, self.settings = source.name, index, settings
+        self.index, self.settings = index, settings
         self.engine = Engine(source.storage, index, _open_device(source.name, index, settings))
-        self.lock = threading.RLock()
-        self.is_reading = False
         self.substituted: set[int] = set()
-        _fetchers.add(self)
+        super().__init__(source, self.engine.halt)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.source is None:
-            raise self._closed()
-        return _reopen, (self.source, self.index, self.settings)
+        return _reopen, (self._open_source(), self.index, self.settings)
 
-    def _closed(self) -> ClosedError:
-        return ClosedError(f"the reader of {self.name} is closed")
+    def _release(self) -> None:
+        self.engine.close()
+
+    def _forget_decoders(self) -> None:
+        self.engine.forget_lanes()
 
     def stats(self) -> Stats:
         engine = self.engine
@@ -112,31 +94,13 @@ class Fetcher:
             name = engine.device.decoder_name
             return Stats(*engine.counts(), substituted, name, engine.recoveries)
 
-    def close(self) -> None:
-        self.source = None
-        self.engine.halt.stop(self._closed())
-        with self.lock:
-            # From a signal handler, this may be inside a read, which then cleans up as it ends.
-            if not self.is_reading:
-                self.engine.close()
-                self.engine.storage.close()
-
     def fetch(self, frames: Sequence[int], output: str, out: Any, single: bool) -> Any:
-        with self.lock:
-            if self.is_reading:
-                raise PydecodeError(f"the reader of {self.name} was used from inside its own read")
-            try:
-                self.is_reading = True
-                self.engine.halt.arm()
-                if self.source is None:
-                    raise self._closed()
-                batch = self._allocate(len(frames), output, out)
-                self._fill(batch, frames)
-            finally:
-                self.is_reading = False
-                if self.source is None:
-                    self.close()
-        return batch.finish(single)
+        return self._in_turn(self._make_batch, frames, output, out).finish(single)
+
+    def _make_batch(self, frames: Sequence[int], output: str, out: Any) -> Batch:
+        batch = self._allocate(len(frames), output, out)
+        self._fill(batch, frames)
+        return batch
 
     def _allocate(self, count: int, output: str, out: Any) -> Batch:
         try:
