@@ -14,7 +14,7 @@ from pydecode._ext.audio_resample import resample
 from pydecode._ext.halt import Halt
 from pydecode._ext.report import MediaError
 from pydecode.audio_timeline import AudioHeader, build_timeline
-from pydecode.errors import DecodeError, open_error
+from pydecode.errors import DecodeError, NoAudioError, open_error
 from pydecode.guard import Guarded
 from pydecode.index.table import Places
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS, memory_limit
@@ -65,7 +65,8 @@ def _reopen(source: Source, sample_rate: int, mono: bool, digest: bytes) -> Trac
 class Track(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork.
 
-    A `sample_rate` below 1 keeps the stream's. Raises MediaError, with the cause alone.
+    A `sample_rate` below 1 keeps the stream's. Raises NoAudioError; or MediaError, with the
+    cause alone.
     """
 
     def __init__(self, source: Source, sample_rate: int, mono: bool) -> None:
@@ -75,7 +76,7 @@ class Track(Guarded):
         self.packets: AudioPackets | None = None
         demuxer = open_audio(self.storage, self.halt, MAX_PIXELS)
         if demuxer is None:
-            raise MediaError("Can't find audio stream")
+            raise open_error(self.name, "Can't find audio stream", NoAudioError)
         self.decoder = AudioDecoder(demuxer, mono)
         scanner = AudioScanner(demuxer)
         rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), np.dtype(ROW_FIELDS))

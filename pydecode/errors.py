@@ -30,6 +30,10 @@ class OutOfMemoryError(OpenError, MemoryError):
     """Memory ran out; or a header has absurd sizes, which FFmpeg reports in the same way."""
 
 
+class NoAudioError(OpenError):
+    """The file opens, but has no audio stream."""
+
+
 class DecodeError(PydecodeError, RuntimeError):
     """A frame could not be read."""
 
@@ -46,9 +50,8 @@ class ArgumentError(ValueError, AssertionError):
     """A bad argument, in the places where decord asserts."""
 
 
-def open_error(name: str, cause: object) -> OpenError:
+def open_error(name: str, cause: object, kind: type[OpenError] = OpenError) -> OpenError:
     """The wording is decord's, which callers match."""
-    kind = OpenError
     if isinstance(cause, FileNotFoundError):
         kind = MissingFileError
     elif isinstance(cause, PermissionError):

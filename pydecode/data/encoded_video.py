@@ -12,7 +12,7 @@ import torch
 from pydecode.arguments import positive_integer
 from pydecode.audio import AudioReader
 from pydecode.data.clip_sampling import Seconds
-from pydecode.errors import OpenError
+from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
 from pydecode.listing import shown
 from pydecode.sampling import ROUNDING
@@ -21,8 +21,6 @@ from pydecode.video import VideoReader
 
 # What pytorchvideo's decord backend resamples to. Its others keep the source's rate.
 DECORD_SAMPLE_RATE = 44100
-# decord's wording, which AudioReader keeps.
-NO_AUDIO = "Can't find audio stream"
 
 # "video" and "audio", each a tensor or None.
 Clip = dict[str, Any]
@@ -78,11 +76,9 @@ class EncodedVideo:
             self._audio = AudioReader(
                 file, sample_rate=rate, output="torch", storage_options=storage_options
             )
-        except OpenError as error:
-            if NO_AUDIO not in str(error):
-                raise
-        else:
-            self._audio._align_with(self._reader)
+        except NoAudioError:
+            return
+        self._audio._align_with(self._reader)
 
     @classmethod
     def from_path(
