@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
 
 from pydecode.remote import urls
+from pydecode.remote.filesystem import list_folder
+from pydecode.source import is_remote
 
 VIDEO_EXTENSIONS = (
     *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx"),
@@ -17,7 +22,15 @@ VIDEO_EXTENSIONS = (
 
 def shown(path: object) -> str:
     """For messages: a URL without its credentials."""
-    return urls.shown(path) if isinstance(path, str) and urls.is_url(path) else str(path)
+    return urls.shown(path) if isinstance(path, str) and is_remote(path) else str(path)
+
+
+def base_name(path: object) -> str:
+    """The file's own name, without a URL's query or the archive that holds the file."""
+    text = shown(path)
+    if urls.is_url(text):
+        text = urls.split_chain(text)[0].removesuffix("?...")
+    return PurePath(text).name
 
 
 def has_video_extension(name: str) -> bool:
@@ -29,15 +42,49 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def videos_under(folder: str, parents: tuple[str, ...] = ()) -> list[str]:
-    """Sorted, each folder's own files first. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real in parents:
-        return []
-    with os.scandir(folder) as listed:
-        entries = sorted((e for e in listed if not is_clutter(e.name)), key=lambda e: e.name)
-    found = [e.path for e in entries if has_video_extension(e.name) and not e.is_dir()]
-    for entry in entries:
-        if entry.is_dir():
-            found += videos_under(entry.path, (*parents, real))
-    return found
+def is_video(path: str) -> bool:
+    """For what a listing found, where "?" and "#" are parts of names."""
+    name = os.path.basename(urls.split_chain(path)[0] if urls.is_url(path) else path)
+    return has_video_extension(name) and not is_clutter(name)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def files_under(
+    folder: str, on_error: Callable[[OSError], None] = _raise, each_once: bool = False
+) -> Iterator[str]:
+    """Sorted, each folder's own files first. Links are followed, but not in circles.
+
+    With `each_once`, a folder that several links lead to is listed under one of them alone.
+    """
+    # For each folder that is yet to be listed, the real folders that it must not lead to.
+    barred = {folder: {os.path.realpath(folder)}}
+    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
+        seen, entered = barred.pop(parent), []
+        for name in sorted(name for name in folders if not is_clutter(name)):
+            path = os.path.join(parent, name)
+            if (real := os.path.realpath(path)) not in seen:
+                barred[path] = seen if each_once else seen.copy()
+                barred[path].add(real)
+                entered.append(name)
+        folders[:] = entered
+        yield from (os.path.join(parent, name) for name in sorted(files))
+
+
+def videos_under(folder: str) -> list[str]:
+    return list(filter(is_video, files_under(folder)))
+
+
+def remote_files_under(url: str, options: Mapping[str, Any]) -> list[str] | None:
+    """Sorted URLs; None if the URL names no folder."""
+    names = None if urls.is_http(url) else list_folder(url, options)
+    if names is None:
+        return None
+    folder, holders = urls.split_chain(url)
+    return [
+        f"{folder.removesuffix('/')}/{name}{holders}"
+        for name in sorted(names)
+        if not any(map(is_clutter, name.split("/")[:-1]))
+    ]

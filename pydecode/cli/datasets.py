@@ -5,55 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.pool import ThreadPool
-from pathlib import PurePath
 from typing import TypeVar
 
 from pydecode.cli.terminal import complain, counted, remark
 from pydecode.errors import PydecodeError
 from pydecode.limits import usable_cpus
-from pydecode.listing import has_video_extension
-from pydecode.remote import urls
-from pydecode.remote.filesystem import list_folder
+from pydecode.listing import files_under, is_video, remote_files_under, shown
 from pydecode.source import is_remote
 
 Result = TypeVar("Result")
 
 
-def shown(uri: str) -> str:
-    return urls.shown(uri) if is_remote(uri) else uri
-
-
-def _walk(folder: str, on_error: Callable[[OSError], None]) -> Iterator[str]:
-    """Datasets are often trees of links, which may form loops."""
-    seen = {os.path.realpath(folder)}
-    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
-        unseen = []
-        for name in sorted(name for name in folders if not name.startswith(".")):
-            if (real := os.path.realpath(os.path.join(parent, name))) not in seen:
-                seen.add(real)
-                unseen.append(name)
-        folders[:] = unseen
-        yield from (os.path.join(parent, name) for name in sorted(files))
-
-
 def _files_in(path: str, on_error: Callable[[OSError], None]) -> list[str] | None:
     """None if the path is no folder."""
     if not is_remote(path):
-        return list(_walk(path, on_error)) if os.path.isdir(path) else None
-    if urls.is_http(path):
-        return None
+        return list(files_under(path, on_error, each_once=True)) if os.path.isdir(path) else None
     try:
-        names = list_folder(path, {})
+        return remote_files_under(path, {})
     except OSError:
         return None  # Opening it as a file will tell why.
-    first, chained, rest = path.partition("::")
-    first += "" if first.endswith("/") else "/"
-    return None if names is None else [first + name + chained + rest for name in sorted(names)]
-
-
-def _is_video(path: str) -> bool:
-    name = PurePath(path.partition("::")[0] if urls.is_url(path) else path).name
-    return has_video_extension(name) and not name.startswith(".")
 
 
 def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
@@ -62,7 +32,7 @@ def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
     errors: list[object] = []
     for path in paths:
         files = _files_in(path, errors.append)
-        found = [path] if files is None else list(filter(_is_video, files))
+        found = [path] if files is None else list(filter(is_video, files))
         if not found:
             errors.append(f"{shown(path)} holds no file that is named like a video")
         elif files and len(files) > len(found):

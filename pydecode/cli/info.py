@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from pydecode.cli import options
 from pydecode.cli.clock import format_time
-from pydecode.cli.datasets import find_videos, shown, try_each
+from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.reading import Video, open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
 from pydecode.index.table import LOST
+from pydecode.listing import shown
 from pydecode.plan import frame_costs
 
 

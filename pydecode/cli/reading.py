@@ -17,6 +17,7 @@ from pydecode._ext.storage import CallbackStorage
 from pydecode.cli.terminal import complain, counted, progress
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice, obtain_index
+from pydecode.listing import base_name
 from pydecode.metadata import Metadata, describe
 from pydecode.prefetch import map_ahead
 from pydecode.source import Source, Uri, open_source
@@ -39,7 +40,7 @@ class Video:
 
     @property
     def file_name(self) -> PurePath:
-        return PurePath(PurePath(self.source.name.removesuffix("?...")).name)
+        return PurePath(base_name(self.source.name))
 
     def reader(self, **options: Any) -> VideoReader:
         """Readers share the file, so closing one closes it for all."""

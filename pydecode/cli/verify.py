@@ -11,11 +11,12 @@ from collections.abc import Callable
 import numpy as np
 
 from pydecode.cli import options
-from pydecode.cli.datasets import find_videos, shown, try_each
+from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.reading import Video, describe_loss, open_video, split
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, remark, say
 from pydecode.cli.truncation import missing_bytes
 from pydecode.context import CPU
+from pydecode.listing import shown
 
 DEFAULT_COUNT = 32
 BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"

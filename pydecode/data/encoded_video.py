@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-from pathlib import PurePath
 from typing import Any, Self
 
 import torch
@@ -14,7 +13,7 @@ from pydecode.audio import AudioReader
 from pydecode.data.clip_sampling import Seconds
 from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
-from pydecode.listing import shown
+from pydecode.listing import base_name
 from pydecode.sampling import ROUNDING
 from pydecode.source import Uri
 from pydecode.video import VideoReader
@@ -88,8 +87,7 @@ class EncodedVideo:
         decoder: Any = "pyav",
         **options: Any,
     ) -> Self:
-        name = PurePath(shown(file_path).removesuffix("?...")).name
-        return cls(file_path, name, decode_audio, decoder, **options)
+        return cls(file_path, base_name(file_path), decode_audio, decoder, **options)
 
     @property
     def name(self) -> str | None:

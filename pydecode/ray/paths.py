@@ -7,9 +7,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydecode.errors import open_error
-from pydecode.listing import has_video_extension, is_clutter, shown, videos_under
+from pydecode.listing import (
+    has_video_extension,
+    is_video,
+    remote_files_under,
+    shown,
+    videos_under,
+)
 from pydecode.remote import urls
-from pydecode.remote.filesystem import list_folder
 from pydecode.source import is_remote
 
 AnyPath = str | os.PathLike[str]
@@ -45,13 +50,5 @@ def _videos_in(name: str, storage_options: Mapping[str, Any]) -> list[str] | Non
     if not is_remote(name):
         folder = os.path.expanduser(name)
         return videos_under(folder) if os.path.isdir(folder) else None
-    files = None if urls.is_http(name) else list_folder(name, storage_options)
-    if files is None:
-        return None
-    # In a chain of file systems, the first names the file.
-    folder, chained, rest = name.partition("::")
-    return [
-        f"{folder.removesuffix('/')}/{file}{chained}{rest}"
-        for file in sorted(files)
-        if has_video_extension(file) and not any(map(is_clutter, file.split("/")))
-    ]
+    files = remote_files_under(name, storage_options)
+    return None if files is None else list(filter(is_video, files))

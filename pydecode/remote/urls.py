@@ -20,6 +20,15 @@ def is_http(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
+def split_chain(url: str) -> tuple[str, str]:
+    """Cut after the file's own path: what follows, as in "::set.zip", names what holds the file.
+
+    A cache, as in "simplecache::s3://bucket/key", comes before that path and has none of its own.
+    """
+    at = -1 if is_http(url) else url.find("::", url.index("://"))
+    return (url, "") if at < 0 else (url[:at], url[at:])
+
+
 def split_user(url: str) -> tuple[str, str]:
     """Return the URL without its "user:password", and that."""
     match = _USER.match(url, url.index("://") + 3)
