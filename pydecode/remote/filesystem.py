@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from pydecode.remote.origin import CHANGED, Attempts
+from pydecode.remote.origin import CHANGED, persist
 from pydecode.remote.storage import RemoteStorage
 from pydecode.remote.urls import scrub
 
@@ -119,13 +119,8 @@ class FilesystemOrigin:
             return self.links[-1]
 
     def open(self) -> RemoteStorage:
-        attempts = Attempts()
-        while True:
-            try:
-                self.size, self.stamp = self._link().version()
-                return RemoteStorage(self)
-            except (ConnectionError, TimeoutError) as error:
-                attempts.pause_or_raise(error)
+        self.size, self.stamp = persist(lambda: self._link().version())
+        return RemoteStorage(self)
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         link = self._link()

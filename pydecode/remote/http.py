@@ -18,7 +18,7 @@ from requests import Response
 
 from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
 from pydecode.remote import connections
-from pydecode.remote.origin import CHANGED, Attempts, BusyError
+from pydecode.remote.origin import CHANGED, BusyError, persist
 from pydecode.remote.storage import RemoteStorage
 from pydecode.remote.urls import split_user
 
@@ -129,12 +129,7 @@ class HttpOrigin:
 
     def open(self, head_bytes: int) -> Storage:
         """Ask for the first bytes, since a signed URL allows no HEAD request."""
-        attempts = Attempts()
-        while True:
-            try:
-                return self._open(head_bytes)
-            except (ConnectionError, TimeoutError) as error:
-                attempts.pause_or_raise(error)
+        return persist(lambda: self._open(head_bytes))
 
     def _open(self, head_bytes: int) -> Storage:
         with self._get(f"0-{head_bytes - 1}") as response:

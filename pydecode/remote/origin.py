@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 import threading
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
 
 ATTEMPTS = 5
 # Each costs the whole timeout.
@@ -16,6 +16,8 @@ MAX_PAUSE_SECONDS = 10.0
 PROGRESS_BYTES = 65536
 
 CHANGED = "the file has changed since it was opened"
+
+Result = TypeVar("Result")
 
 
 class Origin(Protocol):
@@ -59,6 +61,16 @@ class Attempts:
         if isinstance(error, BusyError):
             seconds = max(seconds, error.seconds)
         self.cancelled.wait(min(seconds, MAX_PAUSE_SECONDS))
+
+
+def persist(request: Callable[[], Result]) -> Result:
+    """Repeat a request for as long as its failures are worth another attempt."""
+    attempts = Attempts()
+    while True:
+        try:
+            return request()
+        except (ConnectionError, TimeoutError) as error:
+            attempts.pause_or_raise(error)
 
 
 def download(origin: Origin, start: int, stop: int, cancelled: threading.Event) -> bytes:
