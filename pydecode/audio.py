@@ -57,7 +57,7 @@ class AudioReader:
         mono: Mix all channels into one.
         output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
         lazy: Read a seekable file object on demand, instead of whole at once.
-        storage_options: For fsspec.
+        storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
     """
 
     def __init__(

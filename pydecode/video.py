@@ -66,7 +66,7 @@ class VideoReader:
         on_error: What a frame lost to damage gives: "raise", "repeat" (the nearest earlier intact
             frame) or "black". None is "repeat" if `fault_tol` is positive, else "raise".
         lazy: Read a seekable file object on demand, instead of whole at once.
-        storage_options: For fsspec.
+        storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
     """
 
     def __init__(
