@@ -38,6 +38,10 @@ class DecodeError(PydecodeError, RuntimeError):
     """A frame could not be read."""
 
 
+class LostFrameError(DecodeError):
+    """The video's own damage is the cause, so reading it again or elsewhere would not help."""
+
+
 class ClosedError(PydecodeError, ValueError):
     """The reader was closed before or during the read."""
 

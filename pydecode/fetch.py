@@ -16,6 +16,7 @@ from pydecode.engine import Engine
 from pydecode.errors import (
     DecodeError,
     DECORDLimitReachedError,
+    LostFrameError,
     PydecodeError,
     open_error,
 )
@@ -137,8 +138,8 @@ class Fetcher(Guarded):
                 raise
             raise open_error(self.name, error) from None
 
-    def _loss(self, frame: int) -> DecodeError:
-        return DecodeError(
+    def _loss(self, frame: int) -> LostFrameError:
+        return LostFrameError(
             f"Error reading frame {frame} of {self.name}: {self.engine.explain_loss(frame)}."
             ' (Error sending packet; on_error="repeat" or "black" gives a substitute.)'
         )

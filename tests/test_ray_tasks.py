@@ -121,6 +121,18 @@ def test_a_file_that_changes_after_planning_raises_under_any_policy(tmp_path):
         list(decode_pieces({"piece": pieces}, job("skip")))
 
 
+@pytest.mark.parametrize("on_error", ["skip", "repeat", "black"])
+def test_a_read_that_fails_midway_drops_no_frames(on_error, tmp_path):
+    path = tmp_path / "a.mp4"
+    shutil.copy(video("h264_bpyramid"), path)
+    whole = job(on_error, packets=1000, batch_bytes=1)
+    batches = decode_pieces({"piece": plan([path], whole)}, whole)
+    next(batches)
+    path.write_bytes(b"")
+    with pytest.raises(PydecodeError, match="has changed"):
+        list(batches)
+
+
 def test_a_video_that_ends_before_start_has_no_rows(caplog):
     assert read([video("h264_bpyramid")], job(start=10)) == []
     assert "runs from 0 to 4 s" in caplog.text

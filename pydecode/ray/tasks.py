@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pydecode.context import cpu
-from pydecode.errors import DecodeError, OpenError, TimeError
+from pydecode.errors import LostFrameError, OpenError, TimeError
 from pydecode.format import FrameFormat, Orientation, plan_conversion
 from pydecode.listing import shown
 from pydecode.ray.split import split_at_entry_points
@@ -100,7 +100,7 @@ def _frame_bytes(reader: VideoReader, options: Mapping[str, Any]) -> int:
 def _read(reader: VideoReader, path: str, frames: Any, on_error: str) -> Iterator[Batch]:
     try:
         pixels = np.asarray(reader.get_batch(frames))
-    except DecodeError as error:
+    except LostFrameError as error:
         if on_error == "raise":
             raise
         logger.warning("Skipping frames %d to %d: %s", frames[0], frames[-1], error)
