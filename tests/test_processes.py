@@ -255,6 +255,9 @@ def test_two_thousand_readers_leave_memory_descriptors_and_threads_flat():
             pages = int(open("/proc/self/statm").read().split()[1])
             return np.array([counts[4] + counts[7], pages * 4096, *handles])
 
+        # pathlib interns each name, and Python's table of those doubles once as they come and go.
+        for i in range(200_000):
+            sys.intern(f"name {i}")
         gc.disable()
         before = usage_after(100)
         print(*usage_after(2500) - before)
