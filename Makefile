@@ -27,6 +27,7 @@ help:
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
 	@echo "make wheel               build a wheel that needs no system FFmpeg"
+	@echo "make check-wheel         install it, and import it beside other libraries"
 
 demo: $(BUILT) $(if $(VIDEO),,$(FFMPEG_READY))
 	@$(PYTHON) -m scripts.demo $(if $(VIDEO),"$$VIDEO")

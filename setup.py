@@ -54,6 +54,8 @@ class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
         link_flags = pkg_config("--libs", *wanted)
         # pkg-config leaves out the system's folders, so any -L is one that the loader lacks.
         link_flags += [f"-Wl,-rpath,{flag[2:]}" for flag in link_flags if flag.startswith("-L")]
+        if sys.platform == "linux":
+            link_flags.append("-ldl")  # Before glibc 2.34, dlopen is there.
         for extension in self.extensions:
             extension.extra_compile_args = extension.extra_compile_args + compile_flags
             extension.extra_link_args = extension.extra_link_args + link_flags

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pydecode import bridge
-from tests.corpus import ffmpeg, quote, video
+from tests.corpus import MissingEncoderError, ffmpeg, quote, video
 
 settings.register_profile(
     "seeded",
@@ -15,6 +15,14 @@ settings.register_profile(
 )
 settings.register_profile("random", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except MissingEncoderError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(autouse=True, scope="session")

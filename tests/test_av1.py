@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pydecode import VideoReader, plan
 from pydecode.index.table import UNBOUNDED, Table
-from tests.corpus import MissingEncoderError, encode, video
+from tests.corpus import encode, video
 from tests.helpers import truth
 from tests.oracle import reference_frames
 
@@ -40,10 +40,7 @@ SETTINGS = {
 @pytest.mark.parametrize("name", SETTINGS)
 def test_every_frame_alone_and_in_batches(name, tmp_path):
     path, count = tmp_path / "video.mkv", 50
-    try:
-        encode(path, f"{SETTINGS[name]} -pix_fmt yuv420p", (128, 96), count)
-    except MissingEncoderError as error:
-        pytest.skip(str(error))
+    encode(path, f"{SETTINGS[name]} -pix_fmt yuv420p", (128, 96), count)
     expected, generator = reference_frames(path), random.Random(0)
     reads = [[i] for i in reversed(range(count))]
     reads += [generator.sample(range(count), 4) for _ in range(15)]

@@ -98,6 +98,7 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
         AV_PIX_FMT_FLAG_BAYER
         AVCOL_RANGE_UNSPECIFIED
         AVCOL_RANGE_JPEG
+        AVCOL_SPC_RGB
         AVPALETTE_SIZE
 
     ctypedef int AVPixelFormat "enum AVPixelFormat"
@@ -385,6 +386,7 @@ cdef extern from "<libswscale/swscale.h>" nogil:
         SWS_AREA
         SWS_BICUBIC
         SWS_BILINEAR
+        SWS_CS_ITU601
         SWS_POINT
 
     struct SwsContext:

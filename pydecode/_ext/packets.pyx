@@ -173,6 +173,8 @@ cdef class PacketReader:
             if probe or not demuxer.select(self.stream_index):
                 demuxer.select_video(self.stream_index, self.max_pixels)
         except MediaError as error:
+            if self.halt.stopped:
+                raise  # The storage failed, which says nothing of the file.
             raise MediaError(f"the file has changed since it was indexed: {error}") from None
         self.demuxer = demuxer
         self.next_row = 0

@@ -87,6 +87,11 @@ cdef class Scaler:
         )
         if source.color_range != av.AVCOL_RANGE_UNSPECIFIED:
             source_full = source.color_range == av.AVCOL_RANGE_JPEG
+        # swscale would take "RGB" for BT.709. Gray is made from RGB with BT.601's weights.
+        if source.color_space == av.AVCOL_SPC_RGB or (
+            av.av_pix_fmt_desc_get(source.pixel_format).flags & av.AV_PIX_FMT_FLAG_RGB
+        ):
+            source.color_space = av.SWS_CS_ITU601
         cdef const int* matrix = av.sws_getCoefficients(source.color_space)
         av.sws_setColorspaceDetails(
             self.context, matrix, source_full, matrix, target_full, brightness, contrast, saturation
