@@ -7,18 +7,11 @@ import pytest
 
 from pydecode import FrameIndex, VideoReader
 from pydecode.index import build
-from tests.corpus import CASES, MissingEncoderError, video
+from tests.corpus import CASES, video
 from tests.oracle import reference_frames
 
 ORDINARY = [name for name, case in CASES.items() if not case.damaged]
 INDEXED = {".mp4", ".mkv", ".webm"}
-
-
-def video_or_skip(name):
-    try:
-        return video(name)
-    except MissingEncoderError as error:
-        pytest.skip(str(error))
 
 
 def expected_frames(name):
@@ -42,7 +35,7 @@ def assert_frames(got, wanted, indices, how):
 
 @pytest.mark.parametrize("name", ORDINARY)
 def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
-    path = video_or_skip(name)
+    path = video(name)
     wanted = expected_frames(name)
     rng, everything = random.Random(name), list(range(len(wanted)))
 
@@ -73,4 +66,4 @@ def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in ORDINARY if CASES[name].path.suffix in INDEXED])
 def test_mp4_and_matroska_need_no_learning_decode(name, monkeypatch):
     monkeypatch.setattr(build, "learn_yield", lambda trials: pytest.fail("a learning decode"))
-    assert len(VideoReader(video_or_skip(name), index=False)) > 0
+    assert len(VideoReader(video(name), index=False)) > 0

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pydecode import DECORDLimitReachedError, FrameIndex, PydecodeError, VideoReader
-from tests.corpus import CASES, MissingEncoderError, video
+from tests.corpus import CASES, video
 from tests.oracle import reference_frames
 
 DAMAGED = [name for name, case in CASES.items() if case.damaged and case.original]
@@ -65,10 +65,7 @@ def test_a_file_that_is_no_video_raises_at_open(name, cause):
 @pytest.mark.parametrize("name", DAMAGED)
 def test_a_frame_is_exact_or_raises_however_it_is_reached(name, tmp_path):
     case = CASES[name]
-    try:
-        path = video(name)
-    except MissingEncoderError as error:
-        pytest.skip(str(error))
+    path = video(name)
     whole = [frame.tobytes() for frame in undamaged(case.original)]
     reader = VideoReader(path, index=False, num_threads=1)
     frames = list(range(len(reader)))
