@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -41,14 +42,16 @@ def run(options: Options) -> Report:
     all_timings = [Timings(threads) for threads in options.threads]
     with ExitStack() as stack:
         workers = {n: stack.enter_context(Worker(n, options.scratch)) for n in options.readers}
-        for number, workload in enumerate(workloads, 1):
-            progress(f"speed {number}/{len(workloads)}: {workload.name}")
-            path = paths[workload.video]
+        # Workloads that are compared with each other take turns too, as a machine's speed drifts.
+        for name, together in groupby(workloads, lambda w: w.timed_with or w.name):
+            progress(f"speed: {name}")
+            group = list(together)
+            path = paths[group[0].video]
             read_into_page_cache(path)
-            chosen = {n: w for n, w in workers.items() if n == STORED or not workload.ours_only}
-            for timings in all_timings:
+            for timings, repeat, workload in product(all_timings, range(options.repeats), group):
+                chosen = {n: w for n, w in workers.items() if n == STORED or not workload.ours_only}
                 job = job_for(workload, path, truths[path].times, timings.threads)
-                _measure(workload, job, truths[path], chosen, options.repeats, timings)
+                _measure(workload, job, truths[path], chosen, repeat, timings)
     return _report(all_timings, options)
 
 
@@ -68,27 +71,26 @@ def _measure(
     job: jobs.Job,
     truth: Truth,
     workers: dict[str, Worker],
-    repeats: int,
+    repeat: int,
     timings: Timings,
 ) -> None:
     names = list(workers)
-    for repeat in range(repeats):
-        # A different reader leads each round, so none always follows the same other.
-        for name in np.roll(names, repeat).tolist():
-            samples = timings.samples[workload.name, name]
-            if samples.error:
-                continue
-            try:
-                if repeat == 0:
-                    samples.method = workers[name].call(jobs.warm_up, job)
-                outcome = workers[name].call(jobs.run, job)
-            except WorkerError as error:
-                samples.error = str(error)
-                continue
-            samples.seconds.append(outcome.seconds)
-            samples.cpu_seconds.append(outcome.cpu_seconds)
-            samples.packets = outcome.packets
-            samples.wrong_frames = samples.wrong_frames or _wrong_frames(job, outcome, truth)
+    # A different reader leads each round, so none always follows the same other.
+    for name in np.roll(names, repeat).tolist():
+        samples = timings.samples[workload.name, name]
+        if samples.error:
+            continue
+        try:
+            if repeat == 0:
+                samples.method = workers[name].call(jobs.warm_up, job)
+            outcome = workers[name].call(jobs.run, job)
+        except WorkerError as error:
+            samples.error = str(error)
+            continue
+        samples.seconds.append(outcome.seconds)
+        samples.cpu_seconds.append(outcome.cpu_seconds)
+        samples.packets = outcome.packets
+        samples.wrong_frames = samples.wrong_frames or _wrong_frames(job, outcome, truth)
 
 
 def _wrong_frames(job: jobs.Job, outcome: jobs.Outcome, truth: Truth) -> str | None:

@@ -33,6 +33,8 @@ class Workload:
     ours_only: bool = False
     # The workload whose rivals' times this one is compared with, where they cannot do the same.
     compared_with: str | None = None
+    # The workload just before, on the same video, whose own time this one is compared with.
+    timed_with: str | None = None
 
 
 def spread_indices(length: int, count: int) -> list[int]:
@@ -124,6 +126,7 @@ _WORKLOADS = [
         spread(16),
         side=SIDE,
         normalised=True,
+        timed_with="1080p-uint8",
     ),
     Workload(
         "every-10s",
@@ -157,6 +160,7 @@ _WORKLOADS = [
         spread(16),
         Access.BACKWARDS,
         ours_only=True,
+        timed_with="forwards",
     ),
 ]
 WORKLOADS = {workload.name: workload for workload in _WORKLOADS}
