@@ -1,3 +1,4 @@
+# cython: show_performance_hints=False
 """A lane executes runs without the GIL: packets in, wanted frames out, each into its place."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
