@@ -1,3 +1,4 @@
+# cython: show_performance_hints=False
 """Decoding runs of audio packets to planar floats, at the stream's own rate."""
 
 from libc.errno cimport EAGAIN, ENOMEM
