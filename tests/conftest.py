@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -32,6 +33,12 @@ def private_cache(tmp_path_factory):
         patch.setenv("PYDECODE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("PYDECODE_CACHE_SIZE", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_works():
+    """A shell starts a background job with SIGINT ignored, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
