@@ -170,6 +170,12 @@ cdef class Demuxer:
         if not 0 <= index < <int>self.context.nb_streams:
             return False
         self.stream_index = index
+        if (
+            self.context.streams[index].codecpar.codec_id == av.AV_CODEC_ID_H264
+            and self.context.iformat.name.startswith(b"mov,")
+        ):
+            # FFmpeg's parser would only read the headers again, for a third of a scan's time.
+            self.context.flags |= av.AVFMT_FLAG_NOPARSE | av.AVFMT_FLAG_NOFILLIN
         for i in range(<int>self.context.nb_streams):
             if i != index:
                 self.context.streams[i].discard = av.AVDISCARD_ALL

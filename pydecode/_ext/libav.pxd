@@ -317,6 +317,8 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         AVSEEK_FORCE
         AVSEEK_FLAG_BACKWARD
         AVSEEK_FLAG_BYTE
+        AVFMT_FLAG_NOFILLIN
+        AVFMT_FLAG_NOPARSE
         AVFMT_NOFILE
         AVFMT_NOTIMESTAMPS
         AVFMT_TS_DISCONT
@@ -352,6 +354,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         void* priv_data
         AVIOContext* pb
         int ctx_flags
+        int flags
         unsigned int nb_streams
         AVStream** streams
         void* opaque
