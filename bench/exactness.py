@@ -2,6 +2,7 @@
 
 A file is exact if the length is ffmpeg's, every frame read in order looks like ffmpeg's frame of
 that number, and every other way of reaching a frame gives the reader's own pixels again.
+Where a file ends inside a picture that ffmpeg patches up, a reader may leave that one out.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,8 @@ class Truth:
     path: Path
     shape: tuple[int, ...]
     thumbnails: Thumbnails
+    # The frames that a file which was cut short has, and its original has not.
+    patched: list[int]
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class MismatchError(Exception):
 
 def run(options: Options) -> Report:
     progress("exactness: making the corpus")
-    truths = [_truth(path) for path in _corpus(options.scratch / "corpus")]
+    truths = [_truth(*paths) for paths in _corpus(options.scratch / "corpus")]
     # The first open of each file is a cold one anyway.
     names = [name for name in options.readers if name != COLD]
 
@@ -66,17 +69,24 @@ def run(options: Options) -> Report:
     return _report([truth.path.name for truth in truths], verdicts)
 
 
-def _corpus(folder: Path) -> list[Path]:
+def _corpus(folder: Path) -> list[tuple[Path, Path | None]]:
     command = [sys.executable, "-m", "tests.corpus", str(folder)]
     if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
         sys.exit("error: cannot make the test corpus")
     manifest = json.loads((folder / "manifest.json").read_text())
-    return [folder / case["path"] for case in manifest.values() if case["group"] == "ordinary"]
+    return [
+        (folder / case["path"], case["original"] and folder / case["original"])
+        for case in manifest.values()
+        if case["group"] == "ordinary"
+    ]
 
 
-def _truth(path: Path) -> Truth:
-    frames = sequential_decode(path)
-    return Truth(path, frames.shape[1:], np.stack([thumbnail(frame) for frame in frames]))
+def _truth(path: Path, original: Path | None) -> Truth:
+    frames, patched = sequential_decode(path), []
+    if original:
+        whole = {frame.tobytes() for frame in sequential_decode(original)}
+        patched = [i for i, frame in enumerate(frames) if frame.tobytes() not in whole]
+    return Truth(path, frames.shape[1:], np.stack([thumbnail(frame) for frame in frames]), patched)
 
 
 def _verdict(worker: Worker, truth: Truth, timeout: float) -> Verdict:
@@ -87,6 +97,8 @@ def _verdict(worker: Worker, truth: Truth, timeout: float) -> Verdict:
 
 
 def _check(adapter: type[Reader], truth: Truth) -> Verdict:
+    if truth.patched and len(adapter(truth.path, Settings())) < len(truth.thumbnails):
+        truth = replace(truth, thumbnails=np.delete(truth.thumbnails, truth.patched, axis=0))
     try:
         _check_random_access(adapter, truth, _read_in_order(adapter, truth))
     except MismatchError as mismatch:

@@ -41,6 +41,7 @@ def main() -> int:
             "path": case.path.as_posix(),
             "group": "damaged" if case.damaged else "ordinary",
             "description": case.description,
+            "original": CASES[case.original].path.as_posix() if case.original else None,
         }
         for name, case in CASES.items()
         if (args.out_dir / case.path).exists()
