@@ -14,7 +14,7 @@ from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.swscale import SwscaleConverter
 from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
-from pydecode.index.stream import Stream
+from pydecode.index.stream import DecoderSetup, Stream
 from pydecode.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode.ndarray import HostArray
 from pydecode.schedule import Staffing, staff_cpu
@@ -56,6 +56,13 @@ def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[A
     return out
 
 
+def staff_software(costs: Sequence[int], setup: DecoderSetup, num_threads: int) -> Staffing:
+    """Share threads out for libavcodec, wherever the frames then go."""
+    # Asked each time, because a reader may be carried into a DataLoader worker.
+    threads = num_threads if num_threads > 0 else usable_cpus()
+    return staff_cpu(costs, threads, setup.entries_proven)
+
+
 class CpuDevice:
     decoder_name = "cpu"
 
@@ -63,9 +70,7 @@ class CpuDevice:
         self.setup, self.conversion, self.num_threads = stream.setup, conversion, num_threads
 
     def staff(self, costs: Sequence[int]) -> Staffing:
-        # Asked each time, because a reader may be carried into a DataLoader worker.
-        threads = self.num_threads if self.num_threads > 0 else usable_cpus()
-        return staff_cpu(costs, threads, self.setup.entries_proven)
+        return staff_software(costs, self.setup, self.num_threads)
 
     def open_lane(self) -> tuple[Decoder, Converter]:
         return SoftwareDecoder(self.setup, MAX_PIXELS), SwscaleConverter(self.conversion)

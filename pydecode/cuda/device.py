@@ -16,6 +16,7 @@ from pydecode._ext.cuda.switch import SwitchingDecoder
 from pydecode._ext.cuda.upload import Uploader
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._ext.software import SoftwareDecoder
+from pydecode.cpu_device import staff_software
 from pydecode.cuda.batch import GpuBatch, find_target
 from pydecode.cuda.errors import reporting, warn
 from pydecode.cuda.gpu import Gpu, get_gpu
@@ -23,8 +24,8 @@ from pydecode.cuda.recipe import Source
 from pydecode.cuda.supplier import Supplier
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
-from pydecode.limits import MAX_PIXELS, usable_cpus
-from pydecode.schedule import Staffing, staff_cpu
+from pydecode.limits import MAX_PIXELS
+from pydecode.schedule import Staffing
 
 # "0" has NVDEC decode even the pictures that nothing refers to and nobody wants.
 SKIP_VARIABLE = "PYDECODE_NVDEC_SKIP"
@@ -69,8 +70,7 @@ class GpuDevice:
         supplier, picture = self.supplier, self.stream.picture
         limits = None if supplier.on_cpu else self.gpu.sessions.limits(supplier.kind)
         if limits is None:
-            threads = self.num_threads if self.num_threads > 0 else usable_cpus()
-            return staff_cpu(costs, threads, self.stream.setup.entries_proven)
+            return staff_software(costs, self.stream.setup, self.num_threads)
         if len(costs) == 1:
             return Staffing(1, 1)
         paid = self.gpu.affordable_lanes(supplier.kind, picture.width, picture.height, sum(costs))
