@@ -72,16 +72,19 @@ class _Link:
         self.url, self.process = url, os.getpid()
         self.system, self.path = connect(url, options)
         self.file: Any = None
+        # A cache's instance answers for the file system behind it. But it is not thread-safe: a
+        # second read would find the copy that the first is still writing.
+        self.is_async: bool = type(self.system).async_impl
 
     def _turn(self) -> AbstractContextManager[object]:
-        if self.system.async_impl:
+        if self.is_async:
             return nullcontext()
         return _locks.setdefault(type(self.system), threading.Lock())
 
     def version(self) -> tuple[int, str]:
         with self._turn(), _plain_errors(self.url):
             self.system.invalidate_cache(self.path)
-            deadline = {"timeout": DEADLINE_SECONDS} if self.system.async_impl else {}
+            deadline = {"timeout": DEADLINE_SECONDS} if self.is_async else {}
             info = self.system.info(self.path, **deadline)
         if info.get("type") == "directory":
             raise OSError("it is a folder")
@@ -89,17 +92,30 @@ class _Link:
             raise OSError("its file system does not tell its size")
         return int(info["size"]), next((str(info[key]) for key in STAMP_KEYS if info.get(key)), "")
 
-    def read(self, start: int, stop: int) -> bytes:
+    def _open(self, size: int) -> Any:
+        from fsspec.implementations.cached import CachingFileSystem
+
+        if not isinstance(self.system, CachingFileSystem):
+            # Without "none", each read would fetch megabytes.
+            return self.system.open(self.path, "rb", cache_type="none")
+        file = self.system.open(self.path, "rb")
+        # A cache of whole files trusts any copy that it finds, and tells the original's size.
+        if file.seek(0, os.SEEK_END) != size:
+            file.close()
+            raise OSError("its cached copy has another size: it is unfinished or outdated")
+        return file
+
+    def read(self, start: int, stop: int, size: int) -> bytes:
         with self._turn(), _plain_errors(self.url):
-            if self.system.async_impl:
+            if self.is_async:
                 seconds = DEADLINE_SECONDS + (stop - start) / SLOW_BYTES_PER_SECOND
                 return bytes(
                     self.system.cat_file(self.path, start=start, end=stop, timeout=seconds)
                 )
-            # A file that fails is not used again. Without "none", each read would fetch megabytes.
+            # A file that fails is not used again.
             file, self.file = self.file, None
             if file is None:
-                file = self.system.open(self.path, "rb", cache_type="none")
+                file = self._open(size)
             file.seek(start)
             data, self.file = file.read(stop - start), file
             return bytes(data)
@@ -125,7 +141,7 @@ class FilesystemOrigin:
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         link = self._link()
         try:
-            data = link.read(start, stop)
+            data = link.read(start, stop, self.size)
         except (ConnectionError, TimeoutError):
             raise
         except OSError:

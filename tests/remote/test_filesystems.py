@@ -1,9 +1,11 @@
 """fsspec's file systems, with S3 served by moto on loopback."""
 
+import asyncio
 import os
 import pickle
 import sys
 import zipfile
+from pathlib import Path
 
 import fsspec
 import numpy as np
@@ -106,6 +108,38 @@ def test_s3_overcomes_a_drop_and_gives_up_a_stall(server, long_video, local, mon
         reader[3100]
     with pytest.raises(PydecodeError, match="timed out"):
         VideoReader("s3://videos/long.mp4", **options)
+
+
+def open_cached(kind, endpoint, folder, **options):
+    settings = {"s3": options_for(endpoint), kind: {"cache_storage": str(folder)}}
+    return VideoReader(f"{kind}::s3://videos/long.mp4", storage_options=settings, **options)
+
+
+@pytest.mark.parametrize("kind", ["simplecache", "filecache", "blockcache"])
+def test_a_cache_before_s3_is_not_read_while_it_fills(
+    s3, endpoint, local, tmp_path, kind, monkeypatch
+):
+    get_file = type(s3)._get_file
+
+    async def get_slowly(system, source, target, **options):
+        Path(target).write_bytes(bytes(2**24))
+        await asyncio.sleep(0.2)
+        await get_file(system, source, target, **options)
+
+    monkeypatch.setattr(type(s3), "_get_file", get_slowly)
+    type(s3).clear_instance_cache()
+    reader = open_cached(kind, endpoint, tmp_path / "copies")
+    assert len(reader) == len(local)
+    assert np.array_equal(reader[SPREAD], local[SPREAD])
+    type(s3).clear_instance_cache()
+
+
+def test_an_unfinished_copy_in_a_cache_is_refused(s3, endpoint, local, tmp_path):
+    open_cached("simplecache", endpoint, tmp_path / "copies", index=local.frame_index)
+    [copy] = (tmp_path / "copies").iterdir()
+    os.truncate(copy, 100_000)
+    with pytest.raises(PydecodeError, match="cached copy has another size"):
+        open_cached("simplecache", endpoint, tmp_path / "copies")
 
 
 def test_a_video_inside_an_archive(tmp_path, long_video, local):
