@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import ssl
 import threading
 from collections.abc import Iterator, Mapping
@@ -48,18 +49,24 @@ def _plain_error(error: Exception, url: str, timeout: float) -> OSError:
         return OSError("the server redirects without end")
     if isinstance(error, requests.exceptions.InvalidHeader):
         return OSError("a header is not valid")
+    if isinstance(error, requests.exceptions.InvalidSchema) and "SOCKS" in str(error):
+        return OSError('the proxy needs SOCKS: pip install "requests[socks]"')
     if isinstance(error, ValueError):
         return OSError("the URL, or one that it redirects to, is not valid")
+    to_proxy = " to the proxy" if isinstance(error, requests.exceptions.ProxyError) else ""
     for cause in _chain(error):
+        if refusal := re.match(r"Tunnel connection failed: (\d+)", str(cause)):
+            return ConnectionError(f"the proxy answered {refusal[1]}")
         if isinstance(cause, ssl.SSLCertVerificationError):
             return OSError(f"the server's certificate is not trusted: {cause.verify_message}")
         if isinstance(cause, TimeoutError):
             return TimeoutError(f"the server timed out: nothing came for {timeout:g} s")
         if isinstance(cause, OSError) and cause.strerror:
-            return ConnectionError(f"the connection failed: {scrub(str(cause.strerror), url)}")
+            reason = scrub(str(cause.strerror), url)
+            return ConnectionError(f"the connection{to_proxy} failed: {reason}")
     if isinstance(error, urllib3.exceptions.DecodeError):
         return OSError("the server's compressed answer is corrupt")
-    return ConnectionError("the connection was dropped")
+    return ConnectionError(f"the connection{to_proxy} was dropped")
 
 
 @contextmanager
@@ -73,14 +80,38 @@ def _plain_errors(url: str, timeout: float) -> Iterator[None]:
         _thread.is_ours = False
 
 
+class _Session(requests.Session):
+    """Sends the caller's own login for as long as redirects stay on its server.
+
+    At each redirect, `requests` would drop its cookies, and let ~/.netrc replace its Authorization.
+    """
+
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        super().__init__()
+        given = {name.lower(): value for name, value in headers.items() if value is not None}
+        self.login = {name: given[name] for name in ("authorization", "cookie") if name in given}
+        if "authorization" in self.login:
+            self.auth = lambda request: request  # Otherwise ~/.netrc would win.
+
+    def rebuild_auth(
+        self, prepared_request: requests.PreparedRequest, response: requests.Response
+    ) -> None:
+        super().rebuild_auth(prepared_request, response)
+        if self.should_strip_auth(str(response.request.url), str(prepared_request.url)):
+            self.login = {}
+        headers = prepared_request.headers
+        for name, value in self.login.items():
+            # A redirect may set cookies of its own.
+            is_shared = name == "cookie" and name in headers
+            headers[name.title()] = f"{headers[name]}; {value}" if is_shared else value
+
+
 def get(url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:
     """Follow redirects, and return once the headers are in. Close the result."""
     # Sessions are not thread-safe; the adapter's pools are.
-    session = requests.Session()
+    session = _Session(headers)
     session.mount("http://", _adapters[-1])
     session.mount("https://", _adapters[-1])
-    if any(name.lower() == "authorization" for name in headers):
-        session.auth = lambda request: request  # Otherwise ~/.netrc would win.
     with _plain_errors(url, timeout):
         return session.get(url, headers=headers, timeout=timeout, stream=True)
 

@@ -70,12 +70,14 @@ class HttpOrigin:
         if not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < math.inf):
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
         self.timeout = float(timeout)
+        if not isinstance(own_headers := options.get("headers", {}), Mapping):
+            raise TypeError(f"headers must be a dict, not {type(own_headers).__name__}")
         url, user = split_user(url)
         headers = {"Accept-Encoding": "identity"}
         if user:
             login = unquote_to_bytes(user if ":" in user else f"{user}:")
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        self.address: Address = url, {**headers, **options.get("headers", {})}
+        self.address: Address = url, {**headers, **own_headers}
         # Where the redirects led, and the headers that `requests` saw fit to send there.
         self.shortcut: Address = self.address
         self.size, self.stamp = 0, ""

@@ -60,8 +60,18 @@ def test_errors_name_no_credential(server, clip, fault):
 def test_a_login_does_not_follow_a_redirect_to_another_server(server, clip):
     with Server() as mirror:
         server.redirects["/video"] = mirror.put(clip)
-        options = {"headers": {"Authorization": "Bearer SECRET"}}
+        options = {"headers": {"Authorization": "Bearer SECRET", "Cookie": "id=SECRET"}}
         assert len(VideoReader(f"{server.root}/video", storage_options=options)) == 500
     assert server.requests[0].headers["Authorization"] == "Bearer SECRET"
     assert len(mirror.requests) > 1
     assert "SECRET" not in repr(mirror.requests)
+
+
+def test_a_login_follows_a_redirect_on_its_own_server(server, clip, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login other password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.redirects["/moved"] = server.put(clip)
+    login = {"Authorization": "Bearer SECRET", "Cookie": "id=SECRET"}
+    assert len(VideoReader(f"{server.root}/moved", storage_options={"headers": login})) == 500
+    assert len(server.requests) > 2
+    assert all(login.items() <= request.headers.items() for request in server.requests)

@@ -71,6 +71,16 @@ def test_the_environment_names_a_proxy(server, clip, monkeypatch):
     assert not behind.requests
 
 
+def test_a_proxy_that_fails_is_named(server, monkeypatch):
+    url = f"https://127.0.0.1:{server.server_port}/video"
+    with Server() as proxy:
+        monkeypatch.setenv("https_proxy", proxy.root)
+        with pytest.raises(PydecodeError, match="the proxy answered 501"):
+            VideoReader(url)
+    with pytest.raises(PydecodeError, match="connection to the proxy failed"):
+        VideoReader(url)
+
+
 @pytest.mark.parametrize(
     ("status", "kind"), [(404, FileNotFoundError), (403, PermissionError), (400, RuntimeError)]
 )
@@ -100,6 +110,11 @@ def test_a_malformed_url_is_refused(url):
 def test_bad_options_are_refused(server, options):
     with pytest.raises(ValueError, match="timeout"):
         VideoReader(f"{server.root}/video", storage_options=options)
+
+
+def test_headers_must_be_a_dict(server):
+    with pytest.raises(TypeError, match="headers must be a dict, not str"):
+        VideoReader(f"{server.root}/video", storage_options={"headers": "Cookie: a=b"})
 
 
 def test_a_redirect_is_followed_once_and_again_when_it_expires(server, long_video, local):
