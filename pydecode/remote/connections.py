@@ -103,7 +103,7 @@ class _Session(requests.Session):
         for name, value in self.login.items():
             # A redirect may set cookies of its own.
             is_shared = name == "cookie" and name in headers
-            headers[name.title()] = f"{headers[name]}; {value}" if is_shared else value
+            headers[name.title()] = f"{headers[name]!s}; {value}" if is_shared else value
 
 
 def get(url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:

@@ -10,6 +10,9 @@ _URL = re.compile(r"(?:[a-z][\w+.-]+::)*[a-z][\w+.-]+://", re.IGNORECASE | re.AS
 # The second form is a password with an unescaped "/", "?" or "#", which no port number has.
 _USER = re.compile(r"(?<=://)(?:[^/?#]*|[^/?#:\[]*:(?!:|\d*[/?#])[^@]*)@")
 _QUERY = re.compile(r"[?#].*?(?=::[a-z][\w+.-]+://|\Z)", re.DOTALL)
+# Only the web has fragments. Elsewhere "#" is a part of names, as of some in HMDB51.
+_QUERY_ALONE = re.compile(_QUERY.pattern.replace("[?#]", r"\?"), re.DOTALL)
+_WEB = re.compile(r"https?://[^\s'\"]+", re.IGNORECASE)
 
 
 def is_url(text: str) -> bool:
@@ -35,19 +38,24 @@ def split_user(url: str) -> tuple[str, str]:
     return (url.replace(match[0], "", 1), match[0][:-1]) if match else (url, "")
 
 
+def _query_pattern(url: str) -> re.Pattern[str]:
+    return _QUERY if _WEB.search(url) else _QUERY_ALONE
+
+
 def shown(url: str) -> str:
     """Leave out user, password and query: any parameter may be a signature or a token."""
-    return _QUERY.sub("?...", _USER.sub("", url))
+    return _query_pattern(url).sub("?...", _USER.sub("", url))
 
 
 def scrub(text: str, url: str) -> str:
     """Remove from a library's message whatever `shown` leaves out of the URL."""
     users = [user[:-1] for user in _USER.findall(url)]
-    queries = [query[1:] for query in _QUERY.findall(_USER.sub("", url))]
+    queries = [query[1:] for query in _query_pattern(url).findall(_USER.sub("", url))]
     # A library may quote any part alone. Very short parts would match ordinary words.
     parts = [part for whole in users + queries for part in re.split("[:/&=]", whole)]
     secrets = {*users, *queries, *(part for part in parts if len(part) > 3)}
     secrets |= {spell(secret) for secret in secrets for spell in (quote, unquote)}
     for secret in sorted(secrets - {""}, key=len, reverse=True):
         text = text.replace(secret, "...")
-    return text
+    # An endpoint, or where a redirect led, has credentials of its own.
+    return _WEB.sub(lambda match: shown(match[0]), text)

@@ -21,6 +21,8 @@ def with_secrets(url):
         ("https://me:p@w@host:8/a.mp4", "https://host:8/a.mp4"),
         ("s3://key:un/esc?ap#ed@bucket/a.mp4", "s3://bucket/a.mp4"),
         ("https://host:8/@me/a@2x.mp4", "https://host:8/@me/a@2x.mp4"),
+        ("https://host/a.mp4#token", "https://host/a.mp4?..."),
+        ("s3://bucket/run/#1_a.avi?versionId=1", "s3://bucket/run/#1_a.avi?..."),
         ("http://[::1]:8/@me", "http://[::1]:8/@me"),
         ("zip://a.mp4::ftp://me:pw@host/b.zip?x=1", "zip://a.mp4::ftp://host/b.zip?..."),
     ],
@@ -55,6 +57,15 @@ def test_errors_name_no_credential(server, clip, fault):
     with pytest.raises(PydecodeError, match="video") as caught:
         VideoReader(url, storage_options=options)
     assert "SECRET" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_file_system_does_not_quote_where_a_redirect_led(server, clip):
+    server.put(clip)
+    server.redirects["/video"] = "/elsewhere?signature=SECRET"
+    server.faults += [None, 400]
+    with pytest.raises(PydecodeError, match="400") as caught:
+        VideoReader(f"dir://video::{server.root}")
+    assert "SECRET" not in str(caught.value)
 
 
 def test_a_login_does_not_follow_a_redirect_to_another_server(server, clip):
