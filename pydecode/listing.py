@@ -9,7 +9,7 @@ from typing import Any
 
 from pydecode.remote import urls
 from pydecode.remote.filesystem import list_folder
-from pydecode.source import is_remote
+from pydecode.source import is_remote, local_path
 
 VIDEO_EXTENSIONS = (
     *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".mkv", ".webm", ".avi", ".divx"),
@@ -77,8 +77,7 @@ def videos_under(folder: str) -> list[str]:
     return list(filter(is_video, files_under(folder)))
 
 
-def remote_files_under(url: str, options: Mapping[str, Any]) -> list[str] | None:
-    """Sorted URLs; None if the URL names no folder."""
+def _remote_files_under(url: str, options: Mapping[str, Any]) -> list[str] | None:
     names = None if urls.is_http(url) else list_folder(url, options)
     if names is None:
         return None
@@ -88,3 +87,19 @@ def remote_files_under(url: str, options: Mapping[str, Any]) -> list[str] | None
         for name in sorted(names)
         if not any(map(is_clutter, name.split("/")[:-1]))
     ]
+
+
+def files_in(
+    place: str,
+    options: Mapping[str, Any],
+    on_error: Callable[[OSError], None] = _raise,
+    each_once: bool = False,
+) -> list[str] | None:
+    """The sorted files under a path or a URL; None if it names no folder.
+
+    `options` are a remote file system's, and the rest are those of `files_under`.
+    """
+    if is_remote(place):
+        return _remote_files_under(place, options)
+    folder = local_path(place)
+    return list(files_under(folder, on_error, each_once)) if os.path.isdir(folder) else None

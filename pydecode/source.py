@@ -71,7 +71,7 @@ def open_source(
         raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
     if isinstance(uri, str | os.PathLike):
         text, options = os.fsdecode(uri), dict(storage_options or {})
-        source = _open_url(text, options) if is_remote(text) else _open_path(_local_path(text))
+        source = _open_url(text, options) if is_remote(text) else _open_path(local_path(text))
     elif isinstance(uri, bytes | bytearray | memoryview):
         source = _open_bytes(bytes(uri), None)
     elif not hasattr(uri, "read"):
@@ -124,7 +124,8 @@ def _reopen_url(url: str, options: dict[str, Any], stamp: str) -> Source:
     return source
 
 
-def _local_path(text: str) -> str:
+def local_path(text: str) -> str:
+    """The path that a file: URL names. Anything else stays as it is."""
     if not text.startswith("file:") or os.path.lexists(text):
         return text
     path = text.removeprefix("file://" if text.startswith("file://") else "file:")

@@ -1,6 +1,6 @@
 import pytest
 
-from pydecode import VideoReader
+from pydecode import PydecodeError, VideoReader
 from pydecode.cli.datasets import find_videos
 from pydecode.listing import base_name, files_under
 from pydecode.ray.paths import expand
@@ -39,3 +39,29 @@ def test_a_remote_folder_lists_urls_that_open(cache):
 )
 def test_a_video_is_named_after_its_own_file(path):
     assert base_name(path) == "a.mp4"
+
+
+def test_a_file_url_may_name_a_folder(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    assert expand(tmp_path.as_uri(), {}) == [str(tmp_path / "a.mp4")]
+    assert find_videos([tmp_path.as_uri()]) == ([str(tmp_path / "a.mp4")], True)
+
+
+@pytest.mark.parametrize("method", ["info", "ls"])
+def test_a_failed_listing_is_not_taken_for_an_empty_one(method, tmp_path, monkeypatch, capsys):
+    kind, folder = pytest.importorskip("fsspec").get_filesystem_class("local"), tmp_path / "set"
+    (folder / "deep/er").mkdir(parents=True)
+    (folder / "a.mp4").touch()
+    original, failing = getattr(kind, method), folder if method == "info" else folder / "deep/er"
+
+    def fail(system, path, *arguments, **options):
+        if path == str(failing):
+            raise ConnectionResetError("the link broke")
+        return original(system, path, *arguments, **options)
+
+    assert expand(f"local://{folder}", {}) == [f"local://{folder}/a.mp4"]
+    monkeypatch.setattr(kind, method, fail)
+    with pytest.raises(PydecodeError, match=r"local://.*the link broke"):
+        expand(f"local://{folder}", {})
+    assert find_videos([f"local://{folder}"]) == ([], False)
+    assert "the link broke" in capsys.readouterr().err

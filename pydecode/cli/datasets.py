@@ -2,28 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from pydecode.cli.terminal import complain, counted, remark
-from pydecode.errors import PydecodeError
+from pydecode.errors import PydecodeError, open_error
 from pydecode.limits import usable_cpus
-from pydecode.listing import files_under, is_video, remote_files_under, shown
-from pydecode.source import is_remote
+from pydecode.listing import files_in, is_video, shown
 
 Result = TypeVar("Result")
-
-
-def _files_in(path: str, on_error: Callable[[OSError], None]) -> list[str] | None:
-    """None if the path is no folder."""
-    if not is_remote(path):
-        return list(files_under(path, on_error, each_once=True)) if os.path.isdir(path) else None
-    try:
-        return remote_files_under(path, {})
-    except OSError:
-        return None  # Opening it as a file will tell why.
 
 
 def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
@@ -31,7 +19,13 @@ def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
     videos: list[str] = []
     errors: list[object] = []
     for path in paths:
-        files = _files_in(path, errors.append)
+        try:
+            files = files_in(path, {}, errors.append, each_once=True)
+        except OSError as error:
+            if not (is_video(path) or isinstance(error, PermissionError)):
+                errors.append(open_error(shown(path), error))
+                continue
+            files = None  # A store may let a file be read, though not listed.
         found = [path] if files is None else list(filter(is_video, files))
         if not found:
             errors.append(f"{shown(path)} holds no file that is named like a video")
@@ -39,8 +33,8 @@ def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
             others = counted(len(files) - len(found), "file")
             remark(f"{shown(path)}: passing over {others} not named like a video")
         videos += found
-    for error in errors:
-        complain(error)
+    for problem in errors:
+        complain(problem)
     return list(dict.fromkeys(videos)), not errors
 
 

@@ -7,15 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydecode.errors import open_error
-from pydecode.listing import (
-    has_video_extension,
-    is_video,
-    remote_files_under,
-    shown,
-    videos_under,
-)
+from pydecode.listing import files_in, has_video_extension, is_video, shown
 from pydecode.remote import urls
-from pydecode.source import is_remote
 
 AnyPath = str | os.PathLike[str]
 
@@ -47,8 +40,5 @@ def expand(paths: AnyPath | Iterable[AnyPath], storage_options: Mapping[str, Any
 
 def _videos_in(name: str, storage_options: Mapping[str, Any]) -> list[str] | None:
     """None if it is no folder."""
-    if not is_remote(name):
-        folder = os.path.expanduser(name)
-        return videos_under(folder) if os.path.isdir(folder) else None
-    files = remote_files_under(name, storage_options)
+    files = files_in(os.path.expanduser(name), storage_options)
     return None if files is None else list(filter(is_video, files))

@@ -56,13 +56,37 @@ def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
         return url_to_fs(url, **options)
 
 
+def _is_folder(system: Any, path: str) -> bool:
+    try:
+        return bool(system.info(path)["type"] == "directory")
+    except FileNotFoundError:
+        return False
+
+
+def _walk(system: Any, folder: str) -> Iterator[str]:
+    for entry in system.ls(folder, detail=True):
+        if entry["type"] != "directory":
+            yield entry["name"]
+        elif entry["name"].rstrip("/") != folder.rstrip("/"):
+            yield from _walk(system, entry["name"])
+
+
 def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
     """The paths below a folder, relative to it; None if the URL names no folder."""
     system, path = connect(url, options)
+    from fsspec import AbstractFileSystem
+
     with _plain_errors(url):
-        if not system.isdir(path):
-            return None
-        return [found.removeprefix(path).lstrip("/") for found in system.find(path)]
+        if type(system).async_impl or type(system).find is not AbstractFileSystem.find:
+            if not system.isdir(path):
+                return None
+            files = system.find(path)
+        else:
+            # The inherited `isdir` and `find` take any failure to mean that nothing is there.
+            if not _is_folder(system, path):
+                return None
+            files = list(_walk(system, path))
+    return [found.removeprefix(path).lstrip("/") for found in files]
 
 
 class _Link:
