@@ -101,7 +101,7 @@ def _open_url(url: str, options: dict[str, Any]) -> Source:
         )
         # A signed URL's query changes while its file stays; another's query names the file.
         return replace(source, location=f"{name} {source.digest().hex()}")
-    except (OSError, MediaError) as error:
+    except (OSError, MediaError, MemoryError) as error:
         raise open_error(name, error) from None
 
 

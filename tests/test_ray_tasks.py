@@ -14,8 +14,10 @@ from pydecode.ray import read_videos, split
 from pydecode.ray.paths import expand
 from pydecode.ray.split import split_at_entry_points
 from pydecode.ray.tasks import Job, decode_pieces, plan_videos
+from pydecode.remote import origin, outage
 from pydecode.sampling import Sampling
 from tests.corpus import GOP, read_counter, video
+from tests.remote.server import Server
 
 CASES = ["h264_bpyramid", "h264_open_gop", "hevc_open_gop", "ts_mpeg2", "av1_hidden_frames"]
 
@@ -131,6 +133,29 @@ def test_a_read_that_fails_midway_drops_no_frames(on_error, tmp_path):
     path.write_bytes(b"")
     with pytest.raises(PydecodeError, match="has changed"):
         list(batches)
+
+
+def test_a_short_outage_costs_no_video(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(outage, "PAUSES_SECONDS", [0])
+    whole = job("skip", packets=1000)
+    with Server() as server:
+        server.faults += [503] * origin.ATTEMPTS
+        pieces = plan([server.put(video("h264_bpyramid"))], whole)
+        server.faults += [503] * origin.ATTEMPTS
+        assert len(column(decode_pieces({"piece": pieces}, whole), "frame")) == 100
+        assert not server.faults
+
+
+def test_a_lack_of_memory_raises_under_any_policy(monkeypatch):
+    def build(*arguments):
+        raise MemoryError
+
+    monkeypatch.setattr(store, "build_index", build)
+    monkeypatch.setattr(outage, "AMPLE_BYTES", 2**62)
+    with pytest.raises(MemoryError, match="h264_bpyramid"):
+        plan([video("h264_bpyramid")], job("skip", options={"index": False}))
 
 
 def test_a_video_that_ends_before_start_has_no_rows(caplog):

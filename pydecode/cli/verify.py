@@ -16,7 +16,9 @@ from pydecode.cli.reading import Video, describe_loss, open_video, split
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, remark, say
 from pydecode.cli.truncation import missing_bytes
 from pydecode.context import CPU
+from pydecode.errors import PydecodeError
 from pydecode.listing import shown
+from pydecode.remote.outage import is_outage, is_shortage, patiently
 
 DEFAULT_COUNT = 32
 BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
@@ -75,6 +77,8 @@ def run(arguments: Namespace) -> int:
         return FAILED
     videos, is_complete = find_videos(arguments.paths)
     lock, broken = threading.Lock(), 0
+    # The network or this machine failed, which says nothing about the video.
+    unchecked: set[str] = set()
     with progress("Verifying", len(videos), "", bar_format=BAR) as bar:
 
         def verify(uri: str) -> list[str]:
@@ -83,12 +87,20 @@ def run(arguments: Namespace) -> int:
             def advance(share: float) -> None:
                 nonlocal left
                 with lock:
+                    share = min(share, left)  # A second attempt tells its shares again.
                     left -= share
                     bar.update(min(share, len(videos) - bar.n))
 
-            try:
+            def check() -> list[str]:
                 with open_video(uri, arguments, len(videos) == 1) as video:
                     return find_problems(video, arguments, advance)
+
+            try:
+                return patiently(check, waits=False)
+            except (PydecodeError, MemoryError) as error:
+                if is_outage(error) or is_shortage(error):
+                    unchecked.add(uri)
+                raise
             finally:
                 advance(left)
 
@@ -97,10 +109,16 @@ def run(arguments: Namespace) -> int:
             if isinstance(problems, Exception):
                 cause = str(problems).removeprefix(f"Error reading {name}")
                 problems = [cause.removeprefix("...").removeprefix(": ")]
-            broken += bool(problems)
+            if uri in unchecked:
+                problems = [f"not checked: {problems[0]}"]
+                complain(f"{name}: {problems[0]}")
+            else:
+                broken += bool(problems)
             if arguments.json:
                 say(json.dumps({"path": name, "problems": problems}))
-            elif problems:
+            elif problems and uri not in unchecked:
                 say(f"{name}: {'; '.join(problems)}")
-    remark(f"Verified {counted(len(videos), 'video')}: {broken or 'none'} broken")
-    return DONE if is_complete and not broken else FAILED
+    summary = f"Verified {counted(len(videos) - len(unchecked), 'video')}"
+    summary += f": {broken or 'none'} broken"
+    remark(summary + f"; {len(unchecked):,} not checked" * bool(unchecked))
+    return DONE if is_complete and not broken and not unchecked else FAILED

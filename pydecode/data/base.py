@@ -7,6 +7,7 @@ import inspect
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import count, islice
 from typing import Any, Protocol
 
@@ -19,16 +20,19 @@ from pydecode.data.encoded_video import Clip, EncodedVideo
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
-from pydecode.errors import DecodeError, OpenError
+from pydecode.errors import DecodeError, DECORDLimitReachedError, OpenError
 from pydecode.listing import shown
+from pydecode.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
 
 Sample = dict[str, Any]
 Transform = Callable[[Sample], Any]
 Video = EncodedVideo | FrameFolder
 
-# The faults of one video. Anything else, such as a missing GPU, stops the run.
-BROKEN = OpenError, DecodeError
+# What may concern just one video; see `_skip`. Anything else, such as a missing GPU, stops the run.
+UNREADABLE = OpenError, DecodeError, DECORDLimitReachedError
+# What is known of a video.
+SOUND, UNREACHED, BROKEN = range(3)
 NO_EPOCH = -1
 # Seeding costs far more than drawing a clip.
 CLIPS_PER_SEEDING = 64
@@ -82,7 +86,7 @@ class DatasetBase:
         self._seed = None if seed is None else operator.index(seed)
         self._reader_options = _checked_reader_options(reader_options)
         self._epoch = torch.tensor(NO_EPOCH)
-        self._is_skipped = torch.zeros(len(videos), dtype=torch.bool)
+        self._states = torch.full([len(videos)], SOUND, dtype=torch.uint8)
         self._share()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -92,7 +96,7 @@ class DatasetBase:
     def _share(self) -> None:
         """Through these the epoch reaches persistent workers, and their skips come back."""
         self._epoch.share_memory_()
-        self._is_skipped.share_memory_()
+        self._states.share_memory_()
 
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, for new random choices under a seed or across ranks."""
@@ -100,17 +104,37 @@ class DatasetBase:
 
     @property
     def skipped(self) -> list[Any]:
-        """The videos that this process or its workers have skipped so far, wholly or in part."""
-        return [self._labeled_videos[i][0] for i in self._is_skipped.nonzero()[:, 0].tolist()]
+        """The videos that this process or its workers have skipped so far, wholly or in part.
+
+        One that could not be reached is listed only until it opens again.
+        """
+        return [self._labeled_videos[i][0] for i in self._states.nonzero()[:, 0].tolist()]
 
     def _epoch_key(self) -> Key | None:
         return None if self._seed is None else (self._seed, max(int(self._epoch), 0))
 
     def _skip(self, index: int, cause: object) -> None:
-        self._is_skipped[index] = True
-        logger.warning("Skipping in %s: %s", shown(self._labeled_videos[index][0]), cause)
+        """Raises a shortage, which would cost every video, or just the large ones."""
+        if isinstance(cause, Exception) and is_shortage(cause):
+            raise cause
+        name = shown(self._labeled_videos[index][0])
+        # As text, so that a handler that keeps records does not keep the video's frames.
+        if isinstance(cause, Exception) and is_outage(cause):
+            self._states[index] = max(int(self._states[index]), UNREACHED)
+            logger.warning("Cannot reach %s, so skipping it for now: %s", name, str(cause))
+        else:
+            self._states[index] = BROKEN
+            logger.warning("Skipping in %s: %s", name, str(cause))
 
     def _open(self, index: int, with_audio: bool = True) -> Video:
+        # A server that is gone for good is waited for only once.
+        was_unreached = int(self._states[index]) == UNREACHED
+        video = patiently(partial(self._open_once, index, with_audio), not was_unreached)
+        if was_unreached:
+            self._states[index] = SOUND
+        return video
+
+    def _open_once(self, index: int, with_audio: bool) -> Video:
         path, options = self._labeled_videos[index][0], self._reader_options
         try:
             if os.path.isdir(path):
@@ -140,7 +164,7 @@ class DatasetBase:
         needed = "video" if self._decode_video else "audio"
         spans = zip(as_list(clip.clip_start_sec), as_list(clip.clip_end_sec), strict=True)
         for start, end in spans:
-            parts.append(video.get_clip(start, end))
+            parts.append(patiently(partial(video.get_clip, start, end)))
             if parts[-1][needed] is None:
                 raise DecodeError(f"there is no {needed} from {float(start):g} to {float(end):g} s")
         if not isinstance(clip.clip_start_sec, list):

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
-from pydecode.data.base import BROKEN, DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.base import UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.clip_sampling import samples_per_video
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.skips import FailureStreak, TooManyFailuresError
 from pydecode.errors import DecodeError
 from pydecode.limits import usable_cpus
+from pydecode.remote.outage import is_outage, is_shortage
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
@@ -69,7 +70,10 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         try:
             with closing(self._open(index, with_audio=False)) as video:
                 return video.duration
-        except BROKEN as error:
+        except UNREADABLE as error:
+            # The count is for good, and every rank must arrive at the same one.
+            if is_outage(error) or is_shortage(error):
+                raise
             return str(error)
 
     def _count_clips(self) -> list[int]:
@@ -98,7 +102,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             number, key = place - int(self._firsts[index]), subkey(self._epoch_key(), index)
             try:
                 draft = self._draft(index, number, key)
-            except BROKEN as error:
+            except UNREADABLE as error:
                 self._skip(index, error)
                 streak.extend(self._labeled_videos[index][0], error)
                 # The video's next clips are likely to be damaged too.

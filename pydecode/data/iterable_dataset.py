@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
-from itertools import count
+from itertools import count, islice
 from typing import Any, Literal, Self
 
 import numpy as np
 from torch.utils.data import IterableDataset, RandomSampler, get_worker_info
 
 from pydecode.arguments import positive_integer
-from pydecode.data.base import BROKEN, NO_EPOCH, DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.base import NO_EPOCH, UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.clip_sampling import as_list, samples_per_video
 from pydecode.data.encoded_video import Clip
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.sharding import Order, Sharding, worker_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError, logger
+from pydecode.remote.outage import is_outage
 
 # Ends a video whose sampler never would.
 MAX_FAILED_CLIPS_IN_A_ROW = 1000
@@ -156,10 +157,16 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
 
     def _epoch_drafts(self, order: Order, turns: Order, key: Key | None) -> Generator[Draft]:
         streak = FailureStreak()
+        interrupted = []
         for turn in map(int, turns):
             # The turn is in the key because a weighted sampler may give a video twice.
             index = int(order[turn])
-            yield from self._video_drafts(index, subkey(key, index, turn), streak)
+            own_key = subkey(key, index, turn)
+            if (clip := (yield from self._video_drafts(index, own_key, streak))) is not None:
+                interrupted.append((index, own_key, clip))
+        for index, own_key, clip in interrupted:
+            # Each has been counted among its neighbours, and only here do they come in a row.
+            yield from self._video_drafts(index, own_key, FailureStreak(), clip)
         if self._quota is None:
             return
         # Workers begin their repeats in different places.
@@ -174,27 +181,32 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
                     f"samples_per_rank cannot be met: none of {len(spare)} videos gives a sample"
                 )
 
-    def _video_drafts(self, index: int, key: Key | None, streak: FailureStreak) -> Iterator[Draft]:
+    def _video_drafts(
+        self, index: int, key: Key | None, streak: FailureStreak, first: int = 0
+    ) -> Generator[Draft, None, int | None]:
+        """From clip `first` on. Returns the clip at which an outage stopped it, if one did."""
         path = self._labeled_videos[index][0]
         try:
             video = self._open(index)
-        except BROKEN as error:
+        except UNREADABLE as error:
             self._skip(index, error)
             streak.extend(path, error)
-            return
+            return first if is_outage(error) else None
         cause: object = None
-        failures, has_yielded = 0, False
+        failures, has_yielded, stopped_at = 0, False, None
         decoded: Clip | None = None
         with closing(video):
-            for number, clip in enumerate(self._clips(index, video.duration, key)):
+            clips = enumerate(self._clips(index, video.duration, key))
+            for number, clip in islice(clips, first, None):
                 # A clip's augmentations share one decode.
-                if as_list(clip.aug_index)[0] == 0 or not number:
+                if as_list(clip.aug_index)[0] == 0 or number == first:
                     try:
                         decoded, failures = self._decode(video, clip), 0
-                    except BROKEN as error:
+                    except UNREADABLE as error:
                         decoded, failures, cause = None, failures + 1, str(error)
-                        self._skip(index, cause)
-                if failures == MAX_FAILED_CLIPS_IN_A_ROW:
+                        self._skip(index, error)
+                        stopped_at = number if is_outage(error) else None
+                if failures == MAX_FAILED_CLIPS_IN_A_ROW or stopped_at is not None:
                     break
                 if decoded is not None:
                     streak.length, has_yielded = 0, True
@@ -207,6 +219,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
                 cause = f"the clip sampler chose nothing within its {video.duration:g} s"
                 self._skip(index, cause)
             streak.extend(path, cause)
+        return stopped_at
 
     def _may_augment(self, is_last_clip: Any) -> bool:
         augs = getattr(self._clip_sampler, "_augs_per_clip", 1)

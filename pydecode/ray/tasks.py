@@ -6,6 +6,7 @@ import logging
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pydecode.errors import LostFrameError, OpenError, TimeError
 from pydecode.format import FrameFormat, Orientation, plan_conversion
 from pydecode.listing import shown
 from pydecode.ray.split import split_at_entry_points
+from pydecode.remote.outage import is_shortage, patiently
 from pydecode.sampling import Sampling
 from pydecode.video import VideoReader
 
@@ -42,7 +44,7 @@ def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
         try:
             pieces = _plan(str(path), str(location), job)
         except OpenError as error:
-            if job.on_error == "raise":
+            if job.on_error == "raise" or is_shortage(error):
                 raise
             logger.warning("Skipping %s: %s", shown(path), error)
             continue
@@ -53,7 +55,8 @@ def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
 
 def _plan(path: str, location: str, job: Job) -> list[bytes]:
     try:
-        with VideoReader(location, **{**job.reader_options, "ctx": cpu()}) as reader:
+        options = {**job.reader_options, "ctx": cpu()}
+        with patiently(partial(VideoReader, location, **options)) as reader:
             index = reader.frame_index
         frames = job.sampling.frames(index, shown(path))
     except TimeError as error:
@@ -75,7 +78,7 @@ def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
         on_error = "black" if job.on_error == "skip" else job.on_error
         options = {**job.reader_options, "index": index, "on_error": on_error, "output": "numpy"}
         # The video opened once, so a failure now is this node's, and no policy may hide it.
-        with VideoReader(location, **options) as reader:
+        with patiently(partial(VideoReader, location, **options)) as reader:
             size = max(job.batch_bytes // _frame_bytes(reader, options), 1)
             for at in range(0, len(frames), size):
                 yield from _read(reader, path, frames[at : at + size], job.on_error)
@@ -99,7 +102,7 @@ def _frame_bytes(reader: VideoReader, options: Mapping[str, Any]) -> int:
 
 def _read(reader: VideoReader, path: str, frames: Any, on_error: str) -> Iterator[Batch]:
     try:
-        pixels = np.asarray(reader.get_batch(frames))
+        pixels = np.asarray(patiently(partial(reader.get_batch, frames)))
     except LostFrameError as error:
         if on_error == "raise":
             raise

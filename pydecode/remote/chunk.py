@@ -7,6 +7,7 @@ import threading
 from pydecode._ext.halt import Halt
 from pydecode._ext.report import MediaError
 from pydecode.remote.origin import Origin, download
+from pydecode.remote.outage import OutageError
 
 POLL_SECONDS = 0.05
 
@@ -32,7 +33,8 @@ class Chunk:
         try:
             self.data = download(origin, self.start, self.stop, self.cancelled)
         except OSError as error:
-            self.error = MediaError(error.strerror or str(error))
+            kind = OutageError if isinstance(error, OutageError) else MediaError
+            self.error = kind(error.strerror or str(error))
         except BaseException as error:
             self.error = error
         finally:

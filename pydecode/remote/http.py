@@ -18,7 +18,7 @@ from requests import Response
 
 from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
 from pydecode.remote import connections
-from pydecode.remote.origin import CHANGED, BusyError, persist
+from pydecode.remote.origin import CHANGED, PASSING_STATUSES, BusyError, persist
 from pydecode.remote.storage import RemoteStorage
 from pydecode.remote.urls import split_user
 
@@ -27,7 +27,6 @@ TIMEOUT_SECONDS = 15.0
 TRICKLE_BYTES = 1024
 # A body of unknown length may be a live stream, which would fill the disk.
 MAX_UNSIZED_BYTES = 4 * 2**30
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 # A URL, and the headers to send there.
 Address = tuple[str, Mapping[str, Any]]

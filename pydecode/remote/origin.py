@@ -7,6 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
+from pydecode.remote.outage import OutageError
+
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 ATTEMPTS = 5
 # Each costs the whole timeout.
 STALLED_ATTEMPTS = 2
@@ -54,7 +57,7 @@ class Attempts:
         self.failures += 1
         self.stalls += isinstance(error, TimeoutError)
         if self.failures >= ATTEMPTS or self.stalls >= STALLED_ATTEMPTS:
-            raise OSError(f"{error} (gave up after {self.failures} attempts)") from None
+            raise OutageError(f"{error} (gave up after {self.failures} attempts)") from None
         # Uneven, so that workers do not return together; not from the generator that users seed.
         seconds = FIRST_PAUSE_SECONDS * 2 ** (self.failures - 1)
         seconds *= random.SystemRandom().uniform(0.5, 1)

@@ -10,7 +10,9 @@ import pytest
 
 from pydecode import VideoReader
 from pydecode.index import cache, store
+from pydecode.remote import origin
 from tests import corpus
+from tests.remote.server import Server
 
 SOUND = {"set/a.mp4": "h264_open_gop", "set/deep/b.MKV": "ffv1", "set/deep/z.ts": "ts_h264"}
 
@@ -100,3 +102,15 @@ def test_verify_notices_a_wrong_frame(run, monkeypatch):
     monkeypatch.setattr(VideoReader, "get_batch", off_by_one)
     result = run("verify clip.mp4")
     assert (result.code, "random access differs" in result.out) == (1, True)
+
+
+def test_verify_does_not_call_a_video_broken_that_it_cannot_reach(run, monkeypatch):
+    monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0)
+    with Server() as server:
+        server.always = 503
+        result = run(f"verify clip.mp4 {server.root}/a.mp4")
+        [problem] = json.loads(run(f"verify {server.root}/a.mp4 --json").out)["problems"]
+    assert (result.code, result.out) == (1, "")
+    assert "a.mp4: not checked: the server answered 503" in result.err
+    assert "1 video: none broken; 1 not checked" in result.err
+    assert problem.startswith("not checked: ")
