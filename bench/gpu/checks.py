@@ -54,7 +54,7 @@ def h1(kit: Kit) -> Findings:
         keys = reader.get_key_indices()[::-1] * 10
         warm = statistics.median(seconds(partial(reader.__getitem__, key)) for key in keys)
     sessions = list(kit.gpu.sessions.idle)
-    for name in ("h264_cropped.mp4", "h264_open_gop.mp4", PLAIN):
+    for name in ("ts_h264.ts", "h264_open_gop.mp4", PLAIN):
         with kit.open(name) as reader:
             require(np.array_equal(reader[5], kit.by_libavcodec(name, 5)), f"{name} to be exact")
     require(sessions and kit.gpu.sessions.idle == sessions, "one session to serve all four readers")

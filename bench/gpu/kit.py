@@ -24,9 +24,10 @@ WITH_SLICES = (
 )
 WITH_DISPLAYS = ("vp8_altref.webm", "vp9_altref.webm", "vp9_repeats.webm")
 GEOMETRY = (
-    *("h264_cropped.mp4", "unaligned_width.mp4", "ts_resolution_change.ts", "hevc_10bit.mp4"),
-    *("hevc_12bit.mp4", "hevc_444_odd.mp4", "hevc_444_10bit.mp4", "odd_size_420.webm"),
-    *("vp9_odd_10bit.webm", "resolution_change.webm"),
+    *("unaligned_width.mp4", "ts_resolution_change.ts", "hevc_10bit.mp4", "hevc_12bit.mp4"),
+    *("hevc_444_odd.mp4", "hevc_444_10bit.mp4", "odd_size_420.webm", "vp9_odd_10bit.webm"),
+    # The crop is the likeliest to fail, and a check stops at its first failure.
+    *("resolution_change.webm", "h264_cropped.mp4"),
 )
 DAMAGED = (
     *("zeroed_mp4.mp4", "h264_flipped.mp4", "h264_tail_zeroed.mp4", "hevc_flipped.mp4"),

@@ -17,6 +17,8 @@ from pydecode.index.stream import Stream
 CODECS_VARIABLE = "PYDECODE_NVDEC_CODECS"
 # AV1 is left out until hardware has confirmed it.
 DEFAULT_CODECS = "h264,hevc,vp8,vp9"
+# Their parameter sets, which the index keeps, give the picture's size, crop and colour.
+WITH_PARAMETER_SETS = ("h264", "hevc")
 # Whether chroma is at full size.
 PIXEL_FORMATS = {
     **dict.fromkeys(("yuv420p", "yuvj420p", "yuv420p10le", "yuv420p12le"), False),
@@ -149,17 +151,21 @@ class Supplier:
     @property
     def _varies(self) -> bool:
         """Whether H.264's or HEVC's headers change, so that the first picture speaks for some."""
-        return self.kind.codec in ("h264", "hevc") and len(self.stream.states) > 1
+        return self.kind.codec in WITH_PARAMETER_SETS and len(self.stream.states) > 1
 
     def _visible_size(self, width: int, height: int) -> tuple[int, int]:
-        """Prefer libavcodec's: the parser rounds odd sizes up, and knows no container's crop."""
+        """Hold the parser's size against libavcodec's. Return (0, 0) if their crops differ.
+
+        The parser may overlook a crop at the left or top, so the place of a smaller picture
+        inside its own is unknown.
+        """
         first = self.stream.picture
-        step = 16 if self.kind.codec == "h264" and not self._varies else 2
-        is_rounded = all(
-            own <= parsed <= _round_up(own, step)
-            for own, parsed in ((first.width, width), (first.height, height))
-        )
-        return (first.width, first.height) if is_rounded else (width, height)
+        sides = (first.width, width), (first.height, height)
+        if all(own <= parsed <= _round_up(own, 2) for own, parsed in sides):
+            return first.width, first.height
+        is_resized = self._varies and any(abs(own - parsed) >= 16 for own, parsed in sides)
+        # The other codecs have no crop, and the decoder checks each picture's own size.
+        return (width, height) if is_resized or self.kind.codec not in WITH_PARAMETER_SETS else (0, 0)
 
     def _color(self, matrix: int, full_range: bool) -> tuple[int, bool]:
         """Prefer libavcodec's too: the parser knows no container's tags, and invents defaults."""

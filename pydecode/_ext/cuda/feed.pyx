@@ -15,6 +15,10 @@ cdef enum:
     HEVC_FIRST_ENTRY = 16
 
 
+cdef bint in_base_layer(const uint8_t* unit, int size) noexcept nogil:
+    return size >= 2 and not unit[0] & 1 and not unit[1] >> 3
+
+
 cdef class Feed:
     def __cinit__(self, str codec not None):
         self.codec = codec
@@ -58,6 +62,9 @@ cdef class Feed:
         cdef int kind
         payload[0] = Payload(self.buffer, 0, False, False, False, False)
         while next_unit(&units):
+            # A second view or an alpha plane would be a second picture. Frames are the base layer.
+            if self.hevc and not in_base_layer(units.data, units.size):
+                continue
             if payload.size + 4 + units.size > self.capacity:
                 grown = <uint8_t*>realloc(self.buffer, 2 * (payload.size + 4 + units.size))
                 if not grown:

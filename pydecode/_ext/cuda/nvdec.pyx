@@ -73,8 +73,9 @@ cdef class NvdecDecoder(Decoder):
     cdef bint skips
     cdef abi.cu_handle parser
     cdef Geometry geometry
-    cdef int coded_width
     cdef bint started, in_sequence, ended, raised, sound
+    # Whether the run began in an open GOP of H.264, whose leading pictures lack their references.
+    cdef bint began_open
     cdef object error
     cdef bint has_headers
     cdef bytes headers
@@ -198,25 +199,28 @@ cdef class NvdecDecoder(Decoder):
         if plan is None or session is None:
             return self.slots.fail("NVDEC cannot decode this sequence", 0)
         self.geometry = Geometry(plan.source._asdict(), plan.left, plan.top, plan.shape.height)
-        self.coded_width, self.in_sequence = plan.shape.width, True
+        self.in_sequence = True
         return 0
 
     cdef int take_picture(self, abi.nv_picture* picture) except -1 nogil:
         cdef Interest interest = self.audience.interest(self.audience.lane, self.tag)
+        cdef bint may_lead
         self.note("picture", picture.slot)
         self.pictures += 1
-        self.started = True
+        if not self.started:
+            self.started, self.began_open = True, not self.payload.entry
         if not self.in_sequence or picture.is_field:
             return self.slots.fail("NVDEC's parser gave a picture outside a known sequence", 0)
         if not self.feed.has_units and not self.fits(picture):
-            return self.slots.fail("the picture size changes between keyframes", 0)
+            return self.slots.fail("a picture has another size than its sequence", 0)
         if self.skips and not self.needed and not self.payload.reference:
             return self.note("skip", picture.slot)
         self.slots.vacate(picture.slot)
         if self.codec == abi.NV_AV1:
             self.slots.vacate(picture.grainless_slot)
         if not self.slots.failed:
-            self.slots.decode(picture, self.needed)
+            may_lead = self.began_open and interest == Interest.NOT_A_FRAME
+            self.slots.decode(picture, self.needed and not may_lead)
         if not self.feed.has_units:
             if self.payload.has_picture and self.awaited_end > self.awaited_first:
                 self.awaited[(self.awaited_end - 1) % MAX_AWAITED].slot = picture.slot
@@ -225,10 +229,12 @@ cdef class NvdecDecoder(Decoder):
         return 0
 
     cdef bint fits(self, const abi.nv_picture* picture) noexcept nogil:
-        return (
-            self.geometry.source.width <= <int64_t>picture.width <= self.coded_width
-            and self.geometry.source.height <= <int64_t>picture.height <= self.geometry.coded_height
-        )
+        """A sequence may give the size to render at, which libavcodec ignores."""
+        cdef int64_t wider = <int64_t>picture.width - self.geometry.source.width
+        cdef int64_t taller = <int64_t>picture.height - self.geometry.source.height
+        # VP8 is decoded in whole macroblocks. The others need their exact size.
+        cdef int padding = 15 if self.codec == abi.NV_VP8 else 0
+        return 0 <= wider <= padding and 0 <= taller <= padding
 
     cdef int take_display(self, int slot) except -1 nogil:
         cdef Awaited shown = self.awaited[self.awaited_first % MAX_AWAITED]

@@ -68,6 +68,9 @@ struct Parser {
     std::deque<Frame> undisplayed;
     CUVIDEOFORMAT format = {};
     long decoder = 0, displays = 0;
+    // Of the H.264 pictures so far, how many were I or P, and whether one was an IDR.
+    int anchors = 0;
+    bool has_idr = false;
 
     ~Parser() { avcodec_free_context(&codec); }
     bool is(cudaVideoCodec kind) const { return options.CodecType == kind; }
@@ -103,6 +106,10 @@ struct Parser {
             found.coded_width = codec->coded_width, found.coded_height = codec->coded_height;
         }
         found.display_area = {left, top, left + width, top + height};
+        // NVIDIA's published parser knows no left or top crop, and reports VP9's render size.
+        if (setting("crops from the corner"))
+            found.display_area.left = found.display_area.top = 0;
+        found.display_area.right -= setting("narrower display");
         // Only H.264 and HEVC get their true colours; for the others the parser makes some up.
         auto &signal = found.video_signal_description;
         signal.matrix_coefficients = has_units() ? frame.colorspace : AVCOL_SPC_SMPTE240M;
@@ -200,7 +207,14 @@ struct Parser {
             // The other buffers stand in for missing references.
             const auto [frame, own] = is(cudaVideoCodec_HEVC) ? born.front() : born.back();
             const Units units(data, is(cudaVideoCodec_HEVC));
-            offer(frame, *own, units.entry, units.reference, damaged || own->decode_error_flags);
+            damaged |= own->decode_error_flags != 0;
+            if (is(cudaVideoCodec_H264)) {
+                // B pictures that lead an open GOP lack references, which NVDEC has to conceal.
+                has_idr |= units.entry;
+                anchors += own->pict_type != AV_PICTURE_TYPE_B;
+                damaged |= !has_idr && anchors == 1 && own->pict_type == AV_PICTURE_TYPE_B;
+            }
+            offer(frame, *own, units.entry, units.reference, damaged);
         } else if (is(cudaVideoCodec_AV1)) {
             // dav1d reveals only shown pictures, so hidden ones get no callback here.
             for (const Frame &frame : shown) {

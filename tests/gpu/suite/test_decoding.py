@@ -7,7 +7,7 @@ import pytest
 
 from pydecode import VideoReader
 from pydecode.cuda import probe
-from tests.corpus import GOP, encode, video, x264
+from tests.corpus import GOP, encode, video, x264, x265
 from tests.gpu.suite.helpers import (
     ALL_CODECS,
     assert_frames,
@@ -59,6 +59,29 @@ def test_only_needed_pictures_are_decoded_and_only_wanted_ones_mapped(name, driv
     assert calls == {DECODE: reader.stats.packets, MAP: 3, LAUNCH: 3}
     # HEVC's one leading picture that others refer to is decoded, though no wanted frame needs it.
     assert reader.stats.packets - name.startswith("hevc") == on_cpu.stats.packets < 45
+
+
+def test_concealment_in_the_pictures_that_lead_an_open_gop_is_no_damage(tmp_path):
+    # Of the three B pictures before each keyframe, one is a reference, and so is always decoded.
+    path = tmp_path / "open.mp4"
+    encode(path, x264("open-gop=1", "keyint=12"), count=30)
+    reader = open_gpu(path)
+    assert list(reader.get_key_indices()) == [0, 12, 24]
+    assert_frames(reader[16], path, 16)
+    assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
+
+
+def test_only_the_base_layer_of_hevc_is_parsed(tmp_path):
+    """Spatial video, and video with alpha, has a second picture in each packet."""
+    plain, layered = tmp_path / "plain.mp4", tmp_path / "layered.mp4"
+    encode(plain, x265("hash=1"), count=12)
+    # The unit with each picture's checksum is relabelled as the first slice of one in layer 1.
+    checksum, second_layer = b"\x50\x01\x84\x31", b"\x02\x09\x84\x31"
+    assert plain.read_bytes().count(checksum) == 12
+    layered.write_bytes(plain.read_bytes().replace(checksum, second_layer))
+    reader = open_gpu(layered)
+    assert_frames(reader[:], plain, slice(None))
+    assert reader.stats.decoder == "nvdec"
 
 
 def test_skipping_has_an_off_switch(driver, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, PydecodeError, VideoReader
-from tests.corpus import encode, video, x265
+from tests.corpus import encode, video, x264, x265
 from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, distance, open_gpu
 
 FRAMES = [3, 30, 31, 77]
@@ -77,6 +77,18 @@ def test_a_stream_that_shrinks_below_nvdecs_minimum(tmp_path):
     parts = [encode(None, f"{x265()} -f hevc", size, 40) for size in ((192, 144), (96, 72))]
     path.write_bytes(b"".join(parts))
     read_with_one_warning(path, "only from", "nvdec+cpu")
+
+
+@pytest.mark.parametrize("crop", ["0,4,0,4", "0,8,0,0", "32,0,0,0"])
+def test_a_parser_that_overlooks_a_crop_does_not_shift_the_picture(crop, driver, tmp_path):
+    driver["crops from the corner"] = 1
+    encode(tmp_path / "cropped.mp4", x264(f"crop-rect={crop}"))
+    read_with_one_warning(tmp_path / "cropped.mp4", "disagree about the picture's size", "cpu")
+
+
+def test_a_render_size_does_not_crop_the_picture(driver):
+    driver["narrower display"] = 8
+    read_with_one_warning("vp9_altref", "another size than its sequence", "nvdec+cpu")
 
 
 def test_a_decoder_that_cannot_be_created(driver):
