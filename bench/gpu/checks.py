@@ -99,7 +99,7 @@ def h3(kit: Kit) -> Findings:
 
 
 def h4(kit: Kit) -> Findings:
-    """Leaving out pictures that nothing refers to changes no wanted frame."""
+    """Leaving out the unneeded pictures changes no wanted frame."""
     trace = kit.gpu.trace = []
     for name in WITH_SLICES:
         skipping = kit.open(name, format=DEEP)

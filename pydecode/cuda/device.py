@@ -27,7 +27,7 @@ from pydecode.index.stream import Stream
 from pydecode.limits import MAX_PIXELS
 from pydecode.schedule import Staffing
 
-# "0" has NVDEC decode even the pictures that nothing refers to and nobody wants.
+# "0" has NVDEC decode even the pictures that no wanted frame needs.
 SKIP_VARIABLE = "PYDECODE_NVDEC_SKIP"
 
 

@@ -68,7 +68,7 @@ STRUCT(nv_sequence, CUVIDEOFORMAT,
        FIELD(matrix, video_signal_description.matrix_coefficients)
        static_assert(offsetof(Ours, signal) == offsetof(Theirs, video_signal_description));)
 STRUCT(nv_picture, CUVIDPICPARAMS,
-       FIELD(slot, CurrPicIdx) FIELD(is_field, field_pic_flag)
+       FIELD(slot, CurrPicIdx) FIELD(is_field, field_pic_flag) FIELD(is_reference, ref_pic_flag)
        FIELD(width, CodecSpecific.vp8.width) FIELD(height, CodecSpecific.vp8.height)
        FIELD(width, CodecSpecific.vp9.width) FIELD(height, CodecSpecific.vp9.height)
        FIELD(width, CodecSpecific.av1.width) FIELD(height, CodecSpecific.av1.height)

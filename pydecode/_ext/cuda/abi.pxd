@@ -100,7 +100,7 @@ cdef extern from "abi/cuvid.h" nogil:
         uint8_t signal, matrix
 
     ctypedef struct nv_picture:
-        int32_t slot, is_field
+        int32_t slot, is_field, is_reference
         uint32_t width, height
         int32_t grainless_slot
 

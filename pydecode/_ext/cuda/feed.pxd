@@ -10,8 +10,6 @@ cdef struct Payload:
     int64_t size
     # H.264 and HEVC: the packet holds slices. Other codecs: it shows a picture.
     bint has_picture
-    # Whether other pictures may be predicted from it.
-    bint reference
     # Whether it may begin a sequence, and so needs no earlier picture.
     bint entry
     bint malformed

@@ -51,7 +51,7 @@ cdef class Feed:
         if size:
             self.parser.parse(data, size, &found)
         payload[0] = Payload(
-            data, size, found.facts & Fact.PICTURE != 0, True, found.facts & Fact.ENTRY != 0,
+            data, size, found.facts & Fact.PICTURE != 0, found.facts & Fact.ENTRY != 0,
             found.facts & (Fact.UNPARSABLE | Fact.OPAQUE) != 0,
         )
         return 0
@@ -60,7 +60,7 @@ cdef class Feed:
         cdef Units units = self.unit_parser.split(data, size)
         cdef uint8_t* grown
         cdef int kind
-        payload[0] = Payload(self.buffer, 0, False, False, False, False)
+        payload[0] = Payload(self.buffer, 0, False, False, False)
         while next_unit(&units):
             # A second view or an alpha plane would be a second picture. Frames are the base layer.
             if self.hevc and not in_base_layer(units.data, units.size):
@@ -77,10 +77,8 @@ cdef class Feed:
             if self.hevc and kind <= HEVC_LAST_SLICE:
                 payload.has_picture = True
                 payload.entry |= kind >= HEVC_FIRST_ENTRY
-                payload.reference |= payload.entry or kind & 1 != 0
             elif not self.hevc and 0 < kind <= H264_IDR_SLICE:
                 payload.has_picture = True
                 payload.entry |= kind == H264_IDR_SLICE
-                payload.reference |= units.data[0] & 0x60 != 0
         payload.data, payload.malformed = self.buffer, units.failed
         return 0

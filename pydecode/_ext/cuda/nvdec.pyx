@@ -28,6 +28,8 @@ cdef struct Awaited:
     int64_t tag
     # The slot of the last picture that the packet coded, or -1 if it repeats an earlier one.
     int slot
+    # Whether that picture was not decoded, so that its slot holds another.
+    bint skipped
 
 
 cdef int on_sequence(void* user, abi.nv_sequence* sequence) noexcept nogil:
@@ -204,7 +206,7 @@ cdef class NvdecDecoder(Decoder):
 
     cdef int take_picture(self, abi.nv_picture* picture) except -1 nogil:
         cdef Interest interest = self.audience.interest(self.audience.lane, self.tag)
-        cdef bint may_lead
+        cdef bint skipped, may_lead
         self.note("picture", picture.slot)
         self.pictures += 1
         if not self.started:
@@ -213,7 +215,16 @@ cdef class NvdecDecoder(Decoder):
             return self.slots.fail("NVDEC's parser gave a picture outside a known sequence", 0)
         if not self.feed.has_units and not self.fits(picture):
             return self.slots.fail("a picture has another size than its sequence", 0)
-        if self.skips and not self.needed and not self.payload.reference:
+        # H.264 and HEVC name all that a picture depends on. For the others, the driver carries
+        # state between reference pictures in ways that NVIDIA does not describe.
+        skipped = self.skips and not self.needed and (
+            self.feed.has_units or not picture.is_reference
+        )
+        if self.payload.has_picture and self.awaited_end > self.awaited_first:
+            self.awaited[(self.awaited_end - 1) % MAX_AWAITED] = Awaited(
+                self.tag, picture.slot, skipped
+            )
+        if skipped:
             return self.note("skip", picture.slot)
         self.slots.vacate(picture.slot)
         if self.codec == abi.NV_AV1:
@@ -221,10 +232,7 @@ cdef class NvdecDecoder(Decoder):
         if not self.slots.failed:
             may_lead = self.began_open and interest == Interest.NOT_A_FRAME
             self.slots.decode(picture, self.needed and not may_lead)
-        if not self.feed.has_units:
-            if self.payload.has_picture and self.awaited_end > self.awaited_first:
-                self.awaited[(self.awaited_end - 1) % MAX_AWAITED].slot = picture.slot
-        elif self.needed and interest >= Interest.WANTED:
+        if self.feed.has_units and self.needed and interest >= Interest.WANTED:
             self.slots.keep(self.tag, picture.slot, &self.geometry)
         return 0
 
@@ -244,6 +252,8 @@ cdef class NvdecDecoder(Decoder):
         if self.awaited_first == self.awaited_end or shown.slot not in (-1, slot):
             return self.slots.fail("NVDEC's parser showed a picture that no packet shows", 0)
         self.awaited_first += 1
+        if shown.skipped:
+            return 0
         if self.audience.interest(self.audience.lane, shown.tag) >= Interest.WANTED:
             self.slots.keep(shown.tag, slot, &self.geometry)
         return 0
@@ -271,7 +281,7 @@ cdef class NvdecDecoder(Decoder):
         cdef bytes headers = self.headers
         cdef const char* data = headers
         self.has_headers = False
-        self.payload = Payload(<const uint8_t*>data, len(headers), False, True, True, False)
+        self.payload = Payload(<const uint8_t*>data, len(headers), False, True, False)
         with nogil:
             return self.parse(self.payload.data, self.payload.size, 0)
 
@@ -286,7 +296,7 @@ cdef class NvdecDecoder(Decoder):
         elif self.payload.has_picture and not self.feed.has_units:
             if self.awaited_end - self.awaited_first == MAX_AWAITED:
                 self.slots.fail("NVDEC's parser shows no pictures", 0)
-            self.awaited[self.awaited_end % MAX_AWAITED] = Awaited(self.tag, -1)
+            self.awaited[self.awaited_end % MAX_AWAITED] = Awaited(self.tag, -1, False)
             self.awaited_end += 1
         # Without this flag the picture comes one packet late; with it, nothing may follow it.
         whole = self.feed.has_units and self.payload.has_picture

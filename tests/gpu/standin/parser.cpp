@@ -50,7 +50,9 @@ struct Units {
                 second = at;
             if (pictures <= 1) {
                 entry |= hevc ? kind >= 16 : kind == 5;
-                reference |= hevc ? kind >= 16 || kind & 1 : unit[0] & 0x60;
+                // Only other leading pictures may refer to one, and skipping it spoils those.
+                const bool leads = hevc && kind >= 6 && kind <= 9;
+                reference |= hevc ? kind >= 16 || (kind & 1 && !leads) : unit[0] & 0x60;
             }
         }
     }
@@ -218,9 +220,10 @@ struct Parser {
         } else if (is(cudaVideoCodec_AV1)) {
             // dav1d reveals only shown pictures, so hidden ones get no callback here.
             for (const Frame &frame : shown) {
+                const bool held_by_dav1d = av_buffer_get_ref_count(frame->buf[0]) > 1;
                 const Frame copy = new_frame();
                 av_frame_ref(copy.get(), frame.get());
-                offer(copy, *frame, frame->key_frame, true, damaged);
+                offer(copy, *frame, frame->key_frame, held_by_dav1d, damaged);
             }
         } else if (!has_units()) {
             for (const auto &[frame, own] : born)

@@ -16,6 +16,7 @@ from tests.gpu.suite.helpers import (
     expected,
     gpu_for,
     open_gpu,
+    open_without_nvdec,
 )
 from tests.helpers import ROOT, numbers
 
@@ -50,6 +51,27 @@ def test_av1_when_it_is_turned_on(name, monkeypatch):
     assert reader.stats.decoder == "nvdec"
 
 
+def test_av1_pictures_that_nothing_refers_to_are_not_decoded(driver, monkeypatch):
+    monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
+    name, decodes = "av1_hidden_frames", {}
+    for skips in "01":
+        monkeypatch.setenv("PYDECODE_NVDEC_SKIP", skips)
+        reader = open_gpu(name, gpu_for("av1"))
+        with counting(driver, DECODE) as calls:
+            for frames in ([9], [20, 23], [24], [25], [27], [31]):
+                assert_frames(reader[frames], name, frames)
+        assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
+        decodes[skips] = calls[DECODE]
+    assert decodes["1"] < decodes["0"]
+
+
+def test_av1_on_the_fallback_decodes_as_little_as_on_the_cpu():
+    name = "av1_hidden_frames"
+    on_cpu, reader = VideoReader(video(name)), open_without_nvdec(name)
+    assert numbers(reader[[31]]) == numbers(on_cpu[[31]]) == [31]
+    assert reader.stats.packets == on_cpu.stats.packets < 16
+
+
 @pytest.mark.parametrize("name", ["h264_bpyramid", "hevc_open_gop"])
 def test_only_needed_pictures_are_decoded_and_only_wanted_ones_mapped(name, driver):
     on_cpu, reader = VideoReader(video(name), num_threads=1), open_gpu(name)
@@ -57,8 +79,7 @@ def test_only_needed_pictures_are_decoded_and_only_wanted_ones_mapped(name, driv
         frames = reader[[19, 42, 67, 42]]
     assert numbers(frames) == numbers(on_cpu[[19, 42, 67, 42]]) == [19, 42, 67, 42]
     assert calls == {DECODE: reader.stats.packets, MAP: 3, LAUNCH: 3}
-    # HEVC's one leading picture that others refer to is decoded, though no wanted frame needs it.
-    assert reader.stats.packets - name.startswith("hevc") == on_cpu.stats.packets < 45
+    assert reader.stats.packets == on_cpu.stats.packets < 45
 
 
 def test_concealment_in_the_pictures_that_lead_an_open_gop_is_no_damage(tmp_path):
