@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydecode._ext.cuda.driver import Context
 from pydecode._ext.cuda.session import Session, query_limits
+from pydecode.cuda.idle import Idle
 
 IDLE_SESSIONS = 16
 IDLE_BYTES = 2**30
@@ -58,12 +59,9 @@ class Shape(NamedTuple):
 
 
 class SessionPool:
-    """Has no lock, for the same reason as MemoryCache."""
-
     def __init__(self, context: Context) -> None:
         self.context = context
-        # Oldest first.
-        self.idle: list[Session] = []
+        self.idle: Idle[Session] = Idle()
         self.known_limits: dict[Kind, Limits | None] = {}
 
     def limits(self, kind: Kind) -> Limits | None:
@@ -74,25 +72,7 @@ class SessionPool:
         return self.known_limits[kind]
 
     def take(self, shape: Shape) -> Session:
-        for session in self.idle[::-1]:
-            if session.shape.serves(shape) and self._remove(session):
-                return session
-        return Session(self.context, shape)
+        return self.idle.take(lambda each: each.shape.serves(shape)) or Session(self.context, shape)
 
     def give_back(self, session: Session) -> None:
-        self.idle.append(session)
-        total = 0
-        for count, each in enumerate(self.idle[::-1]):
-            total += each.shape.surface_bytes
-            if count and (total > IDLE_BYTES or count >= IDLE_SESSIONS):
-                self._remove(each)
-
-    def clear(self) -> None:
-        self.idle.clear()
-
-    def _remove(self, session: Session) -> bool:
-        try:
-            self.idle.remove(session)
-        except ValueError:
-            return False
-        return True
+        self.idle.put(session, lambda each: each.shape.surface_bytes, IDLE_SESSIONS, IDLE_BYTES)

@@ -54,9 +54,9 @@ class Gpu:
 
     def trim(self) -> None:
         self.resting.clear()
-        self.sessions.clear()
+        self.sessions.idle.clear()
         self.find_recipe.cache_clear()
-        self.memory.clear()
+        self.memory.idle.clear()
 
     def allocate(self, size: int) -> Memory:
         return self.with_room(lambda: self.memory.take(size))

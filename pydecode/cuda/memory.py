@@ -1,12 +1,9 @@
-"""GPU memory, with a small cache, because freeing it makes the driver wait for the whole GPU.
-
-Destructors return memory at any moment, even inside these methods. So there is no lock: each
-change to the cache is one list operation.
-"""
+"""GPU memory, with a small cache, because freeing it makes the driver wait for the whole GPU."""
 
 from __future__ import annotations
 
 from pydecode._ext.cuda.driver import Allocation, Context
+from pydecode.cuda.idle import Idle
 
 CACHE_BYTES = 256 * 2**20
 CACHE_BLOCKS = 64
@@ -32,36 +29,19 @@ def _size_class(size: int) -> int:
 class MemoryCache:
     def __init__(self, context: Context) -> None:
         self.context = context
-        # Oldest first.
-        self.idle: list[Allocation] = []
+        self.idle: Idle[Allocation] = Idle()
 
     def take(self, size: int) -> Memory:
         size = _size_class(size)
-        for allocation in self.idle[::-1]:
-            if allocation.size == size and self._remove(allocation):
-                # Its last consumer may have let go with kernels still queued on it.
-                if allocation.shared:
-                    self.context.finish()
-                    allocation.shared = False
-                return Memory(allocation, self)
-        return Memory(Allocation(self.context, size), self)
+        allocation = self.idle.take(lambda each: each.size == size)
+        if allocation is None:
+            allocation = Allocation(self.context, size)
+        elif allocation.shared:
+            # Its last consumer may have let go with kernels still queued on it.
+            self.context.finish()
+            allocation.shared = False
+        return Memory(allocation, self)
 
     def give_back(self, allocation: Allocation) -> None:
-        if allocation.size > CACHE_BYTES:
-            return
-        self.idle.append(allocation)
-        total = 0
-        for count, each in enumerate(self.idle[::-1]):
-            total += each.size
-            if total > CACHE_BYTES or count >= CACHE_BLOCKS:
-                self._remove(each)
-
-    def clear(self) -> None:
-        self.idle.clear()
-
-    def _remove(self, allocation: Allocation) -> bool:
-        try:
-            self.idle.remove(allocation)
-        except ValueError:
-            return False
-        return True
+        if allocation.size <= CACHE_BYTES:
+            self.idle.put(allocation, lambda each: each.size, CACHE_BLOCKS, CACHE_BYTES)
