@@ -16,7 +16,7 @@ from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import DecoderSetup, Stream
 from pydecode.limits import MAX_PIXELS, memory_limit, usable_cpus
-from pydecode.ndarray import HostArray
+from pydecode.ndarray import HostArray, _check_out
 from pydecode.schedule import Staffing, staff_cpu
 
 
@@ -40,19 +40,13 @@ class HostBatch:
 def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[Any, Any]:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(out, torch.Tensor):
-        if out.device.type != "cpu" or out.requires_grad:
-            raise ValueError("out must be on the CPU, as this reader is, and need no gradient")
-        if str(out.dtype) != f"torch.{dtype}":
-            raise ValueError(f"out must have dtype {dtype}, not {out.dtype}")
-        out = out.numpy()
+        if out.device.type != "cpu":
+            raise ValueError(f"out must be on the CPU, as this reader is, not on {out.device}")
+        _check_out(out, shape, dtype)
+        return np.asarray(out.numpy())
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
-    if out.shape != shape or out.dtype != dtype:
-        raise ValueError(
-            f"out must have shape {shape} and dtype {dtype}, not {out.shape} and {out.dtype}"
-        )
-    if not (out.flags.c_contiguous and out.flags.writeable and out.flags.aligned):
-        raise ValueError("out must be C-contiguous and writable")
+    _check_out(out.__array_interface__, shape, dtype)
     return out
 
 

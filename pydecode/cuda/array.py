@@ -16,19 +16,15 @@ from pydecode.context import CPU, GPU, DECORDContext
 from pydecode.cuda.errors import reporting
 from pydecode.cuda.gpu import Gpu, get_gpu
 from pydecode.cuda.memory import Memory
-from pydecode.ndarray import NDArray
+from pydecode.ndarray import NDArray, _contiguous_strides
 
 Shape = tuple[int, ...]
-
-
-def contiguous_strides(shape: Shape, dtype: np.dtype[Any]) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
 
 
 def _from_host(device_id: int, array: np.ndarray[Any, Any]) -> GpuArray:
     with reporting(f"Error copying frames to gpu({device_id})"):
         gpu = get_gpu(device_id)
-        strides = contiguous_strides(array.shape, array.dtype)
+        strides = _contiguous_strides(array.shape, array.dtype)
         return GpuArray(gpu, gpu.upload(array), 0, array.shape, strides, array.dtype)
 
 
@@ -52,7 +48,7 @@ class GpuArray(NDArray):
     @classmethod
     def _empty(cls, gpu: Gpu, shape: Shape, dtype: np.dtype[Any]) -> GpuArray:
         memory = gpu.allocate(math.prod(shape) * dtype.itemsize)
-        return cls(gpu, memory, 0, shape, contiguous_strides(shape, dtype), dtype)
+        return cls(gpu, memory, 0, shape, _contiguous_strides(shape, dtype), dtype)
 
     @property
     def ctx(self) -> DECORDContext:
@@ -78,7 +74,7 @@ class GpuArray(NDArray):
 
     @property
     def _interface(self) -> dict[str, Any]:
-        is_contiguous = self.strides == contiguous_strides(self.shape, self.dtype)
+        is_contiguous = self.strides == _contiguous_strides(self.shape, self.dtype)
         return {
             "version": 3,
             "shape": self.shape,

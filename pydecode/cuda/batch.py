@@ -10,9 +10,10 @@ import numpy as np
 
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError, Queue
 from pydecode.bridge import hand_over
-from pydecode.cuda.array import GpuArray, contiguous_strides
+from pydecode.cuda.array import GpuArray
 from pydecode.cuda.errors import reporting
 from pydecode.cuda.gpu import Gpu
+from pydecode.ndarray import _check_out
 
 Shape = tuple[int, ...]
 
@@ -42,23 +43,13 @@ def _new_tensor(gpu: Gpu, shape: Shape, dtype: str) -> Target:
     return _from_torch(torch, tensor)
 
 
-def _check_layout(shape: Shape, dtype: str, found: tuple[Shape, str], is_plain: bool) -> None:
-    if found != (shape, dtype):
-        raise ValueError(
-            f"out must have shape {shape} and dtype {dtype}, not {found[0]} and {found[1]}"
-        )
-    if not is_plain:
-        raise ValueError("out must be C-contiguous and writable")
-
-
 def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
     torch = sys.modules.get("torch")
     misplaced = f"out must be on gpu({gpu.context.ordinal}), as this reader is"
     if torch is not None and isinstance(out, torch.Tensor):
         if (out.device.type, out.device.index) != ("cuda", gpu.context.ordinal):
             raise ValueError(f"{misplaced}, not on {out.device}")
-        found = tuple(out.shape), str(out.dtype).removeprefix("torch.")
-        _check_layout(shape, dtype, found, out.is_contiguous() and not out.requires_grad)
+        _check_out(out, shape, dtype)
         return _from_torch(torch, out)
     interface = out._interface if isinstance(out, GpuArray) else None
     interface = interface or getattr(out, "__cuda_array_interface__", None)
@@ -67,12 +58,8 @@ def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
             f"{misplaced}: a torch tensor, or an array with __cuda_array_interface__;"
             f" not {type(out).__name__}"
         )
-    (address, read_only), found_type = interface["data"], np.dtype(interface["typestr"])
-    plain = contiguous_strides(shape, found_type)
-    strides = interface.get("strides") or plain
-    is_contiguous = all(a == b or n < 2 for a, b, n in zip(strides, plain, shape, strict=False))
-    is_plain = is_contiguous and not read_only and address % found_type.itemsize == 0
-    _check_layout(shape, dtype, (tuple(interface["shape"]), str(found_type)), is_plain)
+    _check_out(interface, shape, dtype)
+    address = interface["data"][0]
     if math.prod(shape) and not gpu.context.holds(address):
         raise ValueError(misplaced)
     if isinstance(out, GpuArray):
