@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pydecode import PydecodeError, VideoReader
-from tests.corpus import CASES, MissingEncoderError, video
+from tests.corpus import CASES, video
 from tests.gpu.suite.helpers import (
     ALL_CODECS,
     allowing_fallback,
@@ -26,18 +26,15 @@ def blocks(frames):
     return whole.reshape(count, height // 8, 8, width // 8, 8, 3).mean(axis=(2, 4))
 
 
-def open_on_cpu(name, **options):
-    try:
-        return VideoReader(video(name), num_threads=1, **options)
-    except MissingEncoderError as error:
-        pytest.skip(str(error))
+def open_on_cpu(name):
+    return VideoReader(video(name), num_threads=1, on_error="black")
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.damaged])
 def test_sound_files(name, monkeypatch, all_engines):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
     # A few of these lose frames, by being cut off or spliced.
-    on_cpu = open_on_cpu(name, on_error="black")
+    on_cpu = open_on_cpu(name)
     truth, rng = expected(name), random.Random(name)
     # swscale interpolates chroma that is this coarse, where the kernel repeats it.
     limit = 4 if on_cpu.metadata.pixel_format == "yuv410p" else 2.5
@@ -61,7 +58,7 @@ def test_sound_files(name, monkeypatch, all_engines):
 def test_damaged_files(name, monkeypatch, all_engines):
     """Outside the damage, frames are the original's; a loss is the same loss as on the CPU."""
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
-    case, on_cpu = CASES[name], open_on_cpu(name, on_error="black")
+    case, on_cpu = CASES[name], open_on_cpu(name)
     wanted = on_cpu[:]
     with allowing_fallback():
         reader = open_gpu(name, gpu_for("av1") or 0, on_error="black")
