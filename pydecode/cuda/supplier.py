@@ -165,7 +165,9 @@ class Supplier:
             return first.width, first.height
         is_resized = self._varies and any(abs(own - parsed) >= 16 for own, parsed in sides)
         # The other codecs have no crop, and the decoder checks each picture's own size.
-        return (width, height) if is_resized or self.kind.codec not in WITH_PARAMETER_SETS else (0, 0)
+        return (
+            (width, height) if is_resized or self.kind.codec not in WITH_PARAMETER_SETS else (0, 0)
+        )
 
     def _color(self, matrix: int, full_range: bool) -> tuple[int, bool]:
         """Prefer libavcodec's too: the parser knows no container's tags, and invents defaults."""

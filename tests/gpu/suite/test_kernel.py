@@ -206,5 +206,8 @@ def test_natural_1080p_footage_is_close_to_the_cpu_path(clip, codec, tmp_path):
     for chosen in [FrameFormat(), FrameFormat(224, channels="gray"), *shrunk]:
         levels = distance(open_gpu(path, format=chosen)[:], VideoReader(path, format=chosen)[:])
         print(f"{levels:.2f} levels for {chosen}")
-        # Here swscale picks one chroma sample for every two output pixels, and the kernel two.
-        assert levels < (4 if chosen.interpolation == "nearest" else 2.5)
+        # swscale is 2 levels too dark, and here also gives two output pixels one chroma sample.
+        assert levels < (3 if chosen.interpolation == "nearest" else 2.5)
+    # In luma alone, the two pick the same samples.
+    gray = FrameFormat(224, 224, "nearest", "gray")
+    assert distance(open_gpu(path, format=gray)[:], VideoReader(path, format=gray)[:]) < 0.5
