@@ -54,8 +54,6 @@ STRUCT(nv_decoder_options, CUVIDDECODECREATEINFO,
        FIELD(codec, CodecType) FIELD(chroma, ChromaFormat) FIELD(flags, ulCreationFlags)
        FIELD(extra_depth, bitDepthMinus8) FIELD(surface_format, OutputFormat)
        FIELD(max_width, ulMaxWidth) FIELD(max_height, ulMaxHeight)
-       FIELD(left, display_area.left) FIELD(top, display_area.top)
-       FIELD(right, display_area.right) FIELD(bottom, display_area.bottom)
        FIELD(target_width, ulTargetWidth) FIELD(target_height, ulTargetHeight))
 STRUCT(nv_sequence, CUVIDEOFORMAT,
        FIELD(codec, codec) FIELD(progressive, progressive_sequence) FIELD(chroma, chroma_format)

@@ -1,6 +1,6 @@
 # vendor/abi/cuda_driver.h and cuvid.h, for Cython.
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "abi/cuda_driver.h" nogil:
@@ -87,7 +87,6 @@ cdef extern from "abi/cuvid.h" nogil:
         uint64_t coded_width, coded_height, decode_surfaces
         int32_t codec, chroma
         uint64_t flags, extra_depth, max_width, max_height
-        int16_t left, top, right, bottom
         int32_t surface_format
         uint64_t target_width, target_height, output_surfaces
 

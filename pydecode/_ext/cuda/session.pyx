@@ -61,10 +61,10 @@ cdef class Session:
         options.codec, options.chroma = CODECS[shape.kind.codec], chroma_format(shape.kind)
         options.extra_depth = shape.kind.depth - 8
         options.surface_format = surface_format(shape.kind)
-        # The whole coded picture, unscaled: a crop set here would stick to the next file too.
+        # The whole coded picture, unscaled. The area to show stays unset: a crop would stick to
+        # the next file too, and an area of odd height has been seen to lose its last row.
         options.coded_width = options.max_width = options.target_width = shape.width
         options.coded_height = options.max_height = options.target_height = shape.height
-        options.right, options.bottom = shape.width, shape.height
         options.decode_surfaces, options.output_surfaces = shape.slots, 1
         options.flags = abi.NV_USE_ENGINES
         with context, nogil:

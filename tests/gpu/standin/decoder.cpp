@@ -134,14 +134,12 @@ CUresult cuvidCreateDecoder(CUvideodecoder *handle, CUVIDDECODECREATEINFO *info)
     CUVIDDECODECAPS caps = {info->CodecType, info->ChromaFormat, unsigned(info->bitDepthMinus8)};
     fill_caps(&caps);
     const auto width = info->ulWidth, height = info->ulHeight;
-    const auto &area = info->display_area;
     REQUIRE(!info->Reserved1 && is_zero(info->Reserved2), "reserved fields must be zero")
     REQUIRE(caps.bIsSupported && caps.nOutputFormatMask >> info->OutputFormat & 1, "unsupported")
     REQUIRE(caps.nMinWidth <= width && width <= caps.nMaxWidth, "the width is out of range")
     REQUIRE(caps.nMinHeight <= height && height <= caps.nMaxHeight, "the height is out of range")
     REQUIRE(info->ulMaxWidth >= width && info->ulMaxHeight >= height, "the maximum is too small")
-    REQUIRE(!area.left && !area.top && size_t(area.right) == width && size_t(area.bottom) == height,
-            "a crop would stick to the decoder")
+    REQUIRE(is_zero(info->display_area), "an area sticks to the decoder, and an odd one is scaled")
     REQUIRE(info->ulTargetWidth == width && info->ulTargetHeight == height &&
                 is_zero(info->target_rect), "the built-in scaler must not be used")
     REQUIRE(info->ulNumDecodeSurfaces - 1 < 32 && info->ulNumOutputSurfaces, "a bad surface count")
