@@ -4,6 +4,8 @@ import pickle
 import shutil
 import subprocess
 import sys
+from collections.abc import Collection
+from dataclasses import is_dataclass
 
 import numpy as np
 import pytest
@@ -202,3 +204,11 @@ def test_workers_need_neither_ray_nor_torch_to_load_a_job():
     loaded = subprocess.check_output(command, input=pickle.dumps(job())).decode().split()
     assert "pydecode.ray.tasks" in loaded
     assert not {"ray", "torch"} & set(loaded)
+
+
+def test_a_job_shows_no_credential_to_rays_event_log():
+    """Ray takes dataclasses, mappings and sequences apart, and prints anything else."""
+    secret = job(options={"storage_options": {"secret": "SECRET"}})
+    assert not is_dataclass(secret)
+    assert not isinstance(secret, Collection)
+    assert "SECRET" not in str(secret)

@@ -11,6 +11,7 @@ from pydecode.arguments import one_of, positive_integer
 from pydecode.context import GPU, as_context, gpu
 from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
+from pydecode.index.store import IndexChoice
 from pydecode.ray.paths import AnyPath, expand, location_of
 from pydecode.ray.tasks import POLICIES, Job, decode_pieces, plan_videos
 from pydecode.sampling import Sampling
@@ -38,7 +39,7 @@ def read_videos(
     width: int = -1,
     height: int = -1,
     on_error: str = "raise",
-    index: str | os.PathLike[str] | bool = "auto",
+    index: IndexChoice = "auto",
     storage_options: Mapping[str, Any] | None = None,
     packets_per_task: int = 2000,
     ray_remote_args: Mapping[str, Any] | None = None,
@@ -61,7 +62,7 @@ def read_videos(
     one_of("on_error", on_error, POLICIES)
     if not isinstance(format, FrameFormat | None):
         raise TypeError(f"format must be a FrameFormat, not {format!r}")
-    if not isinstance(index, bool) and index != "auto":
+    if isinstance(index, str | os.PathLike) and index != "auto":
         index = location_of(os.fspath(index))
     files = expand(paths, storage_options or {})
     ray = _import_ray()

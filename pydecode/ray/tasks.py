@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import pickle
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,14 +27,20 @@ logger = logging.getLogger("pydecode.ray")
 Batch = dict[str, Any]
 
 
-@dataclass(frozen=True)
 class Job:
-    sampling: Sampling
-    on_error: str
-    packets_per_task: int
-    batch_bytes: int
-    # For VideoReader.
-    reader_options: Mapping[str, Any]
+    """No dataclass: Ray would write its fields, credentials included, into its event log."""
+
+    def __init__(
+        self,
+        sampling: Sampling,
+        on_error: str,
+        packets_per_task: int,
+        batch_bytes: int,
+        reader_options: Mapping[str, Any],
+    ) -> None:
+        self.sampling, self.on_error = sampling, on_error
+        self.packets_per_task, self.batch_bytes = packets_per_task, batch_bytes
+        self.reader_options = reader_options
 
 
 def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:

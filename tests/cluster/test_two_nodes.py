@@ -98,6 +98,10 @@ def test_one_video_is_split_at_keyframes_over_both_nodes(long_video, tmp_path):
     assert len({row["node"] for row in rows}) == 2
 
 
+def test_a_frame_index_may_be_passed(long_video):
+    assert read_videos(long_video, count=2, index=VideoReader(long_video).frame_index).count() == 2
+
+
 def test_blocks_are_bounded(long_video):
     batches = read_videos(long_video).iter_batches(batch_size=None)
     sizes = [batch["frame"].nbytes for batch in batches]
