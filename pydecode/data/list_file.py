@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydecode.errors import open_error
-from pydecode.listing import VIDEO_EXTENSIONS, has_video_extension
+from pydecode.listing import VIDEO_EXTENSIONS, has_video_extension, shown
+from pydecode.source import is_remote
 
 DELIMITERS = "\t;,"
 # Column names, in lower case without punctuation. Of several, the earliest here is taken.
@@ -58,6 +59,8 @@ def read_rows(file: str) -> list[Row]:
 
 def read_lines(file: str) -> list[Line]:
     """The lines that hold something."""
+    if is_remote(file):
+        raise open_error(shown(file), "a list or a folder of classes must be local")
     try:
         text = Path(file).read_text("utf-8-sig", "surrogateescape")
     except OSError as error:

@@ -188,3 +188,8 @@ def test_class_folders(tmp_path, caplog):
         LabeledVideoPaths.from_path(tmp_path, classes=["b"])
     with pytest.raises(ValueError, match="has no class folders"):
         LabeledVideoPaths.from_path(tmp_path / "b" / "deep")
+
+
+def test_a_list_at_a_url_is_refused_without_its_token():
+    with pytest.raises(RuntimeError, match=r"train\.csv\?\.\.\..* must be local"):
+        LabeledVideoPaths.from_path("memory://lists/train.csv?token=SECRET")
