@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -11,14 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from pydecode import bridge
-from pydecode._ext.report import MediaError
 from pydecode.arguments import check_output, lenient_integer
-from pydecode.audio_track import Samples, Track
+from pydecode.audio_track import Samples, Track, open_track
 from pydecode.context import DECORDContext, as_context, cpu
-from pydecode.errors import OpenError, open_error
+from pydecode.errors import OpenError
 from pydecode.indices import frame_number, frame_numbers, is_scalar
 from pydecode.ndarray import HostArray
-from pydecode.source import Uri, open_source
+from pydecode.source import Uri, open_source, reusable
 from pydecode.video import VideoReader
 
 # Beyond any real recording; swresample's buffers grow with the ratio of the rates.
@@ -33,14 +31,7 @@ def _open_track(
     uri: Uri, sample_rate: int, mono: bool, lazy: bool, storage_options: Mapping[str, Any] | None
 ) -> Track:
     try:
-        source = open_source(uri, lazy, storage_options)
-        try:
-            return Track(source, sample_rate, mono)
-        except BaseException as error:
-            source.storage.close()
-            if isinstance(error, MediaError | MemoryError):
-                raise open_error(source.name, error) from None
-            raise
+        return open_track(open_source(uri, lazy, storage_options), sample_rate, mono)
     except OpenError as error:
         # Callers match decord's wording.
         error.args = (f"{error} (ERROR opening it for audio)",)
@@ -189,9 +180,7 @@ class AVReader:
             for name in ("output", "storage_options")
             if name in video_options
         }
-        # Two readers cannot share one file object's position, so it is always read whole.
-        if hasattr(uri, "read") and not isinstance(uri, io.TextIOBase):
-            uri = uri.read()
+        uri = reusable(uri)
         # pytorchvideo reads these two by their mangled names.
         self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
         try:

@@ -18,6 +18,7 @@ from pydecode.errors import DecodeError, NoAudioError, open_error
 from pydecode.guard import Guarded
 from pydecode.index.table import Places
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS, memory_limit
+from pydecode.remote.storage import expecting
 from pydecode.source import Source
 
 Samples = NDArray[np.float32]
@@ -56,10 +57,21 @@ def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
     )
 
 
+def open_track(source: Source, sample_rate: int, mono: bool) -> Track:
+    """Closes the source if it fails."""
+    try:
+        return Track(source, sample_rate, mono)
+    except BaseException as error:
+        source.storage.close()
+        if isinstance(error, MediaError | MemoryError):
+            raise open_error(source.name, error) from None
+        raise
+
+
 def _reopen(source: Source, sample_rate: int, mono: bool, digest: bytes) -> Track:
     if source.digest() != digest:
         raise open_error(source.name, "it has changed since its reader was pickled")
-    return Track(source, sample_rate, mono)
+    return open_track(source, sample_rate, mono)
 
 
 class Track(Guarded):
@@ -223,7 +235,9 @@ class Track(Guarded):
         first, last = max(start, 0), min(stop, self.length)
         if first >= last:
             return self._silence(max(stop - start, 0))
-        samples = self._read_inside(first, last)
+        # No ranges are planned, but a wait for a server must end when the reader closes.
+        with expecting(self.storage, (), halt=self.halt):
+            samples = self._read_inside(first, last)
         if (first, last) == (start, stop):
             return samples
         out = self._silence(stop - start)

@@ -20,7 +20,7 @@ from pydecode.arguments import lenient_integer
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
 from pydecode.ndarray import HostArray
-from pydecode.source import Uri
+from pydecode.source import Uri, reusable
 from pydecode.video import VideoReader
 
 IN_ORDER, INTERLEAVED, SHUFFLED = 0, 1, 2
@@ -113,8 +113,7 @@ class VideoLoader:
             raise ArgumentError(f"shape must be (frames, height, width, 3), not {shape!r}")
         if shuffle not in (IN_ORDER, INTERLEAVED, SHUFFLED):
             raise PydecodeError(f"Invalid shuffle mode: {shuffle!r}; it must be 0, 1 or 2")
-        # A file object can be read only once, but its video may be opened many times.
-        self._uris = [uri.read() if hasattr(uri, "read") else uri for uri in uris]
+        self._uris = [reusable(uri) for uri in uris]
         self._contexts, self._size, self._shuffle = contexts, sides[1:3], shuffle
         gaps = max(lenient_integer("interval", interval), 0), max(lenient_integer("skip", skip), 0)
         self._spacing = _Spacing(sides[0], *gaps)

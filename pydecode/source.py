@@ -76,15 +76,18 @@ def open_source(
         source = _open_bytes(bytes(uri), None)
     elif not hasattr(uri, "read"):
         raise TypeError(f"uri must be a path, a URL, bytes or a file object; not {uri!r:.60}")
-    elif isinstance(uri, io.TextIOBase):
-        raise TypeError("the file object is in text mode: open it with 'rb'")
     elif lazy:
-        source = _open_lazily(uri, None)
+        source = _open_lazily(_binary(uri), None)
     else:
-        source = _open_bytes(_checked_bytes(uri.read()), getattr(uri, "name", None))
+        source = _open_bytes(_read_whole(uri), getattr(uri, "name", None))
     if not source.storage.size:
         raise open_error(source.name, "it is empty")
     return source
+
+
+def reusable(uri: Uri) -> Uri:
+    """For a video that is opened more than once: a file object can be read only once."""
+    return _read_whole(uri) if hasattr(uri, "read") else uri
 
 
 def is_remote(text: str) -> bool:
@@ -154,6 +157,16 @@ def _checked_bytes(data: object) -> bytes:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"the file object's read() gave {type(data).__name__}, not bytes")
     return bytes(data)
+
+
+def _binary(file: Any) -> Any:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("the file object is in text mode: open it with 'rb'")
+    return file
+
+
+def _read_whole(file: Any) -> bytes:
+    return _checked_bytes(_binary(file).read())
 
 
 def _describe(size: int, name: object) -> str:

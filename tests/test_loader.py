@@ -1,3 +1,4 @@
+import io
 import os
 import pickle
 import shutil
@@ -129,3 +130,8 @@ def test_bad_arguments():
         loader(0, "a.mp4")
     with pytest.raises(AssertionError, match="shape must be"):
         VideoLoader(["a.mp4"], cpu(), (2, 3, 72, 96), 0, 0, 0)
+
+
+def test_a_file_in_text_mode_is_refused():
+    with pytest.raises(TypeError, match="text mode"):
+        VideoLoader([io.StringIO("a.mp4")], cpu(), (2, 32, 32, 3), 0, 0, 0)

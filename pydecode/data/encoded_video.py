@@ -15,7 +15,7 @@ from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
 from pydecode.listing import base_name
 from pydecode.sampling import ROUNDING
-from pydecode.source import Uri
+from pydecode.source import Uri, reusable
 from pydecode.video import VideoReader
 
 # What pytorchvideo's decord backend resamples to. Its others keep the source's rate.
@@ -55,8 +55,8 @@ class EncodedVideo:
     ) -> None:
         if num_frames is not None:
             positive_integer("num_frames", num_frames)
-        if decode_audio and hasattr(file, "read"):
-            file = file.read()  # Two readers need it.
+        if decode_audio:
+            file = reusable(file)
         self._name, self._decode_video, self._num_frames = video_name, decode_video, num_frames
         self._format: FrameFormat | None = reader_options.get("format")
         self._reader = VideoReader(file, output="torch", **reader_options)

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ import trustme
 from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode.errors import ClosedError, DecodeError
 from pydecode.index import cache
-from pydecode.remote import http, origin
+from pydecode.remote import buffer, http, origin
 from tests.oracle import reference_frames
 from tests.remote.server import Server
 
@@ -239,6 +240,27 @@ def test_a_stalled_read_can_be_stopped(server, long_video, local, error):
     if error is KeyboardInterrupt:
         server.always = None
         assert np.array_equal(reader[SPREAD], local[SPREAD])
+
+
+@pytest.mark.timeout(60)
+def test_closing_stops_a_stalled_read_of_sound(server, long_video, monkeypatch):
+    monkeypatch.setattr(buffer, "MAX_SPENT_BYTES", 2**18)
+    reader = AudioReader(server.put(long_video), storage_options={"timeout": 1000})
+    server.always = "stall"
+    pool = ThreadPoolExecutor(1)
+    read = pool.submit(reader.get_batch, [900_000])
+    server.is_stalling.wait()
+    reader.close()
+    assert isinstance(read.exception(), ClosedError)
+    pool.shutdown()
+
+
+def test_a_failure_in_unpickling_sound_names_the_file(server, long_video):
+    pickled = pickle.dumps(AudioReader(server.put(long_video)))
+    server.faults += [None] * 9
+    server.always = 503
+    with pytest.raises(PydecodeError, match=rf"{server.root}/video.*503"):
+        pickle.loads(pickled)
 
 
 @pytest.mark.parametrize("validator", ["ETag", "Last-Modified"])
