@@ -61,10 +61,10 @@ def test_errors_name_no_credential(server, clip, fault):
 
 def test_a_file_system_does_not_quote_where_a_redirect_led(server, clip):
     server.put(clip)
-    server.redirects["/video"] = "/elsewhere?signature=SECRET"
-    server.faults += [None, 400]
-    with pytest.raises(PydecodeError, match="400") as caught:
-        VideoReader(f"dir://video::{server.root}")
+    with Server() as mirror:
+        server.redirects["/video"], mirror.always = f"{mirror.root}/video?signature=SECRET", 400
+        with pytest.raises(PydecodeError, match=f"400.*{mirror.root}") as caught:
+            VideoReader(f"dir://video::{server.root}")
     assert "SECRET" not in str(caught.value)
 
 
