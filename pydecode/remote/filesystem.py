@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from pydecode.remote.origin import CHANGED, PASSING_STATUSES, persist
-from pydecode.remote.outage import OUTAGE_CODES, SHORTAGE_CODES, OutageError
+from pydecode.remote.filesystem_errors import plain_errors
+from pydecode.remote.origin import CHANGED, persist
+from pydecode.remote.outage import OutageError
 from pydecode.remote.storage import RemoteStorage
-from pydecode.remote.urls import scrub
 
 # What file systems call a file's version, the most telling first.
 STAMP_KEYS = (
@@ -24,60 +24,9 @@ STAMP_KEYS = (
 DEADLINE_SECONDS = 30.0
 SLOW_BYTES_PER_SECOND = 16384
 
-# By name, since the clients are optional: Python's, botocore's, aiohttp's and Azure's.
-CONNECTION_ERRORS = {
-    *("ConnectionError", "TimeoutError", "gaierror", "HTTPClientError", "IncompleteReadError"),
-    *("ClientConnectionError", "ClientPayloadError", "ServiceRequestError", "ServiceResponseError"),
-}
-
 # fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
 _locks: dict[object, threading.Lock] = {}
 os.register_at_fork(after_in_child=_locks.clear)
-
-
-def _status(error: BaseException) -> object:
-    """The HTTP status, wherever botocore, aiohttp, gcsfs or Azure's client keeps it."""
-    if isinstance(response := getattr(error, "response", None), dict):
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    found = (getattr(error, name, None) for name in ("status", "status_code", "code"))
-    return next(filter(None, found), None)
-
-
-def _outage_behind(error: BaseException) -> BaseException | None:
-    """The client's own error, if that is of a server that cannot be reached or is in trouble."""
-    names = {kind.__name__ for kind in type(error).__mro__}
-    if names & CONNECTION_ERRORS or _status(error) in PASSING_STATUSES:
-        return error
-    # s3fs gives EIO to any answer that it has no name for, so a cause knows better.
-    if error.__cause__ is not None:
-        return _outage_behind(error.__cause__)
-    return error if getattr(error, "errno", None) in OUTAGE_CODES + SHORTAGE_CODES else None
-
-
-def _plain_error(error: Exception, url: str) -> OSError:
-    """Each file system has exceptions of its own, which may quote the URL."""
-    if isinstance(error, TimeoutError):
-        return TimeoutError("the server timed out")
-    # Over HTTP, fsspec reports any failure as a missing file.
-    outage = _outage_behind(error)
-    text = " ".join(scrub(str(outage or error), url).split()) or type(outage or error).__name__
-    if isinstance(error, ConnectionError):
-        return ConnectionError(text)
-    if outage:
-        return OutageError(text)  # These clients have made their own attempts.
-    if isinstance(error, FileNotFoundError):
-        return FileNotFoundError("there is no such file")
-    return PermissionError(text) if isinstance(error, PermissionError) else OSError(text)
-
-
-@contextmanager
-def _plain_errors(url: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise _plain_error(error, url) from None
 
 
 def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
@@ -89,7 +38,7 @@ def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
             "such a URL needs fsspec and its driver: pip install fsspec, and s3fs for s3://"
             " or gcsfs for gs://"
         ) from None
-    with _plain_errors(url):
+    with plain_errors(url):
         return url_to_fs(url, **options)
 
 
@@ -113,7 +62,7 @@ def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
     system, path = connect(url, options)
     from fsspec import AbstractFileSystem
 
-    with _plain_errors(url):
+    with plain_errors(url):
         if type(system).async_impl or type(system).find is not AbstractFileSystem.find:
             if not system.isdir(path):
                 return None
@@ -143,7 +92,7 @@ class _Link:
         return _locks.setdefault(type(self.system), threading.Lock())
 
     def version(self) -> tuple[int, str]:
-        with self._turn(), _plain_errors(self.url):
+        with self._turn(), plain_errors(self.url):
             self.system.invalidate_cache(self.path)
             deadline = {"timeout": DEADLINE_SECONDS} if self.is_async else {}
             info = self.system.info(self.path, **deadline)
@@ -167,7 +116,7 @@ class _Link:
         return file
 
     def read(self, start: int, stop: int, size: int) -> bytes:
-        with self._turn(), _plain_errors(self.url):
+        with self._turn(), plain_errors(self.url):
             if self.is_async:
                 seconds = DEADLINE_SECONDS + (stop - start) / SLOW_BYTES_PER_SECOND
                 return bytes(
