@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.cli.contact_sheet import draw_sheet, tile_size
-from pydecode.source import open_source
+from pydecode.listing import shown
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
 TILES = 12
@@ -70,7 +70,7 @@ def make_sample(path: Path) -> None:
 
 
 def show(video: str) -> None:
-    name = open_source(video).name
+    name = shown(video)
     with VideoReader(video) as reader:
         metadata, index = reader.metadata, reader.frame_index
     numbers = np.linspace(0, len(index) - 1, min(TILES, len(index))).round().astype(int).tolist()
