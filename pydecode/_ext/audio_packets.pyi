@@ -3,6 +3,7 @@ from typing import Any
 from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
 from pydecode._ext.packets import PacketReader
+from pydecode._ext.rows import RowReader
 from pydecode._ext.storage import Storage
 
 ROW_FIELDS: list[tuple[str, str]]
@@ -11,7 +12,6 @@ def open_audio(storage: Storage, halt: Halt, max_pixels: int) -> Demuxer | None:
 
 class AudioPackets(PacketReader): ...
 
-class AudioScanner:
+class AudioScanner(RowReader):
     def __init__(self, demuxer: Demuxer) -> None: ...
     def describe(self) -> dict[str, Any]: ...
-    def read_rows(self, max_packets: int) -> bytearray: ...

@@ -1,6 +1,5 @@
 """Finding a file's audio stream, listing its packets, and getting them again."""
 
-from libc.errno cimport ENOMEM
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from pydecode._ext cimport libav as av
@@ -8,6 +7,7 @@ from pydecode._ext.demux cimport Demuxer, fingerprint
 from pydecode._ext.halt cimport Halt
 from pydecode._ext.packets cimport PacketReader
 from pydecode._ext.report cimport check
+from pydecode._ext.rows cimport RowReader
 from pydecode._ext.storage cimport Storage
 
 from pydecode._ext.report import MediaError
@@ -33,9 +33,6 @@ ROW_FIELDS = [
     ("position", "i8"), ("pts", "i8"), ("duration", "i4"), ("size", "i4"), ("fingerprint", "u4"),
     ("samples", "i4"), ("skip", "u4"), ("padding", "u4"), ("key", "?"), ("discard", "?"),
 ]
-
-cdef enum:
-    BLOCK_ROWS = 1024
 
 
 cdef inline uint32_t little_endian(const uint8_t* data) noexcept nogil:
@@ -77,21 +74,16 @@ cdef class AudioPackets(PacketReader):
         return True
 
 
-cdef class AudioScanner:
-    cdef Demuxer demuxer
+cdef class AudioScanner(RowReader):
     cdef av.AVStream* stream
-    cdef av.AVPacket* packet
     cdef av.AVCodecParserContext* parser
     cdef av.AVCodecContext* parser_setup
 
     def __cinit__(self, Demuxer demuxer not None):
-        if demuxer.stream_index < 0:
-            raise ValueError("the demuxer has no stream selected")
-        self.demuxer = demuxer
+        self.row_bytes = sizeof(Row)
         self.stream = demuxer.context.streams[demuxer.stream_index]
-        self.packet = av.av_packet_alloc()
         self.parser_setup = av.avcodec_alloc_context3(NULL)
-        if not self.packet or not self.parser_setup:
+        if not self.parser_setup:
             raise MemoryError
         check(av.avcodec_parameters_to_context(self.parser_setup, self.stream.codecpar), NULL)
         cdef int codec = self.stream.codecpar.codec_id
@@ -103,7 +95,6 @@ cdef class AudioScanner:
             self.parser.flags |= av.PARSER_FLAG_COMPLETE_FRAMES
 
     def __dealloc__(self):
-        av.av_packet_free(&self.packet)
         av.av_parser_close(self.parser)
         av.avcodec_free_context(&self.parser_setup)
 
@@ -116,40 +107,19 @@ cdef class AudioScanner:
             "clock_may_jump": bool(self.demuxer.context.iformat.flags & av.AVFMT_TS_DISCONT),
         }
 
-    def read_rows(self, int64_t max_packets):
-        """Scan to the end, and return the rows as bytes."""
-        cdef Row block[BLOCK_ROWS]
-        cdef int filled, code = 0
-        cdef bytearray rows = bytearray()
-        while code >= 0:
-            with nogil:
-                for filled in range(BLOCK_ROWS):
-                    code = self.demuxer.read(self.packet)
-                    if code < 0:
-                        break
-                    self.fill(&block[filled])
-                else:
-                    filled = BLOCK_ROWS
-            self.demuxer.halt.raise_if_stopped()
-            if code == av.AVERROR(ENOMEM):
-                raise MemoryError("FFmpeg could not allocate a packet")
-            rows += (<char*>block)[:filled * sizeof(Row)]
-            if len(rows) > max_packets * <int64_t>sizeof(Row):
-                raise MediaError(f"it has more packets than the limit of {max_packets:,}")
-        return rows
-
-    cdef void fill(self, Row* row) noexcept nogil:
+    cdef int fill(self, void* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
         cdef size_t size = 0
         cdef const uint8_t* trim = av.av_packet_get_side_data(
             packet, av.AV_PKT_DATA_SKIP_SAMPLES, &size
         )
-        row[0] = Row(
+        (<Row*>row)[0] = Row(
             packet.pos, packet.pts, <int32_t>min(max(packet.duration, 0), INT32_MAX), packet.size,
             fingerprint(packet.data, packet.size), self.count_samples(),
             little_endian(trim) if size >= 8 else 0, little_endian(trim + 4) if size >= 8 else 0,
             packet.flags & av.AV_PKT_FLAG_KEY != 0, packet.flags & av.AV_PKT_FLAG_DISCARD != 0,
         )
+        return 0
 
     cdef int count_samples(self) noexcept nogil:
         cdef uint8_t* parsed

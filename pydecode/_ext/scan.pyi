@@ -1,9 +1,10 @@
 from pydecode._ext.bitstream.parser import Parser
 from pydecode._ext.demux import Demuxer
+from pydecode._ext.rows import RowReader
 
 ROW_FIELDS: list[tuple[str, str]]
 
-class Scanner:
+class Scanner(RowReader):
     def __init__(
         self, demuxer: Demuxer, parser: Parser, extradata: bytes, may_be_contiguous: bool
     ) -> None: ...
@@ -13,4 +14,3 @@ class Scanner:
     def state_varies(self) -> bool: ...
     @property
     def states(self) -> list[tuple[bytes, bytes, bytes, int]]: ...
-    def read_rows(self, max_packets: int) -> bytearray: ...

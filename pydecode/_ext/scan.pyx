@@ -1,6 +1,5 @@
 """One pass over a stream's packets, noting where each is and what its headers say."""
 
-from libc.errno cimport ENOMEM
 from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
@@ -8,8 +7,7 @@ from libc.string cimport memcmp, memcpy
 from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
 from pydecode._ext.demux cimport Demuxer, fingerprint
-
-from pydecode._ext.report import MediaError
+from pydecode._ext.rows cimport RowReader
 
 
 cdef packed struct Row:
@@ -36,7 +34,6 @@ ROW_FIELDS = [
 ]
 
 cdef enum:
-    BLOCK_ROWS = 1024
     # The most container bytes that may stand between a packet's position and its data.
     MAX_LEAD = 48
     # Every read checks its packet's fingerprint, so the scan needs to locate only a sample.
@@ -55,11 +52,8 @@ cdef uint32_t container_facts(const av.AVPacket* packet) noexcept nogil:
     )
 
 
-cdef class Scanner:
-    cdef Demuxer demuxer
+cdef class Scanner(RowReader):
     cdef Parser parser
-    cdef av.AVPacket* packet
-    cdef int64_t count
     cdef int errors_seen
     cdef int lead
     cdef int state
@@ -76,7 +70,7 @@ cdef class Scanner:
         self, Demuxer demuxer not None, Parser parser not None, bytes extradata not None,
         bint may_be_contiguous,
     ):
-        self.demuxer = demuxer
+        self.row_bytes = sizeof(Row)
         self.parser = parser
         self.extradata = extradata
         self.palette = b""
@@ -85,42 +79,14 @@ cdef class Scanner:
         self.errors_seen = demuxer.complaints.count
         self.lead = -1
         self.contiguous = may_be_contiguous
-        self.packet = av.av_packet_alloc()
-        if not self.packet:
-            raise MemoryError
         parser.configure(extradata)
-
-    def __dealloc__(self):
-        av.av_packet_free(&self.packet)
 
     @property
     def states(self):
         """The (extradata, headers, palette, x264 build) that the rows' `state` numbers name."""
         return list(self.state_numbers)
 
-    def read_rows(self, int64_t max_packets):
-        """Scan to the end, and return the rows as bytes."""
-        cdef Row block[BLOCK_ROWS]
-        cdef int filled, code = 0
-        cdef bytearray rows = bytearray()
-        while code >= 0:
-            with nogil:
-                for filled in range(BLOCK_ROWS):
-                    code = self.demuxer.read(self.packet)
-                    if code < 0:
-                        break
-                    self.fill(&block[filled])
-                else:
-                    filled = BLOCK_ROWS
-            self.demuxer.halt.raise_if_stopped()
-            if code == av.AVERROR(ENOMEM):
-                raise MemoryError("FFmpeg could not allocate a packet")
-            if self.count > max_packets:
-                raise MediaError(f"it has more packets than the limit of {max_packets:,}")
-            rows += (<char*>block)[:filled * sizeof(Row)]
-        return rows
-
-    cdef int fill(self, Row* row) except -1 nogil:
+    cdef int fill(self, void* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
         cdef Findings found = Findings(self.count, container_facts(packet), 0, 0, 0)
         if self.demuxer.complaints.count != self.errors_seen:
@@ -142,13 +108,12 @@ cdef class Scanner:
             self.record_state()
         if self.contiguous and (self.lead < 0 or self.count < 3 or not self.count % LOCATE_EVERY):
             self.locate()
-        row[0] = Row(
+        (<Row*>row)[0] = Row(
             packet.pos, packet.pts, packet.dts, found.order, found.reads, found.writes,
             <int32_t>min(max(packet.duration, 0), INT32_MAX), packet.size,
             fingerprint(packet.data, packet.size), found.facts, self.state,
             self.lead if packet.pos >= 0 else -1, found.temporal_layer,
         )
-        self.count += 1
         return 0
 
     cdef bytes side_data(self, int kind, bytes otherwise):
