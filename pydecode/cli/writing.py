@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from PIL import Image
+
+from pydecode.drafts import drafting
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 JPEG_QUALITY = 95
@@ -26,18 +27,10 @@ def refuse_existing(paths: Iterable[Path], overwrite: bool) -> None:
 @contextmanager
 def new_file(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
+    with drafting(path) as draft:
         with open(draft, "xb") as file:
             yield file
         refuse_existing([path], overwrite)
-        draft.replace(path)
-    except OSError as error:
-        if error.strerror:
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_image(image: Image.Image, path: Path, overwrite: bool) -> None:

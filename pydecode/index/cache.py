@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydecode.index.frame_index import write_atomically
+from pydecode.drafts import drafting
 from pydecode.index.stored import SUFFIX
 
 DEFAULT_LIMIT = 4 * 2**30
@@ -83,7 +83,8 @@ def put(key: str, data: bytes) -> None:
         return
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, data)
+        with drafting(path) as draft:
+            draft.write_bytes(data)
         # By chance, because processes share no counter; not from `random`, which users seed.
         chance = int.from_bytes(os.urandom(4)) / 2**32
         if chance * min(limit * SWEEP_SHARE, MAX_SWEEP_BYTES) < size:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode.drafts import drafting
 from pydecode.errors import open_error
 from pydecode.index import stored
 from pydecode.index.stored import FormatError, Identity, Unpacked
@@ -20,18 +19,6 @@ from pydecode.index.table import LOST, Clock, Places, Table
 from pydecode.limits import MAX_PIXELS
 
 Part = TypeVar("Part", Places, Table, Clock)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, even if this process is killed."""
-    draft = path.with_name(f".{secrets.token_hex(8)}{stored.SUFFIX}.tmp")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            draft.unlink()
-        raise
 
 
 def name_in_folder(identity: Identity, stream_index: int | None) -> str:
@@ -87,7 +74,8 @@ class FrameIndex:
         if target.is_dir():
             number = None if self._stream.is_default else self._stream.number
             target /= name_in_folder(self._identity, number)
-        write_atomically(target, self._to_bytes())
+        with drafting(target) as draft:
+            draft.write_bytes(self._to_bytes())
         return target
 
     @classmethod
