@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode.index.facts import NO_TIME
-from pydecode.index.timing import MAX_PAUSE_SECONDS
+from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
 # Recorders' timestamps jitter, and following every wobble would add clicks.
 MAX_DRIFT_SECONDS = 0.05

@@ -7,6 +7,7 @@ from tests.helpers import ROOT
 
 PACKAGE = ROOT / "pydecode"
 EXCEPTIONS = {("context", "cuda"), ("ndarray", "cuda")}
+PURE = ["audio_timeline", "plan", "run_bytes", "schedule"]
 
 
 def rows_by_module():
@@ -31,3 +32,18 @@ def test_every_module_has_a_row_and_imports_none_above_it():
     assert set(owners.values()) == set(rows)
     edges = {(owner, other) for path, owner in owners.items() for other in imported_by(path)}
     assert {(a, b) for a, b in edges if b in rows and rows[b] < rows[a]} == EXCEPTIONS
+
+
+def test_pure_modules_reach_no_extension():
+    pending, reached = [f"pydecode.{name}" for name in PURE], set()
+    while pending:
+        name = pending.pop()
+        path = ROOT / f"{name.replace('.', '/')}.py"
+        if name not in reached and path.exists():
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.ImportFrom):
+                    pending += [f"{node.module}.{alias.name}" for alias in node.names]
+                    pending.append(node.module)
+        reached.add(name)
+    assert "pydecode.index.slots" in reached
+    assert [name for name in reached if name.startswith("pydecode._ext")] == []

@@ -19,9 +19,10 @@ from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.storage import Storage
 from pydecode._ext.survey import Surveyor
 from pydecode.index import damage, headers, repair
-from pydecode.index.facts import NO_TIME, Numbers, Scan, Yield
+from pydecode.index.facts import Numbers, Scan, Yield
 from pydecode.index.learn import Trials, learn_yield
 from pydecode.index.order import MAX_REORDER_DEPTH, display_order, reorder_depth
+from pydecode.index.stamps import NO_TIME
 from pydecode.index.stream import (
     Codec,
     DecoderSetup,

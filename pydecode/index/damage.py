@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.facts import NO_TIME, Mask, Scan, Yield, near
+from pydecode.index.facts import Mask, Scan, Yield, near
+from pydecode.index.stamps import NO_TIME
 
 # How far, in rows, the signs of one loss may lie apart: timestamps are reordered, parsers lag.
 SIGN_DISTANCE = 8

@@ -36,8 +36,6 @@ from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
 
-NO_TIME = np.iinfo(np.int64).min
-
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
 from pydecode.index import damage
-from pydecode.index.facts import NO_TIME, Scan, Yield, latest
+from pydecode.index.facts import Scan, Yield, latest
 from pydecode.index.order import MAX_REORDER_DEPTH, reorder_depth
+from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import LOST, UNBOUNDED
 from pydecode.index.timing import clock_segments
 

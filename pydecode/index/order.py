@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pydecode.index.facts import NO_TIME, Mask, Numbers, Scan, Yield
+from pydecode.index.facts import Mask, Numbers, Scan, Yield
+from pydecode.index.stamps import NO_TIME
 
 # No standard allows more.
 MAX_REORDER_DEPTH = 16

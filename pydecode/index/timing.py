@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.facts import NO_TIME, Numbers, Scan
+from pydecode.index.facts import Numbers, Scan
+from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 from pydecode.index.table import Clock
 
-# Where a clock may jump, a longer step is a jump and not a pause. FFmpeg draws the same line.
-MAX_PAUSE_SECONDS = 10
 # Timestamps that are out of order by no more frames than this are jitter, not a restart.
 JITTER_FRAMES = 3
 # Keeps the ticks of a file with absurd timestamps exact as floats, and free of overflow.
