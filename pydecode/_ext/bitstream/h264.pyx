@@ -9,7 +9,7 @@ from pydecode._ext.bitstream.bits cimport (
 )
 from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
 from pydecode._ext.bitstream.parser cimport Fact, Findings
-from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit
+from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
 
 
 cdef enum:
@@ -187,6 +187,9 @@ cdef class H264Parser(NalParser):
     cdef Slice unpaired
     cdef int64_t entry_order
     cdef bint entry_is_open
+
+    def __cinit__(self):
+        self.syntax = Syntax.H264_SYNTAX
 
     def configure(self, bytes extradata not None):
         self.length_bytes = configured_length_bytes(extradata, len(extradata), False)

@@ -8,7 +8,7 @@ from pydecode._ext.bitstream.bits cimport (
 )
 from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
 from pydecode._ext.bitstream.parser cimport Fact, Findings
-from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit
+from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
 
 
 cdef enum:
@@ -183,6 +183,9 @@ cdef class HevcParser(NalParser):
     # Order counts of the pictures that a decoder holds for reference.
     cdef int64_t held[MAX_REFERENCES + 1]
     cdef int held_count
+
+    def __cinit__(self):
+        self.syntax = Syntax.HEVC_SYNTAX
 
     def configure(self, bytes extradata not None):
         self.length_bytes = configured_length_bytes(extradata, len(extradata), True)

@@ -23,6 +23,7 @@ cdef enum:
     SEQUENCE_START = 0xB3
     EXTENSION = 0xB5
     GROUP_START = 0xB8
+    SEQUENCE_EXTENSION = 1
     MATRIX_EXTENSION = 3
     PICTURE_EXTENSION = 8
     WHOLE_FRAME = 3
@@ -44,6 +45,7 @@ cdef class MpegParser(Parser):
     cdef int64_t references, b_pictures
     cdef bint after_entry
     cdef uint32_t picture_size
+    cdef bint low_delay
 
     cdef void add_picture(self, Kind kind, bint needed, Findings* found) noexcept nogil:
         """A reference is shown after the B pictures that follow it in the stream."""
@@ -64,6 +66,12 @@ cdef class MpegParser(Parser):
         if self.picture_size and size != self.picture_size:
             found.facts |= Fact.UNPROVEN
         self.picture_size = size
+
+    cdef void note_low_delay(self, bint low_delay, Findings* found) noexcept nogil:
+        # Where this changes, FFmpeg loses the picture that it held, or shows the last one again.
+        if self.references and low_delay != self.low_delay:
+            found.facts |= Fact.UNPROVEN
+        self.low_delay = low_delay
 
 
 cdef class Mpeg2Parser(MpegParser):
@@ -106,6 +114,9 @@ cdef class Mpeg2Parser(MpegParser):
                 extension = read_bits(&bits, 4)
                 if extension == PICTURE_EXTENSION:
                     fields += read_bits(&bits, 20) & 3 != WHOLE_FRAME
+                elif extension == SEQUENCE_EXTENSION:
+                    skip_bits(&bits, 36)
+                    self.note_low_delay(read_flag(&bits), found)
                 elif extension == MATRIX_EXTENSION:
                     self.matrices_replaced = needed = True
             elif code == GROUP_START:
@@ -158,7 +169,7 @@ cdef class Mpeg4Parser(MpegParser):
         skip_bits(&bits, 7 * read_flag(&bits))
         skip_bits(&bits, 16 if read_bits(&bits, 4) == 15 else 0)
         if read_flag(&bits):
-            skip_bits(&bits, 3)
+            self.note_low_delay(read_bits(&bits, 3) & 1, found)
             skip_bits(&bits, 79 * read_flag(&bits))
         cdef bint rectangular = read_bits(&bits, 2) == 0
         cdef uint32_t resolution = read_bits(&bits, 18) >> 1 & 0xFFFF

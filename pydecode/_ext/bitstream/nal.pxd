@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t
 
 from pydecode._ext.bitstream.parser cimport Parser
-from pydecode._ext.bitstream.units cimport Units
+from pydecode._ext.bitstream.units cimport Syntax, Units
 
 
 cdef struct Messages:
@@ -13,7 +13,10 @@ cdef struct Messages:
 
 
 cdef class NalParser(Parser):
+    cdef Syntax syntax
     cdef int length_bytes
+    # Whether the last packet had start codes, though the container announced length fields.
+    cdef bint lacks_lengths
     cdef bint has_film_grain
     # Keyed by (unit type, id): all sets in force, and those that the container supplies.
     cdef dict parameter_sets

@@ -74,7 +74,7 @@ cdef class NalParser(Parser):
         if self.parameter_sets == self.configured_sets:
             return b""
         units = [self.parameter_sets[key] for key in sorted(self.parameter_sets)]
-        if not self.length_bytes:
+        if not self.length_bytes or self.lacks_lengths:
             return b"".join([b"\0\0\0\1" + unit for unit in units])
         return b"".join([
             len(unit).to_bytes(self.length_bytes, "big") + unit
@@ -87,9 +87,10 @@ cdef class NalParser(Parser):
         if self.length_bytes == 4 and size > 8 and not memcmp(data, b"\0\0\0\1", 4):
             while next_unit(&trial):
                 pass
-            if trial.failed:
-                return split_units(data, size, 0)
-        return split_units(data, size, self.length_bytes)
+        self.lacks_lengths = trial.failed
+        cdef Units units = split_units(data, size, 0 if trial.failed else self.length_bytes)
+        units.syntax = self.syntax
+        return units
 
     cdef void read_parameter_set(self, const uint8_t* data, int size) noexcept nogil:
         """Read a unit if it is a parameter set."""
@@ -108,9 +109,8 @@ cdef class NalParser(Parser):
         cdef int size
         for _ in range(count):
             size = int.from_bytes(record[at:at + 2], "big")
-            unit = record[at + 2:at + 2 + size]
-            if unit:
-                self.read_parameter_set(<const uint8_t*><const char*>unit, len(unit))
+            # What should be one unit may be several, or begin with a start code.
+            self.read_start_code_sets(b"\0\0\1" + record[at + 2:at + 2 + size])
             at = min(at + 2 + size, len(record))
         return at
 

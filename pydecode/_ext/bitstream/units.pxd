@@ -4,6 +4,13 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr
 
 
+cdef enum Syntax:
+    # Units with a length field are not looked into.
+    ANY_SYNTAX
+    H264_SYNTAX
+    HEVC_SYNTAX
+
+
 cdef struct Units:
     # The current unit, without its start code or length.
     const uint8_t* data
@@ -13,10 +20,14 @@ cdef struct Units:
     # 0 for start codes.
     int length_bytes
     bint failed
+    Syntax syntax
+    # Up to here, units follow start codes.
+    const uint8_t* start_codes_end
 
 
 cdef inline Units split_units(const uint8_t* data, int size, int length_bytes) noexcept nogil:
-    return Units(NULL, 0, data, data + size, length_bytes, False)
+    cdef const uint8_t* start_codes_end = data + (0 if length_bytes else size)
+    return Units(NULL, 0, data, data + size, length_bytes, False, ANY_SYNTAX, start_codes_end)
 
 
 cdef inline const uint8_t* find_start_code(const uint8_t* at, const uint8_t* end) noexcept nogil:
@@ -31,15 +42,28 @@ cdef inline const uint8_t* find_start_code(const uint8_t* at, const uint8_t* end
     return end
 
 
+cdef inline bint may_hide_units(const Units* units, bint is_last) noexcept nogil:
+    """Some recorders put one length in front of several units, with start codes between them.
+
+    Slices are too long to search, and an SEI may hold unescaped bytes that look like a start code.
+    """
+    cdef int kind
+    if units.syntax == HEVC_SYNTAX:
+        kind = units.data[0] >> 1
+        return 32 <= kind <= 35 or (kind == 39 and is_last)
+    kind = units.data[0] & 31
+    return units.syntax == H264_SYNTAX and (7 <= kind <= 9 or (kind == 6 and is_last))
+
+
 cdef inline bint next_unit(Units* units) noexcept nogil:
     cdef int64_t length = 0
     while length == 0:
-        if units.length_bytes == 0:
-            units.rest = find_start_code(units.rest, units.end)
-            if units.rest == units.end:
-                return False
+        if units.rest < units.start_codes_end:
+            units.rest = find_start_code(units.rest, units.start_codes_end)
+            if units.rest == units.start_codes_end:
+                continue
             units.data = units.rest + 3
-            length = find_start_code(units.data, units.end) - units.data
+            length = find_start_code(units.data, units.start_codes_end) - units.data
         else:
             if units.end - units.rest < max(units.length_bytes, 4):
                 return False
@@ -49,6 +73,12 @@ cdef inline bint next_unit(Units* units) noexcept nogil:
             if length > units.end - units.data:
                 units.failed = True
                 return False
+            if length > 3 and units.syntax != ANY_SYNTAX and not (units.data[0] | units.data[1]):
+                # The first unit has kept its start code too.
+                units.start_codes_end, length = units.data + length, 0
+            elif length and may_hide_units(units, units.data + length == units.end):
+                units.start_codes_end = units.data + length
+                length = find_start_code(units.data, units.start_codes_end) - units.data
         units.rest = units.data + length
     units.size = <int>length
     return True
