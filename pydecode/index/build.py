@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,7 +37,7 @@ from pydecode.index.timing import build_clock, first_stamp
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
-RULES_VERSION = 2
+RULES_VERSION = 3
 DEFAULT_FPS = 25.0
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
@@ -93,7 +94,9 @@ class _Builder:
             1 / _ratio(self.tick),
             header["listed_packets"] > 0,
         )
-        self.scan = repair.mark_splices(repair.settle_corruption(scan))
+        if header["container"].startswith("matroska") and scan.has_any(Fact.AFTER_ERROR):
+            scan = repair.excuse_matroska_joins(scan, storage.read)
+        self.scan = repair.mark_splices(repair.pair_damaged_fields(repair.settle_corruption(scan)))
         if not len(self.scan):
             raise MediaError(NO_FRAMES)
         self.states = tuple(DecoderState(*state) for state in scanner.states)
@@ -117,10 +120,10 @@ class _Builder:
             return False
         if scan.has(Fact.UNPARSABLE)[-1]:
             return True
-        # Some demuxers fill the missing part with zeros.
-        if not scan.is_byte_stream and not scan.has(Fact.ZERO_TAIL)[-1]:
-            return False
-        if entry == LOST:
+        # Some demuxers fill the missing part with zeros. NUT's gives what is there, unflagged.
+        end = self.places.position[-1] + self.places.size[-1]
+        ends_nut = self.header["container"] == "nut" and end >= self.storage.size
+        if entry == LOST or not (scan.is_byte_stream or scan.has(Fact.ZERO_TAIL)[-1] or ends_nut):
             return False
         needed = headers.read_lifetimes(scan) > 0
         needed[-1] = True
@@ -169,11 +172,25 @@ class _Builder:
         cause = trials.surveyor.decoder.explain() if trials.surveyor.rejected else ""
         raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES)
 
+    def forget_stated_size(self, table: Table, picture: dict[str, Any]) -> None:
+        """Leave the container's size out of `setup`, unless the first picture depends on it.
+
+        A decoder that starts at a JPEG of far less than that height takes it for one field.
+        """
+        stated = self.setup
+        self.setup = replace(stated, codec=replace(stated.codec, width=0, height=0))
+        with suppress(MediaError):
+            if self.first_picture(table) == picture:
+                return
+        self.setup = stated
+
     def build(self) -> Built:
         found = self.settle_yield()
         table = _table(self.scan, found, self.setup.entries_proven)
         picture = self.first_picture(table)
         _check_size(picture["width"], picture["height"])
+        if self.setup.codec.name == "mjpeg" and self.state_varies:
+            self.forget_stated_size(table, picture)
         header = self.header
         matrix = picture.pop("display_matrix") or header["display_matrix"]
         rotation, orientation = read_display_matrix(matrix)

@@ -74,6 +74,12 @@ class Scan:
     def first_field(self) -> Mask:
         return np.append(self.has(Fact.SECOND_FIELD)[1:], False) & self.has(Fact.PICTURE)
 
+    @property
+    def cut_off(self) -> Mask:
+        """Per row, whether it is a leading picture whose references a splice has taken."""
+        entry = np.maximum(latest(self.has(Fact.ENTRY)), 0)
+        return self.has(Fact.NEEDS_EARLIER) & self.has(Fact.SPLICE)[entry]
+
 
 @dataclass(eq=False)
 class Yield:

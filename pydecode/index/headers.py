@@ -17,7 +17,6 @@ from pydecode.index.timing import clock_segments
 def read_yield(scan: Scan) -> Yield:
     entry = latest(scan.has(Fact.ENTRY))
     needs_earlier = scan.has(Fact.NEEDS_EARLIER)
-    cut_off = needs_earlier & scan.has(Fact.SPLICE)[np.maximum(entry, 0)]
     entry[needs_earlier] = np.append(LOST, entry)[np.maximum(entry[needs_earlier], 0)]
     damaged = after_gap = np.zeros(len(scan), bool)
     if scan.has_any(damage.SIGNS):
@@ -27,7 +26,8 @@ def read_yield(scan: Scan) -> Yield:
     # Pictures before the first entry point are no frames, unless that is the work of damage.
     if scan.is_byte_stream or not (damaged[0] and scan.has(Fact.KEY | Fact.ZERO_TAIL)[0]):
         pictures &= entry != LOST
-    entry[cut_off] = LOST
+    if scan.has_any(Fact.SPLICE):
+        entry[scan.cut_off] = LOST
     order = scan.rows["order"].copy()
     first = np.flatnonzero(scan.first_field)
     pictures[first + 1], entry[first + 1] = pictures[first], entry[first]

@@ -65,13 +65,15 @@ def learn_yield(trials: Trials) -> Yield:
     scan, count = trials.scan, len(trials.scan)
     pictures, order = np.zeros(count, np.int64), np.zeros(count, np.int64)
     damaged, excused = np.zeros(count, bool), np.zeros(count, bool)
+    # A decoder may refuse these, and no harm comes to the rest.
+    expendable = scan.has(Fact.EMPTY) | scan.cut_off
     hashes: dict[int, bytes] = {}
     first = _first_decodable_row(scan)
     previous, shown, delay = -1, 0, 0
     for row, output in trials.decode(first, count, hashes=True):
         if row < count and trials.surveyor.rejected:
             # Until a picture has come out, a refusal means that the file starts mid-stream.
-            (damaged if shown else excused)[row] = True
+            (damaged if shown and not expendable[row] else excused)[row] = True
         for tag, digest, intact in output:
             if not first <= tag < count or not (intact or shown):
                 continue

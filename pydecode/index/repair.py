@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,9 @@ from pydecode.index.facts import Mask, Scan, latest
 
 # One step of `order` that outweighs any count within a sequence.
 NEW_SEQUENCE = 1 << 32
+MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
+# How far after a file's last video packet the next file's start is looked for.
+MAX_TRAILER_BYTES = 2**22
 
 
 def _with_fact(scan: Scan, fact: Fact, mask: Mask) -> Scan:
@@ -33,6 +37,44 @@ def settle_corruption(scan: Scan) -> Scan:
     corrupt[latest(~corrupt)[-1] + 1 :] = False
     scan = _with_fact(scan, Fact.CORRUPT, corrupt)
     return replace(scan, rows=scan.rows[:-1]) if is_cut else scan
+
+
+def excuse_matroska_joins(scan: Scan, read: Callable[[int, int], bytes]) -> Scan:
+    """Forget what the demuxer said where one whole file ends and another begins."""
+    complained = scan.has(Fact.AFTER_ERROR)
+    position, size = scan.rows["position"], scan.rows["size"]
+    for row in np.flatnonzero((complained & scan.has(Fact.ENTRY))[1:]) + 1:
+        # Had the first file been cut short, its last packet would have swallowed the magic.
+        end = int(position[row - 1] + size[row - 1])
+        length = min(int(position[row]) - end, MAX_TRAILER_BYTES)
+        complained[row] = length <= 0 or MATROSKA_MAGIC not in read(end, length)
+    return _with_fact(scan, Fact.AFTER_ERROR, complained)
+
+
+def pair_damaged_fields(scan: Scan) -> Scan:
+    """Where each field has a packet, pair them by counting if damage put the parser out of step."""
+    # A byte stream may have lost packets altogether.
+    if scan.is_byte_stream or not all(map(scan.has_any, (Fact.UNPARSABLE, Fact.SECOND_FIELD))):
+        return scan
+    broken = scan.has(Fact.UNPARSABLE)
+    in_run = broken | scan.has(Fact.FIRST_FIELD | Fact.SECOND_FIELD)
+    has_whole_frames = (scan.has(Fact.PICTURE) & ~in_run).any()
+    begins = in_run & (scan.has(Fact.ENTRY) | ~np.append(False, in_run[:-1]))
+    bounds = np.flatnonzero(np.append(begins | ~in_run, True))
+    rows = scan.rows.copy()
+    facts = rows["facts"]
+    for run in np.unique(np.searchsorted(bounds, np.flatnonzero(broken), "right")):
+        start, stop = bounds[run - 1], bounds[run]
+        # An odd count shows that one damaged packet was a whole frame, but not that two were.
+        if (stop - start) % 2 or (has_whole_frames and np.count_nonzero(broken[start:stop]) > 1):
+            continue
+        start += broken[start:stop].argmax() // 2 * 2
+        facts[start:stop] &= ~np.uint32(Fact.PICTURE | Fact.FIRST_FIELD | Fact.SECOND_FIELD)
+        facts[start:stop:2] |= np.uint32(Fact.PICTURE | Fact.FIRST_FIELD)
+        facts[start + 1 : stop : 2] |= np.uint32(Fact.SECOND_FIELD)
+        # The parser blamed the next picture for a field that it took to be alone.
+        facts[stop : stop + 1] &= ~np.uint32(Fact.UNPROVEN)
+    return replace(scan, rows=rows)
 
 
 def mark_splices(scan: Scan) -> Scan:
