@@ -7,6 +7,7 @@ from tests.corpus.cases import (  # noqa: F401
     containers,
     damaged,
     formats,
+    framing,
     geometry,
     h264_syntax,
     interrupted,

@@ -142,6 +142,30 @@ def avi_chunks_zeroed(out: Path) -> None:
     require(len(packets(out)) == FRAMES - 4, "a demuxer that passes over four packets")
 
 
+def zero_fields(rows: list[int], out: Path) -> None:
+    whole = video("paff_fields")
+    data, listed = bytearray(whole.read_bytes()), packets(whole)
+    for row in rows:
+        start, size = int(listed[row]["pos"]), int(listed[row]["size"])
+        data[start : start + size] = bytes(size)
+    out.write_bytes(data)
+
+
+for filename, fields in (
+    ("key_field_zeroed.mp4", [0]),
+    ("first_field_zeroed.mp4", [10]),
+    ("second_field_zeroed.mp4", [11]),
+    ("last_frame_field_zeroed.mp4", [2 * GOP - 2]),
+    ("both_fields_zeroed.mp4", [8, 9, 10]),
+):
+    damaged_case(
+        filename,
+        "An MP4 with a sample for each field, damaged in its second GOP.",
+        original="paff_fields",
+        spoiled=SECOND_GOP,
+    )(partial(zero_fields, [2 * GOP + field for field in fields]))
+
+
 def drop_packets(original: str, rows: range, out: Path) -> None:
     drop = f"'noise=drop=between(n\\,{rows[0]}\\,{rows[-1]})'"
     ffmpeg(f"-i {quote(video(original))} -c copy -bsf:v {drop}", out)

@@ -44,6 +44,7 @@ for filename, original, title in (
     ("webm_truncated.webm", "webm_piped", "A WebM file"),
     ("fragments_truncated.mp4", "mp4_fragmented", "A fragmented MP4"),
     ("paff_truncated.ts", "paff_ts", "Field-coded H.264"),
+    ("nut_truncated.nut", "nut_h264", "A NUT file"),
     ("wmv_truncated.wmv", "wmv", "An ASF file"),
     ("sized_truncated.ts", "ts_sized_packets", "A transport stream of sized packets"),
     ("raw_truncated.h264", "raw_h264", "A raw H.264 stream"),

@@ -3,9 +3,11 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from tests.corpus.drawing import FRAMES, SIZE
 from tests.corpus.editing import concat
-from tests.corpus.encoding import AV1, GOP, MPEG2, RATE, VP9, encode, ffmpeg, quote, x264, x265
+from tests.corpus.encoding import AV1, GOP, MPEG2, RATE, VP8, VP9, encode, ffmpeg, quote, x264, x265
 from tests.corpus.inspection import (
     counters,
     frame_values,
@@ -80,6 +82,42 @@ def cat_mpeg2_sizes(out: Path) -> None:
     require(set(frame_values(out, "width")) == {SIZE[0], 256}, "two frame sizes")
 
 
+def change_delay(first: str, second: str, out: Path) -> None:
+    (cat_halves if out.suffix == ".ts" else concat_halves)(out, first, second)
+    require("B" in frame_values(out, "pict_type"), "B-frames")
+
+
+MPEG4 = "-c:v mpeg4 -q:v 4 -g 12"
+for filename, first, second in (
+    ("concat_mpeg4_delay_ends.avi", f"{MPEG4} -bf 2", MPEG4),
+    ("cat_mpeg2_delay_ends.ts", MPEG2, f"{MPEG2} -bf 0 -flags +low_delay"),
+):
+    case(filename, "Two parts, of which only the first holds a picture back for reordering.", None)(
+        partial(change_delay, first, second)
+    )
+
+
+@case("concat_mjpeg_sizes.mkv", "JPEG pictures that shrink to the height of a field.")
+def concat_mjpeg_sizes(out: Path) -> None:
+    paths = encode_halves(out, "-c:v mjpeg -q:v 5", "-c:v mjpeg -q:v 5", (192, 96))
+    concat(out, "".join(f"file {path.name}\n" for path in paths))
+
+
+@case("cat_mjpeg_tables.mjpeg", "JPEG pictures without Huffman tables, then with their own.")
+def cat_mjpeg_tables(out: Path) -> None:
+    first, second = encode_halves(out, "-q:v 5 -huffman default", "-q:v 5 -huffman optimal")
+    data = first.read_bytes()
+    at = data.index(b"\xff\xc4")
+    tables = data[at : at + 2 + int.from_bytes(data[at + 2 : at + 4])]
+    require(data.count(tables) == HALF, "the same tables in every picture")
+    out.write_bytes(data.replace(tables, b"") + second.read_bytes())
+
+
+@case("cat_recordings.webm", "Two of a browser's recordings, end to end.")
+def cat_recordings(out: Path) -> None:
+    cat_halves(out, f"{VP8} -live 1", f"{VP8} -live 1")
+
+
 def cut_both_ends(options: str, out: Path) -> None:
     whole = out.with_stem("whole")
     encode(whole, options)
@@ -99,6 +137,14 @@ for filename, codec, options in (
     case(filename, f"A stream-copy cut from the middle of {codec} with open GOPs.", None)(
         partial(cut_both_ends, options)
     )
+
+
+@case("joined_cuts_hevc.mov", "Two cuts of open-GOP HEVC, whose times the muxer squeezed.", None)
+def joined_cuts_hevc(out: Path) -> None:
+    encode(out.with_stem("whole"), x265())
+    cuts = (f"file whole.mov\ninpoint {start}\noutpoint {start + 1}\n" for start in (0.3, 2.2))
+    concat(out, "".join(cuts))
+    require(1 in np.diff(timestamps(out, "dts")), "times one tick apart")
 
 
 def starts_between_keyframes(options: str, out: Path) -> None:
