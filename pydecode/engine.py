@@ -107,6 +107,8 @@ class Engine:
         # Whatever interrupts this read leaves the decoder in no known place.
         self.cursor = None
         self.pace = Pace(frames[-1], pace is not None and frames[0] > pace.last_frame)
+        if cursor and pace and plan.is_next(table, cursor, pace, frames):
+            return self._read_next(frames, cursor, targets)
         runs = plan.plan_runs(table, frames)
         more = plan.expects_more(table, pace, frames)
         if len(runs) > 1:
@@ -128,6 +130,14 @@ class Engine:
                 if self._lane(0).decoder.takes_parts:
                     return plan.thin(self.table, run, keeps_going)
         return run
+
+    def _read_next(self, frames: list[int], cursor: Cursor, targets: Targets) -> list[int]:
+        """Planning would take as long as decoding a small picture."""
+        lane, run = self.lanes[0], Run(cursor.next_row, b"", frames, True)
+        with self.device.working(), self._announce((), 1):
+            failed = self._execute(lane, run, 0, targets, True)
+        self.cursor = Cursor(lane.first_row, lane.next_row, frames[0], lane.drained)
+        return list(failed)
 
     def _read_in_turn(
         self, runs: Sequence[Run], cursor: Cursor | None, more: bool, targets: Targets

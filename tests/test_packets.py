@@ -1,5 +1,7 @@
 """How many packets a read takes."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -96,6 +98,17 @@ def test_ascending_single_reads_are_linear(name, step, threads):
     frames = range(0, len(reader), step)
     assert numbers([reader[i] for i in frames]) == list(frames)
     assert reader.stats.packets <= len(reader) + 16
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", ["h264_open_gop", "ts_mpeg2", "av1_hidden_frames", "mjpeg"])
+def test_a_loop_over_every_frame_plans_only_at_its_ends(name, threads):
+    reader = VideoReader(video(name), num_threads=threads)
+    with mock.patch.object(plan, "plan_runs", wraps=plan.plan_runs) as plan_runs:
+        assert np.array_equal(list(reader), truth(name))
+    assert plan_runs.call_count <= 3 + threads
+    assert reader.stats.packets <= len(reader) + 1
+    assert reader.stats.recoveries == 0
 
 
 def test_ascending_reads_with_wide_steps_still_skip():
