@@ -67,3 +67,21 @@ def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
 def test_mp4_and_matroska_need_no_learning_decode(name, monkeypatch):
     monkeypatch.setattr(build, "learn_yield", lambda trials: pytest.fail("a learning decode"))
     assert len(VideoReader(video(name), index=False)) > 0
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_a_glance_describes_the_first_picture_as_a_decode_does(name, monkeypatch):
+    decode = build._Builder.first_picture
+    decodes = []
+
+    def counted(builder, table):
+        decodes.append(table)
+        return decode(builder, table)
+
+    monkeypatch.setattr(build._Builder, "first_picture", counted)
+    stream = VideoReader(video(name), index=False).frame_index._stream
+    # A first field alone gives no picture.
+    if stream.setup.codec.name == "h264" and stream.setup.entries_proven and "paff" not in name:
+        assert not decodes
+    monkeypatch.setattr(build._Builder, "glance", lambda builder, table: None)
+    assert VideoReader(video(name), index=False).frame_index._stream == stream

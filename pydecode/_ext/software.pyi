@@ -2,4 +2,6 @@ from pydecode._ext.seams import Decoder
 from pydecode.index.stream import DecoderSetup
 
 class SoftwareDecoder(Decoder):
-    def __init__(self, setup: DecoderSetup, max_pixels: int) -> None: ...
+    def __init__(
+        self, setup: DecoderSetup, max_pixels: int, expects_stumps: bool = False
+    ) -> None: ...

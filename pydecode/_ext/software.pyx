@@ -20,6 +20,8 @@ cdef enum:
     HEVC_PREFIX_SEI = 39
     HEVC_SUFFIX_SEI = 40
     FILM_GRAIN_MESSAGE = 19
+    # Turns an error into a debugging message.
+    SILENCING_OFFSET = 32
 
 
 cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
@@ -54,6 +56,7 @@ cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 no
 cdef class SoftwareDecoder(Decoder):
     cdef object setup
     cdef int64_t max_pixels
+    cdef bint expects_stumps
     cdef const av.AVCodec* codec
     cdef av.AVCodecContext* context
     cdef pid_t owner
@@ -67,12 +70,13 @@ cdef class SoftwareDecoder(Decoder):
     cdef bint has_pending
     cdef bytes pending_headers, pending_extradata, pending_palette
 
-    def __cinit__(self, setup, int64_t max_pixels):
+    def __cinit__(self, setup, int64_t max_pixels, bint expects_stumps=False):
         cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
             setup.codec.name.encode()
         )
         self.setup = setup
         self.max_pixels = max_pixels
+        self.expects_stumps = expects_stumps
         self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
         # FFmpeg's own AV1 decoder only drives hardware.
         if not self.codec or <bytes>self.codec.name == b"av1":
@@ -136,6 +140,10 @@ cdef class SoftwareDecoder(Decoder):
             context.has_b_frames = self.setup.reorder_depth
             if state.x264_build:
                 av.av_opt_set_int(context.priv_data, "x264_build", state.x264_build, 0)
+        if self.expects_stumps:
+            # Patching up a picture costs as much as decoding it, and the complaint is no news.
+            av.av_opt_set_int(context, "ec", 0, 0)
+            av.av_opt_set_int(context, "log_level_offset", SILENCING_OFFSET, 0)
         watch_decoder(context, &self.complaints)
         with nogil:
             code = av.avcodec_open2(context, self.codec, NULL)

@@ -3,12 +3,28 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
 from pydecode._ext.packets cimport PacketReader, extend
 from pydecode._ext.seams cimport Decoder, Status
 
 
 cdef enum:
     MAX_REJECTIONS = 64
+    # Room for the header of an H.264 intra slice.
+    STUMP_BYTES = 128
+
+
+cdef void cut_to_stump(av.AVPacket* packet, int length_bytes) noexcept nogil:
+    """End a writable H.264 packet just after the header of its first slice."""
+    cdef Units units = split_units(packet.data, packet.size, length_bytes)
+    cdef int size, i
+    while next_unit(&units):
+        if units.data[0] & 31 in (1, 5):
+            size = min(units.size, STUMP_BYTES)
+            for i in range(length_bytes):
+                (<uint8_t*>units.data)[-1 - i] = size >> 8 * i
+            av.av_shrink_packet(packet, units.data + size - packet.data)
+            return
 
 
 cdef str name_or_unknown(const char* name):
@@ -74,6 +90,19 @@ cdef class Surveyor:
                 self.rejected = self.decoder.send(self.packet) == Status.REJECTED
         self.packets.halt.raise_if_stopped()
         return self.collect(hashes)
+
+    def glance(self, int row, bytes extradata not None):
+        """Set `first_picture` from an H.264 entry point, decoding next to none of its pixels."""
+        cdef int length_bytes = configured_length_bytes(extradata, len(extradata), False)
+        with nogil:
+            if self.packets.read(row, self.packet):
+                if av.av_packet_make_writable(self.packet) < 0:
+                    raise MemoryError
+                cut_to_stump(self.packet, length_bytes)
+                self.decoder.send(self.packet)
+        self.packets.halt.raise_if_stopped()
+        self.collect(False)
+        self.finish(False)
 
     def finish(self, bint hashes):
         with nogil:

@@ -108,10 +108,12 @@ class _Builder:
         scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
         return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
 
-    def trials(self) -> Trials:
+    def surveyor(self, expects_stumps: bool = False) -> Surveyor:
         packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
-        surveyor = Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS))
-        return Trials(self.scan, surveyor, self.states)
+        return Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS, expects_stumps))
+
+    def trials(self) -> Trials:
+        return Trials(self.scan, self.surveyor(), self.states)
 
     def ends_inside_a_packet(self, found: Yield) -> bool:
         """A byte stream has no sizes, so only a decoder can tell."""
@@ -157,6 +159,16 @@ class _Builder:
         )
         return found if proven else learn_yield(self.trials())
 
+    def glance(self, table: Table) -> dict[str, Any] | None:
+        """H.264's decoder describes a picture before it reads the pixels, so leave those out."""
+        start = int(table.entry[table.row[0]]) if len(table.row) else LOST
+        if self.setup.codec.name != "h264" or not self.setup.entries_proven or start == LOST:
+            return None
+        surveyor, state = self.surveyor(expects_stumps=True), self.states[table.state[start]]
+        surveyor.restart(state)
+        surveyor.glance(start, state.extradata)
+        return surveyor.first_picture
+
     def first_picture(self, table: Table) -> dict[str, Any]:
         trials = self.trials()
         frames = np.flatnonzero(table.entry[table.row] != LOST)
@@ -187,7 +199,7 @@ class _Builder:
     def build(self) -> Built:
         found = self.settle_yield()
         table = _table(self.scan, found, self.setup.entries_proven)
-        picture = self.first_picture(table)
+        picture = self.glance(table) or self.first_picture(table)
         _check_size(picture["width"], picture["height"])
         if self.setup.codec.name == "mjpeg" and self.state_varies:
             self.forget_stated_size(table, picture)
