@@ -11,7 +11,7 @@ from tests.corpus import CASES, video
 from tests.oracle import reference_frames
 
 ORDINARY = [name for name, case in CASES.items() if not case.damaged]
-INDEXED = {".mp4", ".mkv", ".webm"}
+INDEXED = [name for name in ORDINARY if CASES[name].path.suffix in (".mp4", ".mkv", ".webm")]
 
 
 def expected_frames(name):
@@ -63,8 +63,8 @@ def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
     assert [reader.stats.recoveries for reader in readers] == [0] * len(readers)
 
 
-@pytest.mark.parametrize("name", [name for name in ORDINARY if CASES[name].path.suffix in INDEXED])
-def test_mp4_and_matroska_need_no_learning_decode(name, monkeypatch):
+@pytest.mark.parametrize("name", [*INDEXED, "avi_xvid_packed", "avi_xvid_open_gop"])
+def test_mp4_matroska_and_packed_avi_need_no_learning_decode(name, monkeypatch):
     monkeypatch.setattr(build, "learn_yield", lambda trials: pytest.fail("a learning decode"))
     assert len(VideoReader(video(name), index=False)) > 0
 

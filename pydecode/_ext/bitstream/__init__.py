@@ -7,7 +7,8 @@ from pydecode._ext.bitstream.ffv1 import Ffv1Parser
 from pydecode._ext.bitstream.h264 import H264Parser
 from pydecode._ext.bitstream.hevc import HevcParser
 from pydecode._ext.bitstream.mjpeg import MjpegParser
-from pydecode._ext.bitstream.mpeg import Mpeg2Parser, Mpeg4Parser
+from pydecode._ext.bitstream.mpeg import Mpeg2Parser
+from pydecode._ext.bitstream.mpeg4 import Mpeg4Parser
 from pydecode._ext.bitstream.parser import IntraParser, Parser, PngParser
 from pydecode._ext.bitstream.vp8 import Vp8Parser
 from pydecode._ext.bitstream.vp9 import Vp9Parser

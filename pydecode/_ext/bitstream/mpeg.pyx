@@ -1,22 +1,14 @@
-"""MPEG-1, MPEG-2 and MPEG-4 part 2, whose B pictures are never references."""
+"""MPEG-1 and MPEG-2, and what MPEG-4 part 2 shares with them: B pictures are never references."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
-from pydecode._ext.bitstream.bits cimport (
-    Bits, bit_width, plain_bits, read_bits, read_flag, skip_bits
-)
+from pydecode._ext.bitstream.bits cimport Bits, plain_bits, read_bits, read_flag, skip_bits
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
 from pydecode._ext.bitstream.units cimport Units, next_unit, split_units
 
 
-cdef enum Kind:
-    INTRA
-    PREDICTED
-    BIDIRECTIONAL
-
-
 cdef enum:
-    # MPEG-1 and MPEG-2 start codes, and extension ids.
+    # Start codes, and extension ids.
     PICTURE_START = 0x00
     LAST_SLICE = 0xAF
     USER_DATA = 0xB2
@@ -27,11 +19,6 @@ cdef enum:
     MATRIX_EXTENSION = 3
     PICTURE_EXTENSION = 8
     WHOLE_FRAME = 3
-    # MPEG-4 start codes.
-    FIRST_LAYER = 0x20
-    LAST_LAYER = 0x2F
-    GROUP_OF_PLANES = 0xB3
-    PLANE_START = 0xB6
     # Room in the order for the B pictures between two references.
     B_PICTURE_BITS = 24
 
@@ -42,11 +29,6 @@ cdef inline bint comes_before(int place, int other) noexcept nogil:
 
 
 cdef class MpegParser(Parser):
-    cdef int64_t references, b_pictures
-    cdef bint after_entry
-    cdef uint32_t picture_size
-    cdef bint low_delay
-
     cdef void add_picture(self, Kind kind, bint needed, Findings* found) noexcept nogil:
         """A reference is shown after the B pictures that follow it in the stream."""
         found.facts |= Fact.PICTURE
@@ -93,7 +75,8 @@ cdef class Mpeg2Parser(MpegParser):
         cdef const uint8_t* sequence = NULL
         cdef Bits bits
         cdef int code, extension, place = 0, coding = 0, pictures = 0, fields = 0
-        cdef bint needed = False, closed = False, inherits_matrices = self.matrices_replaced
+        cdef bint needed = False, closed = False, has_slices = False
+        cdef bint inherits_matrices = self.matrices_replaced
         while next_unit(&units):
             code = units.data[0]
             bits = plain_bits(units.data + 1, units.size - 1)
@@ -122,9 +105,11 @@ cdef class Mpeg2Parser(MpegParser):
             elif code == GROUP_START:
                 closed = read_bits(&bits, 26) & 1
                 needed = True
-            elif code > LAST_SLICE and code != USER_DATA:
+            elif code <= LAST_SLICE:
+                has_slices = True
+            elif code != USER_DATA:
                 needed = True
-        if not pictures and needed:
+        if not pictures and needed and not has_slices and not found.facts & Fact.ZERO_TAIL:
             found.facts |= Fact.EMPTY
             return
         if not 1 <= coding <= 3 or not self.picture_size:
@@ -151,71 +136,3 @@ cdef class Mpeg2Parser(MpegParser):
             # Editors leave this flag wrong, so it is believed only where nothing came before.
             self.after_entry = self.has_entry or not closed
             self.has_entry = True
-
-
-cdef class Mpeg4Parser(MpegParser):
-    # 0 until a layer header has been read.
-    cdef int time_bits
-
-    def configure(self, bytes extradata not None):
-        cdef Units units = split_units(extradata, len(extradata), 0)
-        cdef Findings unused
-        while next_unit(&units):
-            if FIRST_LAYER <= units.data[0] <= LAST_LAYER:
-                self.read_layer(plain_bits(units.data + 1, units.size - 1), &unused)
-
-    cdef void read_layer(self, Bits bits, Findings* found) noexcept nogil:
-        skip_bits(&bits, 9)
-        skip_bits(&bits, 7 * read_flag(&bits))
-        skip_bits(&bits, 16 if read_bits(&bits, 4) == 15 else 0)
-        if read_flag(&bits):
-            self.note_low_delay(read_bits(&bits, 3) & 1, found)
-            skip_bits(&bits, 79 * read_flag(&bits))
-        cdef bint rectangular = read_bits(&bits, 2) == 0
-        cdef uint32_t resolution = read_bits(&bits, 18) >> 1 & 0xFFFF
-        self.time_bits = 0
-        if rectangular and resolution and not bits.failed:
-            self.time_bits = max(bit_width(resolution - 1), 1)
-            skip_bits(&bits, self.time_bits * read_flag(&bits))
-            self.note_size(read_bits(&bits, 28), found)
-
-    cdef bint is_coded(self, Bits* bits) noexcept nogil:
-        """Read on from a plane's type. False also where the header is not as the layer said."""
-        while read_flag(bits):
-            pass
-        if not self.time_bits or not read_flag(bits):
-            return False
-        skip_bits(bits, self.time_bits)
-        return read_bits(bits, 2) == 3
-
-    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
-        cdef Units units = split_units(data, size, 0)
-        cdef Bits bits
-        cdef int code, coding = 0, planes = 0
-        cdef bint needed = False, in_headers = False, coded = False
-        while next_unit(&units):
-            code = units.data[0]
-            bits = plain_bits(units.data + 1, units.size - 1)
-            if in_headers and not planes and code in (GROUP_OF_PLANES, PLANE_START):
-                # User data belongs to them: it selects FFmpeg's workarounds for old encoders.
-                self.keep_headers(data, units.data - 3 - data)
-                in_headers = False
-            if code == PLANE_START:
-                planes += 1
-                if planes == 1:
-                    coding = read_bits(&bits, 2)
-                    coded = self.is_coded(&bits)
-            else:
-                needed = True
-                if FIRST_LAYER <= code <= LAST_LAYER:
-                    self.read_layer(bits, found)
-                    in_headers = True
-        if planes != 1 or not coded:
-            # Packed B-frames and their placeholders: packets and pictures do not pair up.
-            found.facts |= Fact.UNPROVEN | Fact.OPAQUE
-            if not planes and not needed and size > 1:
-                found.facts |= Fact.UNPARSABLE
-        if planes and coding == 0:
-            found.facts |= Fact.ENTRY
-        if planes:
-            self.add_picture(BIDIRECTIONAL if coding == 2 else PREDICTED, needed, found)

@@ -72,6 +72,12 @@ simple_case(
     codec_name="mpeg4",
     has_b_frames=1,
 )
+simple_case(
+    "avi_mpeg2.avi",
+    "MPEG-2 with open GOPs, in AVI.",
+    f"-c:v mpeg2video -q:v 4 -bf 2 -g {GOP}",
+    codec_name="mpeg2video",
+)
 
 
 @case("theora_repeats.ogv", "Theora in which empty packets stand for repeated frames.", None)

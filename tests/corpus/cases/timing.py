@@ -17,6 +17,7 @@ from tests.corpus.inspection import (
     timestamps,
 )
 from tests.corpus.registry import case
+from tests.corpus.store import video
 
 
 def without_pts(options: str, out: Path) -> None:
@@ -39,6 +40,22 @@ def avi_xvid_packed(out: Path) -> None:
     ffmpeg(f"-i {quote(whole)} -c copy -frames:v {count}", out)
     require(any(data.count(b"\0\0\1\xb6") == 2 for data in payloads(out)), "packed frames")
     require(counters(out) == list(range(count)), "one frame per packet, in order")
+
+
+@case("avi_xvid_open_gop.avi", "Packed Xvid with open GOPs, cut before a placeholder.", None)
+def avi_xvid_open_gop(out: Path) -> None:
+    whole = out.with_name("whole.avi")
+    encode(whole, f"-c:v libxvid -q:v 4 -bf 3 -g {GOP} -vtag XVID")
+    count = max(i for i, data in enumerate(payloads(whole)) if len(data) < 16)
+    ffmpeg(f"-i {quote(whole)} -c copy -frames:v {count}", out)
+    keys = [data for data in payloads(out) if data.startswith(b"\0\0\1\xb0")]
+    require(any(data.count(b"\0\0\1\xb6") == 2 for data in keys), "a packed keyframe")
+
+
+@case("xvid_packed.ts", "Packed Xvid that a parser takes apart, placeholders and all.", None)
+def xvid_packed_ts(out: Path) -> None:
+    ffmpeg(f"-fflags +genpts -i {quote(video('avi_xvid_packed'))} -c copy", out)
+    require(len(payloads(out)) > len(counters(out)), "packets without a picture")
 
 
 @case("avi_dropped_frames.avi", "AVI with empty chunks where a capture skipped frames.")

@@ -1,0 +1,3 @@
+from pydecode._ext.bitstream.mpeg import MpegParser
+
+class Mpeg4Parser(MpegParser): ...
