@@ -3,12 +3,13 @@
 import random
 import re
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import pytest
 
 from pydecode import DECORDLimitReachedError, FrameIndex, PydecodeError, VideoReader
-from tests.corpus import CASES, video
+from tests.corpus import CASES, GOP, packets, video
 from tests.oracle import reference_frames
 
 DAMAGED = [name for name, case in CASES.items() if case.damaged and case.original]
@@ -93,6 +94,28 @@ def test_a_frame_is_exact_or_raises_however_it_is_reached(name, tmp_path):
         batch = [frame.tobytes() for frame in reader[:]]
         assert [i for i in frames if batch[i] != (results[i] or bytes(len(whole[0])))] == []
         assert list(reader.stats.substituted) == [i for i in frames if results[i] is None]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("avi_xvid_open_gop", "avi_mpeg4_bframes", "avi_mpeg2", "avi_h264_bframes"),
+        *("av1_hidden_frames", "h264_open_gop", "hevc_open_gop"),
+    ],
+)
+def test_no_run_of_zeros_renumbers_the_frames_of_a_listed_file(name):
+    data, listed = video(name).read_bytes(), packets(video(name))
+    numbers = {frame.tobytes(): number for number, frame in enumerate(undamaged(name))}
+    for row, share, length in product(range(GOP - 4, GOP + 5), (0.02, 0.5), (1, 4)):
+        start = int(listed[row]["pos"]) + int(share * int(listed[row]["size"]))
+        stop = int(listed[row + length]["pos"]) + 5
+        reader = VideoReader(data[:start].ljust(stop, b"\0") + data[stop:], index=False)
+        assert len(reader) == len(numbers), (row, share, length)
+        results = read_or_none(reader, [*range(GOP - 8, GOP + 8), len(reader) - 1])
+        found = [numbers.get(result, "wrong") if result else None for result in results]
+        assert found[-1] == len(numbers) - 1
+        strangers = [n for i, n in enumerate(found[:-1], GOP - 8) if n not in (i, None)]
+        assert not strangers, (row, share, length)
 
 
 @pytest.mark.parametrize("name", SEEN_AND_DECODED)

@@ -96,7 +96,8 @@ class _Builder:
         )
         if header["container"].startswith("matroska") and scan.has_any(Fact.AFTER_ERROR):
             scan = repair.excuse_matroska_joins(scan, storage.read)
-        self.scan = repair.mark_splices(repair.pair_damaged_fields(repair.settle_corruption(scan)))
+        scan = repair.count_wiped_pictures(repair.settle_corruption(scan))
+        self.scan = repair.mark_splices(repair.pair_damaged_fields(scan))
         if not len(self.scan):
             raise MediaError(NO_FRAMES)
         self.states = tuple(DecoderState(*state) for state in scanner.states)

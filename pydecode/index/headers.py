@@ -17,6 +17,9 @@ from pydecode.index.timing import clock_segments
 def read_yield(scan: Scan) -> Yield:
     entry = latest(scan.has(Fact.ENTRY))
     needs_earlier = scan.has(Fact.NEEDS_EARLIER)
+    if scan.has_any(Fact.UNPARSABLE):
+        # After an unknown picture, which may have been an entry point, "earlier" means nothing.
+        needs_earlier &= latest(scan.has(Fact.UNPARSABLE) & ~needs_earlier) <= entry
     entry[needs_earlier] = np.append(LOST, entry)[np.maximum(entry[needs_earlier], 0)]
     damaged = after_gap = np.zeros(len(scan), bool)
     if scan.has_any(damage.SIGNS):

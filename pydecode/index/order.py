@@ -26,8 +26,9 @@ def display_order(scan: Scan, found: Yield, spoiled: Mask) -> tuple[Numbers, Mas
         return rows[np.argsort(found.order[rows], kind="stable")], unsure
     # The bitstream's order means nothing in a damaged GOP, nor across one.
     gop = np.maximum.accumulate(found.entry)
-    # Leading pictures that an earlier GOP spoiled are shown with it, before their entry point.
-    gop = np.where(spoiled & (found.entry >= 0), found.entry, gop)
+    # Where any is spoiled, an entry point's leading pictures go with the GOP before it.
+    leading = (found.entry >= 0) & (found.entry < gop)
+    gop = np.where(leading & np.isin(gop, gop[leading & spoiled]), found.entry, gop)
     rows = rows[np.argsort(gop[rows], kind="stable")]
     gop = gop[rows]
     in_damaged = np.isin(gop, gop[spoiled[rows]])

@@ -157,7 +157,7 @@ cdef class Av1Parser(Parser):
         cdef uint64_t reads = 0, writes = 0
         cdef bint needed = False, new_sequence = False
         while data < end:
-            if frames and data[0] == 0:  # Padding after the last unit.
+            if shown and data[0] == 0:  # Padding after the last unit.
                 data += 1
                 continue
             data = read_unit(data, end, &unit)
@@ -184,6 +184,8 @@ cdef class Av1Parser(Parser):
                 needed |= header.refreshes != 0
         if shown:
             found.facts |= Fact.PICTURE
+        elif not needed and not new_sequence:
+            found.facts |= Fact.EMPTY
         if self.sequence.layered:
             # A decoder shows one layer of each unit, and layers change the header's syntax.
             return

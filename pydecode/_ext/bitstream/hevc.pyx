@@ -360,4 +360,7 @@ cdef class HevcParser(NalParser):
             self.add_picture(picture_kind, &picture, needed, found)
         elif not found.facts & Fact.UNPARSABLE:
             found.facts |= Fact.EMPTY
+        else:
+            # It may have been the entry point of the next leading pictures.
+            self.skips_rasl = False
         self.in_sequence &= not ends_sequence
