@@ -75,6 +75,12 @@ def test_pip_install(form, sources, tmp_path):
     assert all(path.name.endswith(".abi3.so") for path in tmp_path.rglob("*.so"))
 
 
+def test_importing_the_uncompiled_source_says_what_to_do(sources):
+    result = run(sys.executable, "-c", "import pydecode", cwd=sources)
+    assert "not compiled" in result.stderr
+    assert "make build" in result.stderr
+
+
 def test_a_missing_ffmpeg_names_the_packages(sources, tmp_path):
     result = pip_install(sources, tmp_path, PKG_CONFIG_LIBDIR=str(tmp_path), PKG_CONFIG_PATH="")
     assert result.returncode
