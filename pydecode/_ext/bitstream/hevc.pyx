@@ -8,7 +8,9 @@ from pydecode._ext.bitstream.bits cimport (
 )
 from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
 from pydecode._ext.bitstream.parser cimport Fact, Findings
-from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
+from pydecode._ext.bitstream.units cimport (
+    Syntax, Units, configured_length_bytes, in_base_layer, next_unit
+)
 
 
 cdef enum:
@@ -165,10 +167,6 @@ cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
 
 cdef inline int unit_type(const uint8_t* unit) noexcept nogil:
     return unit[0] >> 1 & 63
-
-
-cdef inline bint in_base_layer(const uint8_t* unit, int size) noexcept nogil:
-    return size >= 2 and not unit[0] & 1 and not unit[1] >> 3
 
 
 cdef class HevcParser(NalParser):

@@ -84,6 +84,11 @@ cdef inline bint next_unit(Units* units) noexcept nogil:
     return True
 
 
+cdef inline bint in_base_layer(const uint8_t* unit, int size) noexcept nogil:
+    """Of an HEVC unit."""
+    return size >= 2 and not unit[0] & 1 and not unit[1] >> 3
+
+
 cdef inline int configured_length_bytes(
     const uint8_t* extradata, int size, bint hevc
 ) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from pydecode._ext.bitstream.parser cimport Fact, Findings
-from pydecode._ext.bitstream.units cimport Units, next_unit
+from pydecode._ext.bitstream.units cimport Units, in_base_layer, next_unit
 
 from pydecode._ext.bitstream import parser_for
 
@@ -13,10 +13,6 @@ cdef enum:
     H264_IDR_SLICE = 5
     HEVC_LAST_SLICE = 31
     HEVC_FIRST_ENTRY = 16
-
-
-cdef bint in_base_layer(const uint8_t* unit, int size) noexcept nogil:
-    return size >= 2 and not unit[0] & 1 and not unit[1] >> 3
 
 
 cdef class Feed:
