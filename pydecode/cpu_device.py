@@ -14,7 +14,7 @@ from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.swscale import SwscaleConverter
 from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
-from pydecode.index.stream import DecoderSetup, Stream
+from pydecode.index.stream import Stream
 from pydecode.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode.ndarray import HostArray, _check_out
 from pydecode.schedule import Staffing, staff_cpu
@@ -50,24 +50,24 @@ def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[A
     return out
 
 
-def staff_software(costs: Sequence[int], setup: DecoderSetup, num_threads: int) -> Staffing:
+def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> Staffing:
     """Share threads out for libavcodec, wherever the frames then go."""
     # Asked each time, because a reader may be carried into a DataLoader worker.
     threads = num_threads if num_threads > 0 else usable_cpus()
-    return staff_cpu(costs, threads, setup.entries_proven)
+    return staff_cpu(costs, threads, stream.takes_decoder_threads)
 
 
 class CpuDevice:
     decoder_name = "cpu"
 
     def __init__(self, stream: Stream, conversion: Conversion, num_threads: int) -> None:
-        self.setup, self.conversion, self.num_threads = stream.setup, conversion, num_threads
+        self.stream, self.conversion, self.num_threads = stream, conversion, num_threads
 
     def staff(self, costs: Sequence[int]) -> Staffing:
-        return staff_software(costs, self.setup, self.num_threads)
+        return staff_software(costs, self.stream, self.num_threads)
 
     def open_lane(self) -> tuple[Decoder, Converter]:
-        return SoftwareDecoder(self.setup, MAX_PIXELS), SwscaleConverter(self.conversion)
+        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), SwscaleConverter(self.conversion)
 
     def reading(self) -> AbstractContextManager[bool]:
         return nullcontext(True)

@@ -30,7 +30,7 @@ def _finish_time(costs: Sequence[int], staffing: Staffing) -> float:
 
 
 def staff_cpu(costs: Sequence[int], threads: int, decoder_threads: bool) -> Staffing:
-    """`decoder_threads` is False for a stream that must be decoded on one thread."""
+    """`decoder_threads` is False for a stream that is to be decoded on one thread."""
     most = min(len(costs), threads)
     if not decoder_threads or len(costs) >= PLENTY * threads:
         return Staffing(most, 1)

@@ -27,7 +27,15 @@ def resealed(data):
     return data[:-4] + struct.pack("<I", zlib.crc32(data[:-4]))
 
 
-@pytest.mark.parametrize("name", [NAME, "avi_xvid_packed", "h264_parameter_change", "ts_h264"])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("avi_mpeg4_bframes", True), ("avi_xvid_open_gop", False), ("wmv", False)],
+)
+def test_packed_and_learned_streams_take_no_decoder_threads(name, expected):
+    assert VideoReader(video(name)).frame_index._stream.takes_decoder_threads == expected
+
+
+@pytest.mark.parametrize("name", [NAME, "xvid_packed", "h264_parameter_change", "ts_h264"])
 def test_an_index_fits_a_copy_and_needs_no_scan(name, tmp_path, monkeypatch):
     original = VideoReader(video(name), index=False)
     path = original.frame_index.save(tmp_path / "a.index")

@@ -70,7 +70,7 @@ class GpuDevice:
         supplier, picture = self.supplier, self.stream.picture
         limits = None if supplier.on_cpu else self.gpu.sessions.limits(supplier.kind)
         if limits is None:
-            return staff_software(costs, self.stream.setup, self.num_threads)
+            return staff_software(costs, self.stream, self.num_threads)
         if len(costs) == 1:
             return Staffing(1, 1)
         paid = self.gpu.affordable_lanes(supplier.kind, picture.width, picture.height, sum(costs))

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydecode.format import Orientation
+
+# The user data by which MPEG-4 announces packed B-frames.
+PACKED = re.compile(rb"DivX\d+(?:Build|b)\d+p")
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,15 @@ class Stream:
         """Height and width."""
         size = self.picture.height, self.picture.width
         return size[::-1] if self.orientation.transpose else size
+
+    @cached_property
+    def takes_decoder_threads(self) -> bool:
+        """Whether threads inside one decoder are safe, and of use."""
+        # FFmpeg's threads take packed pictures strictly in turn.
+        is_packed = self.setup.codec.name == "mpeg4" and any(
+            PACKED.search(state.extradata + state.headers) for state in self.states
+        )
+        return self.setup.entries_proven and not is_packed
 
 
 def read_display_matrix(matrix: Sequence[int] | None) -> tuple[int, Orientation]:
