@@ -28,6 +28,7 @@ CONTAINERS = {
 HARD_CASES = [
     *("h264_intra_refresh", "h264_parameter_change", "h264_starts_on_open_gop", "vp8_altref"),
     *("hevc_starts_on_cra", "hevc_temporal_layers", "avi_xvid_packed", "ts_mid_gop", "ts_wrap"),
+    *("avi_xvid_open_gop", "xvid_packed"),
     *("ts_concatenated", "duplicate_pts", "mp4_wrong_stss", "mp4_truncated", "rotate_90", "wmv"),
 ]
 assert set(HARD_CASES) <= set(CASES)

@@ -12,7 +12,7 @@ from tests.corpus.inspection import payloads
 NAMES = [
     *("h264_open_gop", "ts_h264", "paff_raw", "paff_fields", "h264_order_type_1", "avi_to_mp4"),
     *("h264_parameter_change", "hevc_open_gop", "hevc_temporal_layers", "raw_hevc", "vp8_altref"),
-    *("vp9_altref", "av1_hidden_frames", "av1_libaom", "mpeg2_open_gop", "avi_xvid_packed"),
+    *("vp9_altref", "av1_hidden_frames", "av1_libaom", "mpeg2_open_gop", "avi_xvid_open_gop"),
     *("mpeg4_bframes", "mjpeg", "ffv1", "mp4_edit_list", "flv_h264", "mov_palette", "rotate_90"),
     *("one_length_h264", "one_length_hevc", "cat_recordings"),
 ]
