@@ -13,7 +13,7 @@ from typing import Any
 from bench import exactness, floor, indexing, machine, memory, plot, speed, training
 from bench.footage import Footage
 from bench.options import Options
-from bench.readers import ADAPTERS, OURS, RIVALS
+from bench.readers import ADAPTERS
 from bench.report import Report
 from bench.workloads import WORKLOADS
 
@@ -26,6 +26,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "training": training.run,
 }
 DEFAULT_SUITES = ["speed", "memory", "index"]
+DEFAULT_READERS = [name for name in ADAPTERS if not name.endswith("approximate")]
 
 
 def _positive(text: str) -> int:
@@ -54,7 +55,7 @@ def _parse() -> argparse.Namespace:
 
     names("--suites", list(SUITES), f"{', '.join(SUITES)} or all; default: speed memory index")
     names("--workloads", list(WORKLOADS), "those listed below; alone, runs only the speed suite")
-    names("--readers", list(ADAPTERS), f"{', '.join(ADAPTERS)} or all; default: the first four")
+    names("--readers", list(ADAPTERS), f"{', '.join(ADAPTERS)} or all; default: not approximate")
     add = parser.add_argument
     add("--threads", nargs="+", type=_positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--repeats", type=_positive, default=3, metavar="N", help="runs per median; default: 3")
@@ -79,7 +80,7 @@ def _chosen(asked: list[str] | None, known: Sequence[str], default: Sequence[str
 def main() -> int:
     args = _parse()
     suites = _chosen(args.suites, list(SUITES), ["speed"] if args.workloads else DEFAULT_SUITES)
-    readers = _chosen(args.readers, list(ADAPTERS), [*OURS, *RIVALS])
+    readers = _chosen(args.readers, list(ADAPTERS), DEFAULT_READERS)
     workloads = _chosen(args.workloads, list(WORKLOADS), ["all"])
     footage = Footage(args.video, args.as_is)
     threads = sorted(set(args.threads))
