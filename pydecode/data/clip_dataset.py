@@ -14,6 +14,7 @@ from torch.utils.data import Dataset
 from pydecode.data.base import UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.clip_sampling import samples_per_video
 from pydecode.data.randomness import Key, subkey
+from pydecode.data.sharding import Seat, group_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError
 from pydecode.errors import DecodeError
 from pydecode.limits import usable_cpus
@@ -72,7 +73,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 return video.duration
         except UNREADABLE as error:
             # The count is for good, and every rank must arrive at the same one.
-            if is_outage(error) or is_shortage(error):
+            if is_shortage(error) or (is_outage(error) and (group_seat() or Seat()).total > 1):
                 raise
             return str(error)
 

@@ -31,6 +31,13 @@ def worker_seat() -> Seat:
     return Seat(worker.id, worker.num_workers) if worker else Seat()
 
 
+def group_seat() -> Seat | None:
+    """This process's place in torch's process group, if there is one."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return Seat(torch.distributed.get_rank(), torch.distributed.get_world_size())
+    return None
+
+
 class Sharding:
     """A video sampler, and this process's place in the job."""
 
@@ -60,8 +67,8 @@ class Sharding:
         # Any other sampler may be sharing the videos out already.
         is_plain = type(self.sampler) in (RandomSampler, SequentialSampler)
         wanted = is_plain if self.distributed is None else self.distributed
-        if wanted and torch.distributed.is_available() and torch.distributed.is_initialized():
-            self._rank = Seat(torch.distributed.get_rank(), torch.distributed.get_world_size())
+        if wanted and (seat := group_seat()):
+            self._rank = seat
         return self._rank
 
     def most_per_rank(self) -> int:

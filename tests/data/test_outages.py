@@ -8,7 +8,8 @@ import pytest
 from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import PydecodeError
-from pydecode.data import ClipDataset, LabeledVideoDataset, make_clip_sampler
+from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler
+from pydecode.data.sharding import Seat
 from pydecode.engine import Engine
 from pydecode.index import store
 from pydecode.remote import buffer, origin, outage
@@ -96,8 +97,10 @@ def test_dead_addresses_end_the_run_only_if_they_come_in_a_row(server, urls, tin
         list(in_order([urls[0]] * 10, RANDOM))
 
 
-def test_an_outage_while_counting_clips_raises(server, urls, tiny):
+def test_an_outage_while_counting_clips_raises_among_ranks(server, urls, tiny, monkeypatch):
     server.always = 503
+    assert by_number([urls[0], (tiny, {})]).skipped == [urls[0][0]]
+    monkeypatch.setattr(clip_dataset, "group_seat", lambda: Seat(0, 2))
     with pytest.raises(PydecodeError, match=r"0\.mp4.*503"):
         by_number([urls[0], (tiny, {})])
     server.always = 404
