@@ -52,11 +52,11 @@ def excuse_matroska_joins(scan: Scan, read: Callable[[int, int], bytes]) -> Scan
 
 
 def count_wiped_pictures(scan: Scan) -> Scan:
-    """Damage that begins inside a packet can leave it looking like one without a picture."""
+    """Zeros that begin inside a packet can leave it looking like one without a picture."""
     if scan.is_byte_stream or not all(map(scan.has_any, (Fact.EMPTY, Fact.UNPARSABLE))):
         return scan
     broken, empty = scan.has(Fact.UNPARSABLE), scan.has(Fact.EMPTY)
-    wiped = empty & np.append(broken[1:], False)
+    wiped = empty & scan.has(Fact.ZERO_TAIL) & np.append(broken[1:], False)
     return _with_fact(_with_fact(scan, Fact.EMPTY, empty & ~wiped), Fact.UNPARSABLE, broken | wiped)
 
 

@@ -184,8 +184,10 @@ cdef class Av1Parser(Parser):
                 needed |= header.refreshes != 0
         if shown:
             found.facts |= Fact.PICTURE
-        elif not needed and not new_sequence:
-            found.facts |= Fact.EMPTY
+        elif frames and not needed:
+            # No encoder writes a picture that is neither shown nor kept.
+            found.facts |= Fact.UNPARSABLE
+            return
         if self.sequence.layered:
             # A decoder shows one layer of each unit, and layers change the header's syntax.
             return
