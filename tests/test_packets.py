@@ -39,6 +39,7 @@ def test_opening_counts_nothing():
         "mp4_no_stss",
         "mp4_wrong_stss",
         "ffv1",
+        "avi_mpeg4_wrong_clock",
     ],
 )
 def test_a_keyframe_is_one_packet(name, threads):

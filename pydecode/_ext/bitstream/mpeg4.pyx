@@ -30,7 +30,8 @@ cdef enum:
     ADVANCED_SIMPLE_TYPE = 17
     # FFmpeg keeps no plane of fewer bytes, start code included.
     MIN_KEPT_BYTES = 8
-    # It counts the ticks between two references in 16 bits.
+    MAX_PLACEHOLDER_BYTES = 19
+    # FFmpeg counts the ticks between two references in 16 bits.
     MAX_TICKS = 0xFFFF
 
 
@@ -56,6 +57,7 @@ cdef class Mpeg4Parser(MpegParser):
     # 0 until a layer header has been read.
     cdef int time_bits
     cdef uint32_t ticks_per_second
+    cdef bint interlaced
     # Whether the headers in force, and the container's, announce packed planes.
     cdef bint packs, configured_to_pack
     # Whether these headers' planes have come in regular chains.
@@ -91,6 +93,7 @@ cdef class Mpeg4Parser(MpegParser):
             self.time_bits = max(bit_width(self.ticks_per_second - 1), 1)
             skip_bits(&bits, self.time_bits * read_flag(&bits))
             self.note_size(read_bits(&bits, 28), found)
+            self.interlaced = read_bits(&bits, 2) & 1
 
     cdef void read_user_data(self, const Units* units, bint in_headers) noexcept with gil:
         version = DIVX_VERSION.match(units.data[1:min(units.size, 64)])
@@ -117,7 +120,9 @@ cdef class Mpeg4Parser(MpegParser):
             self.older_second, self.older_time = self.newer_second, self.newer_time
             self.newer_second += plane.seconds
             self.newer_time = self.newer_second * self.ticks_per_second + plane.ticks
-            found.facts |= Fact.ENTRY if plane.kind == Kind.INTRA and plane.coded else 0
+            # A large plane only seems not to be coded, under a wrong layer that FFmpeg mends.
+            if plane.kind == Kind.INTRA and (plane.coded or plane.size > MAX_PLACEHOLDER_BYTES):
+                found.facts |= Fact.ENTRY
             self.add_picture(Kind.PREDICTED, needed, found)
             return
         time = (self.older_second + plane.seconds) * self.ticks_per_second + plane.ticks
@@ -127,6 +132,9 @@ cdef class Mpeg4Parser(MpegParser):
             self.older_time < time < self.newer_time <= self.older_time + MAX_TICKS
         ):
             found.facts |= Fact.UNPROVEN
+        if self.interlaced:
+            # FFmpeg takes the fields' period from whichever B plane it happens to see first.
+            found.facts |= Fact.UNPROVEN | Fact.OPAQUE
         self.add_picture(Kind.BIDIRECTIONAL, needed, found)
 
     cdef bint can_end_chain(self, const Plane* plane, bint repeats_time) noexcept nogil:
@@ -151,7 +159,7 @@ cdef class Mpeg4Parser(MpegParser):
             self.has_chains, self.has_kept, self.kept = True, plane.coded, plane[0]
             return True
         if self.has_chains and not self.has_kept and (
-            can_be_kept(plane) or repeats_time and not plane.coded
+            can_be_kept(plane) or repeats_time and not plane.coded and not self.b_pictures
         ):
             # Damage has wiped out the chain's start.
             found.facts |= Fact.UNPARSABLE

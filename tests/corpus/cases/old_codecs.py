@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from tests.corpus.encoding import GOP, encode
-from tests.corpus.inspection import packets, require, require_stream
+from tests.corpus.encoding import GOP, encode, ffmpeg
+from tests.corpus.inspection import packets, payloads, require, require_stream
 from tests.corpus.registry import case, simple_case
 
 COUNT = 40
@@ -78,6 +78,27 @@ simple_case(
     f"-c:v mpeg2video -q:v 4 -bf 2 -g {GOP}",
     codec_name="mpeg2video",
 )
+
+
+@case("avi_mpeg4_interlaced.avi", "MPEG-4 part 2 with field prediction and B-frames.", None)
+def avi_mpeg4_interlaced(out: Path) -> None:
+    moving = "testsrc2=s=192x144:r=50:d=2.4,scroll=h=0.02:v=0.013,interlace=lowpass=off"
+    ffmpeg(f"-f lavfi -i {moving} -c:v mpeg4 -q:v 4 -bf 2 -g {GOP} -flags +ildct+ilme", out)
+    require_stream(out, codec_name="mpeg4", has_b_frames=1)
+
+
+@case("avi_mpeg4_wrong_clock.avi", "MPEG-4 whose header misstates the width of time fields.")
+def avi_mpeg4_wrong_clock(out: Path) -> None:
+    other = out.with_name("other.avi")
+    encode(out, f"-c:v mpeg4 -q:v 4 -g {GOP}")
+    encode(other, "-c:v mpeg4 -r 100", count=1)
+    right, wrong = (layer_header(path) for path in (out, other))
+    require(len(right) == len(wrong) and right != wrong, "headers that can be swapped")
+    out.write_bytes(out.read_bytes().replace(right, wrong))
+
+
+def layer_header(path: Path) -> bytes:
+    return next(unit for unit in payloads(path)[0].split(b"\0\0\1") if unit[:1] == b"\x20")
 
 
 @case("theora_repeats.ogv", "Theora in which empty packets stand for repeated frames.", None)
