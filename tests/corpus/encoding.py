@@ -10,6 +10,9 @@ from tests.corpus.drawing import FRAMES, SIZE, pictures
 RATE = 25
 GOP = 24
 
+# FFmpeg 7.1 gives retimed frames no duration, and so writes an edit list without the last.
+KEEP_LAST_FRAME = "-bsf:v setts=pts=PTS:dts=DTS:duration=10"
+
 
 class MissingEncoderError(Exception):
     """The installed ffmpeg cannot make this kind of file."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.corpus.drawing import FRAMES, SIZE
 from tests.corpus.editing import concat
-from tests.corpus.encoding import MPEG2, VP8, encode, ffmpeg, quote, x264, x265
+from tests.corpus.encoding import KEEP_LAST_FRAME, MPEG2, VP8, encode, ffmpeg, quote, x264, x265
 from tests.corpus.inspection import (
     H264_IDR,
     H264_PPS,
@@ -62,7 +62,7 @@ def flipped(out: Path) -> None:
 @case("screen_pauses.mp4", "A screen recording that writes nothing for minutes at a time.")
 def screen_pauses(out: Path) -> None:
     timing = "-vf \"settb=1/600,setpts='10*N+180000*floor(N/17)'\" -enc_time_base 1/600"
-    encode(out, f"{timing} -fps_mode passthrough {x264()}")
+    encode(out, f"{timing} -fps_mode passthrough {x264()} {KEEP_LAST_FRAME}")
     require(max(timestamps(out)) > 1500 * 600, "long pauses")
 
 

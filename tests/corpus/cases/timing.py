@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.corpus.drawing import FRAMES
-from tests.corpus.encoding import GOP, VP8, encode, ffmpeg, quote, x264, x265
+from tests.corpus.encoding import GOP, KEEP_LAST_FRAME, VP8, encode, ffmpeg, quote, x264, x265
 from tests.corpus.inspection import (
     counters,
     frame_values,
@@ -68,7 +68,7 @@ def avi_dropped_frames(out: Path) -> None:
 def variable_rate(out: Path) -> None:
     milliseconds = "40*min(N,30)+10*clip(N-30,0,40)+100*max(N-70,0)+1500*gte(N,55)"
     timing = f"-vf \"settb=1/1000,setpts='{milliseconds}'\" -enc_time_base 1/1000"
-    encode(out, f"{timing} -fps_mode passthrough {x264()}")
+    encode(out, f"{timing} -fps_mode passthrough {x264()} {KEEP_LAST_FRAME}")
     require(len(set(np.diff(sorted(timestamps(out))))) == 4, "four frame durations")
 
 
