@@ -14,7 +14,7 @@ NAMES = [
     *("h264_parameter_change", "hevc_open_gop", "hevc_temporal_layers", "raw_hevc", "vp8_altref"),
     *("vp9_altref", "av1_hidden_frames", "av1_libaom", "mpeg2_open_gop", "avi_xvid_open_gop"),
     *("mpeg4_bframes", "mjpeg", "ffv1", "mp4_edit_list", "flv_h264", "mov_palette", "rotate_90"),
-    *("one_length_h264", "one_length_hevc", "cat_recordings"),
+    *("one_length_h264", "one_length_hevc", "cat_recordings", "cat_theora"),
 ]
 
 

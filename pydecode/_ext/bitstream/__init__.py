@@ -10,6 +10,7 @@ from pydecode._ext.bitstream.mjpeg import MjpegParser
 from pydecode._ext.bitstream.mpeg import Mpeg2Parser
 from pydecode._ext.bitstream.mpeg4 import Mpeg4Parser
 from pydecode._ext.bitstream.parser import IntraParser, Parser, PngParser
+from pydecode._ext.bitstream.theora import TheoraParser
 from pydecode._ext.bitstream.vp8 import Vp8Parser
 from pydecode._ext.bitstream.vp9 import Vp9Parser
 
@@ -28,6 +29,7 @@ PARSERS: dict[str, type[Parser]] = {
     "mpeg2video": Mpeg2Parser,
     "mpeg4": Mpeg4Parser,
     "png": PngParser,
+    "theora": TheoraParser,
     "vp8": Vp8Parser,
     "vp9": Vp9Parser,
     **dict.fromkeys(INTRA_ONLY, IntraParser),

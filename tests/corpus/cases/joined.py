@@ -13,6 +13,7 @@ from tests.corpus.inspection import (
     frame_values,
     has_leading_frames,
     keyframes,
+    packets,
     require,
     syntax,
     timestamps,
@@ -116,6 +117,13 @@ def cat_mjpeg_tables(out: Path) -> None:
 @case("cat_recordings.webm", "Two of a browser's recordings, end to end.")
 def cat_recordings(out: Path) -> None:
     cat_halves(out, f"{VP8} -live 1", f"{VP8} -live 1")
+
+
+@case("cat_theora.ogv", "Two Ogg files of different sizes, end to end.")
+def cat_theora(out: Path) -> None:
+    theora = f"-c:v libtheora -pix_fmt yuv420p -q:v 6 -g {GOP}"
+    cat_halves(out, theora, theora, (256, 192))
+    require(len(packets(out)) == FRAMES + 3, "the second file's headers among the packets")
 
 
 def cut_both_ends(options: str, out: Path) -> None:
