@@ -97,10 +97,8 @@ def _check_out(out: Any, shape: tuple[int, ...], dtype: str) -> None:
     """Refuse an `out` that cannot take a batch: a torch tensor, or any array's interface."""
     if isinstance(out, Mapping):
         (address, read_only), found_type = out["data"], np.dtype(out["typestr"])
-        found, plain = (
-            (tuple(out["shape"]), str(found_type)),
-            _contiguous_strides(shape, found_type),
-        )
+        found = tuple(out["shape"]), str(found_type)
+        plain = _contiguous_strides(shape, found_type)
         steps = zip(out.get("strides") or plain, plain, shape, strict=False)
         is_plain = all(a == b or n < 2 for a, b, n in steps)
         is_plain &= not read_only and address % found_type.alignment == 0

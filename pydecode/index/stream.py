@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from pydecode._ext.bitstream.mpeg4 import announces_packing
 from pydecode.format import Orientation
-
-# The user data by which MPEG-4 announces packed B-frames.
-PACKED = re.compile(rb"DivX\d+(?:Build|b)\d+p")
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ class Stream:
         """Whether threads inside one decoder are safe, and of use."""
         # FFmpeg's threads take packed pictures strictly in turn.
         is_packed = self.setup.codec.name == "mpeg4" and any(
-            PACKED.search(state.extradata + state.headers) for state in self.states
+            announces_packing(state.extradata + state.headers) for state in self.states
         )
         return self.setup.entries_proven and not is_packed
 

@@ -38,6 +38,11 @@ cdef enum:
 cdef object DIVX_VERSION = re.compile(rb"DivX\d+(?:Build|b)\d+(p?)")
 
 
+def announces_packing(bytes headers not None):
+    """Whether any user data among the headers says that B planes are packed."""
+    return any(DIVX_VERSION.findall(headers))
+
+
 cdef struct Plane:
     # A Kind, or 3 for a sprite plane, which is predicted too.
     int kind

@@ -35,10 +35,9 @@ def encode_samples(out: Path, options: str, count: int = FRAMES) -> tuple[bytes,
     ]
 
 
-def reframe(samples: list[Sample], frame: Callable[[list[bytes]], bytes]) -> list[Sample]:
+def reframe(samples: list[Sample], frame: Callable[[list[bytes]], bytes]) -> None:
     for sample in samples:
         sample.data = frame(units_of(sample.data))
-    return samples
 
 
 def one_length(options: str, prefix: bytes, out: Path) -> None:

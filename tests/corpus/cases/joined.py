@@ -31,8 +31,9 @@ def encode_halves(out: Path, first: str, second: str, size: tuple[int, int] = SI
     return paths
 
 
-def concat_halves(out: Path, first: str, second: str) -> None:
-    concat(out, "".join(f"file {path.name}\n" for path in encode_halves(out, first, second)))
+def concat_halves(out: Path, first: str, second: str, size: tuple[int, int] = SIZE) -> None:
+    paths = encode_halves(out, first, second, size)
+    concat(out, "".join(f"file {path.name}\n" for path in paths))
 
 
 def cat_halves(out: Path, first: str, second: str, size: tuple[int, int] = SIZE) -> None:
@@ -100,8 +101,7 @@ for filename, first, second in (
 
 @case("concat_mjpeg_sizes.mkv", "JPEG pictures that shrink to the height of a field.")
 def concat_mjpeg_sizes(out: Path) -> None:
-    paths = encode_halves(out, "-c:v mjpeg -q:v 5", "-c:v mjpeg -q:v 5", (192, 96))
-    concat(out, "".join(f"file {path.name}\n" for path in paths))
+    concat_halves(out, "-c:v mjpeg -q:v 5", "-c:v mjpeg -q:v 5", (192, 96))
 
 
 @case("cat_mjpeg_tables.mjpeg", "JPEG pictures without Huffman tables, then with their own.")
