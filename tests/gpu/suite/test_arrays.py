@@ -15,6 +15,7 @@ from pydecode.ndarray import NDArray
 from tests.corpus import video
 from tests.gpu.suite.consumer import open_consumer
 from tests.gpu.suite.helpers import assert_frames, counting, expected, open_gpu
+from tests.released import RELEASES
 
 NAME, SHAPE = "h264_bpyramid", (2, 144, 192, 3)
 BYTES = int(np.prod(SHAPE))
@@ -217,3 +218,9 @@ def test_a_wrong_out_is_refused(consumer):
 def test_out_on_another_gpu_is_refused(driver):
     with open_consumer(1) as other, pytest.raises(ValueError, match=r"must be on gpu\(0\)"):
         open_gpu(NAME).get_batch([1, 2], out=foreign(other.allocate(BYTES)))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_an_array_that_a_release_pickled_loads(release):
+    array = pickle.loads((release / "pickles/gpu_array.pickle").read_bytes())
+    assert (array.ctx, array.asnumpy().tolist()) == (gpu(0), [0, 1, 2])
