@@ -9,7 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from pydecode.arguments import one_of
-from pydecode.data.list_file import Row, read_lines, read_rows
+from pydecode.data.class_names import Classes, classes_among
+from pydecode.data.list_file import Row, read_rows
+from pydecode.data.list_lines import holds_data, read_lines
 from pydecode.data.skips import logger
 from pydecode.errors import open_error
 from pydecode.listing import has_video_extension, is_clutter, videos_under
@@ -67,16 +69,16 @@ class LabeledVideoPaths:
         if match := HMDB51_LIST.fullmatch(file.name):
             return cls.from_hmdb51(file, int(match[2]), classes=classes)
         rows = read_rows(os.fspath(file_path))
-        numbers = None if classes is None else _numbered(classes)
+        known = None if classes is None else Classes(classes)
         if UCF101_LIST.fullmatch(file.name):
-            numbers = numbers or _ucf101_classes(file.with_name("classInd.txt"))
-            if numbers:
+            if not (known and known.numbers):
+                known = _ucf101_classes(file.with_name("classInd.txt"))
+            if known and known.numbers:
                 rows = [row._replace(label=PurePosixPath(row.path).parent.name) for row in rows]
-        if numbers is None:
-            numbers = _numbered(sorted({r.label for r in rows if isinstance(r.label, str)}))
-        paths = cls._of(file, [(row.path, _number(file, row, numbers)) for row in rows], numbers)
+        known = known or classes_among(file, (r.label for r in rows if isinstance(r.label, str)))
+        paths = cls._of(file, [(row.path, _number(file, row, known)) for row in rows], known)
         if rows[0].may_be_in_class_folder:
-            paths._class_folders = {n: _folder_names(name) for name, n in numbers.items()}
+            paths._class_folders = {n: _folder_names(name) for name, n in known.numbers.items()}
         return paths
 
     @classmethod
@@ -98,11 +100,11 @@ class LabeledVideoPaths:
                 len(strays),
                 strays[0],
             )
-        numbers = _numbered(folders if classes is None else classes)
-        if unknown := [name for name in folders if videos[name] and name not in numbers]:
+        known = classes_among(root, folders) if classes is None else Classes(classes)
+        if unknown := [name for name in folders if videos[name] and known.find(name) is None]:
             raise ValueError(f"{root}: the folder {unknown[0]!r} is not among the classes")
-        pairs = [(path, numbers[name]) for name in folders for path in videos[name]]
-        return cls._of(root, pairs, numbers)
+        pairs = [(path, known.find(name)) for name in folders for path in videos[name]]
+        return cls._of(root, pairs, known)
 
     @classmethod
     def from_hmdb51(
@@ -119,7 +121,7 @@ class LabeledVideoPaths:
         """
         one_of("split_type", split_type, list(HMDB51_SPLITS))
         source = Path(data_path)
-        numbers = {} if classes is None else _numbered(classes)
+        known = Classes(() if classes is None else classes)
         if not source.exists():
             raise open_error(str(source), FileNotFoundError("No such file or directory"))
         pairs = []
@@ -127,49 +129,41 @@ class LabeledVideoPaths:
             match = HMDB51_LIST.fullmatch(file.name)
             if not match or is_clutter(file.name) or int(match[2]) != split_id:
                 continue
-            for row in read_rows(str(file)):
+            for row in read_rows(str(file), trusts_hashes=True):
                 if row.label not in HMDB51_SPLITS.values():
                     raise ValueError(f"{file}, line {row.line.number}: the split must be 0, 1 or 2")
                 if row.label == HMDB51_SPLITS[split_type]:
                     named = row._replace(label=match[1])
-                    label = _number(file, named, numbers) if numbers else match[1]
+                    label = _number(file, named, known) if known.numbers else match[1]
                     pairs.append((f"{match[1]}/{row.path}", label))
-        return cls._of(f"{source} (split {split_id}, {split_type})", pairs, numbers)
+        return cls._of(f"{source} (split {split_id}, {split_type})", pairs, known)
 
     @classmethod
-    def _of(cls, source: object, pairs: Sequence[tuple[str, Any]], numbers: dict[str, int]) -> Self:
+    def _of(cls, source: object, pairs: Sequence[tuple[str, Any]], known: Classes) -> Self:
         if not pairs:
             raise ValueError(f"{source} has no videos")
         paths = cls(pairs)
-        paths.class_to_idx = numbers
+        paths.class_to_idx = known.numbers
         return paths
 
 
-def _numbered(classes: Iterable[str]) -> dict[str, int]:
-    if isinstance(classes, str | os.PathLike):
-        raise TypeError(f"classes must be the classes' names, not {classes!r}")
-    if isinstance(classes, dict):
-        return dict(classes)
-    return {name: number for number, name in enumerate(classes)}
-
-
-def _number(file: Path, row: Row, numbers: dict[str, int]) -> int:
+def _number(file: Path, row: Row, known: Classes) -> int:
     if not isinstance(row.label, str):
         return NO_LABEL if row.label is None else row.label
-    if row.label not in numbers:
+    if (number := known.find(row.label)) is None:
         raise ValueError(f"{file}, line {row.line.number}: {row.label!r} is not among the classes")
-    return numbers[row.label]
+    return number
 
 
-def _ucf101_classes(file: Path) -> dict[str, int] | None:
+def _ucf101_classes(file: Path) -> Classes | None:
     if not file.exists():
         return None
     numbers = {}
-    for line in read_lines(str(file)):
+    for line in filter(holds_data, read_lines(str(file))):
         if not (match := re.fullmatch(r"\s*([0-9]+)[\s,;]+(\S+)\s*", line.text)):
             raise ValueError(f"{file}, line {line.number}: expected a number, then a class's name")
         numbers[match[2]] = int(match[1])
-    return numbers
+    return Classes(numbers)
 
 
 def _folder_names(name: str) -> tuple[str, ...]:

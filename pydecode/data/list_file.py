@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-import csv
+import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from pydecode.errors import open_error
-from pydecode.listing import VIDEO_EXTENSIONS, has_video_extension, shown
-from pydecode.source import is_remote
+from pydecode.data.list_lines import (
+    EXTENSION,
+    Line,
+    LineError,
+    Record,
+    holds_data,
+    read_lines,
+    records,
+)
+from pydecode.data.skips import logger
+from pydecode.listing import has_video_extension
 
 DELIMITERS = "\t;,"
 # Column names, in lower case without punctuation. Of several, the earliest here is taken.
 PATH_COLUMNS = ("videopath", "filepath", "path", "filename", "file", "video", "videoname", "clip")
 LABEL_COLUMNS = ("label", "labelid", "classid", "class", "category", "target", "action")
 KINETICS_COLUMNS = ("youtubeid", "timestart", "timeend")
+MAX_TITLE_LINES = 5
 
-EXTENSION = "(?i:" + "|".join(map(re.escape, VIDEO_EXTENSIONS)) + ")"
 # Some spreadsheets write a thousand as 1.000.
 WHOLE_NUMBER = re.compile(r"([-+]?[0-9]+)(?:\.(?!000$)0+)?")
 SECONDS = re.compile(r"([0-9]+)(?:\.(?![0-9]{3}$)[0-9]*)?")
@@ -27,11 +34,6 @@ NUMERIC = re.compile(r"[-+\[(]?\d[-+\d\s.,;eE]*[\])]?")
 QUOTED_PATH = re.compile(r"""(["'])(.+?)\1(?:\s+(.+))?""")
 VIDEO_PATH = re.compile(rf"(.+{EXTENSION})(?:\s+(.+))?")
 OTHER_PATH = re.compile(rf"(.+?)\s+({WHOLE_NUMBER.pattern})")
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
 
 
 class Row(NamedTuple):
@@ -43,47 +45,38 @@ class Row(NamedTuple):
     may_be_in_class_folder: bool = False
 
 
-class LineError(Exception):
-    def __init__(self, line: Line, cause: str) -> None:
-        super().__init__(f"line {line.number}: {cause}: {line.text.strip():.200}")
-
-
-def read_rows(file: str) -> list[Row]:
+def read_rows(file: str, trusts_hashes: bool = False) -> list[Row]:
+    """`trusts_hashes` is for a list in which no row is ever commented out."""
     try:
         rows = list(_rows(read_lines(file)))
         _check_alike(rows)
+        if not trusts_hashes:
+            _check_hashes(file, rows)
     except LineError as error:
         raise ValueError(f"{file}, {error}") from None
     return rows
 
 
-def read_lines(file: str) -> list[Line]:
-    """The lines that hold something."""
-    if is_remote(file):
-        raise open_error(shown(file), "a list or a folder of classes must be local")
-    try:
-        text = Path(file).read_text("utf-8-sig", "surrogateescape")
-    except OSError as error:
-        raise open_error(file, error) from None
-    lines = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if re.search("[\0\udc80-\udcff]", line):
-            raise ValueError(f"{file}, line {number}: this is not UTF-8 text; save it as UTF-8")
-        # Some of HMDB51's file names begin with "#".
-        is_comment = line.startswith("#") and not re.search(EXTENSION + r"\b", line)
-        is_excel_hint = re.fullmatch("sep=.", line)
-        if re.search(r'[^\s,;"]', line) and not is_comment and not is_excel_hint:
-            lines.append(Line(number, line))
+def _without_title(lines: list[Line]) -> list[Line]:
+    """Drop what stands above a header that names its columns, unless that could be a video."""
+    for line in filter(holds_data, lines[: MAX_TITLE_LINES + 1]):
+        if re.search(rf"{EXTENSION}\b", line.text):
+            break
+        names = {_column_name(cell) for cell in re.split(f"[{DELIMITERS}]", line.text)}
+        if set(KINETICS_COLUMNS) <= names or (names & {*PATH_COLUMNS} and names & {*LABEL_COLUMNS}):
+            return lines[line.number - 1 :]
     return lines
 
 
 def _rows(lines: list[Line]) -> Iterator[Row]:
     """The first line decides the form, and the others must keep to it."""
-    if not lines:
+    lines = _without_title(lines)
+    plain = list(filter(holds_data, lines))
+    if not plain:
         return
     for delimiter in DELIMITERS:
         try:
-            cells = _cells(lines[0], delimiter)
+            cells = next(records(lines, delimiter)).cells
         except LineError:
             continue
         if len(cells) < 2:
@@ -92,24 +85,14 @@ def _rows(lines: list[Line]) -> Iterator[Row]:
             yield from _table(lines, delimiter)
             return
         if has_video_extension(cells[0]) or (len(cells) == 2 and WHOLE_NUMBER.fullmatch(cells[1])):
-            yield from (_pair(line, delimiter) for line in lines)
+            yield from (_pair(record, delimiter) for record in records(lines, delimiter))
             return
-    names = [_column_name(word) for word in lines[0].text.split()]
+    names = [_column_name(word) for word in plain[0].text.split()]
     if set(KINETICS_COLUMNS) <= set(names):
         yield from _table(lines, " ")
         return
     has_header = len(names) <= 2 and names[0] in PATH_COLUMNS and _is_header(names)
-    yield from map(_spaced, lines[has_header:])
-
-
-def _cells(line: Line, delimiter: str) -> list[str]:
-    try:
-        [cells] = csv.reader(
-            [line.text.rstrip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-    except csv.Error as error:
-        raise LineError(line, f"its quotes do not pair up ({error})") from None
-    return [cell.strip() for cell in cells]
+    yield from map(_spaced, plain[has_header:])
 
 
 def _column_name(cell: str) -> str:
@@ -133,11 +116,13 @@ def _label(line: Line, text: str | None) -> int | str | None:
 def _row(line: Line, path: str, label: str | None) -> Row:
     if not path:
         raise LineError(line, "the path is empty")
+    if "\n" in path or (label and "\n" in label and re.search(rf"{EXTENSION}\b", label)):
+        raise LineError(line, "its quotes do not pair up before the next video's line")
     return Row(line, path, _label(line, label))
 
 
-def _pair(line: Line, delimiter: str) -> Row:
-    path, *rest = _cells(line, delimiter)
+def _pair(record: Record, delimiter: str) -> Row:
+    line, (path, *rest) = record
     if any(rest[1:]):
         cause = "there are more than two columns; add a header, or quote the path"
         raise LineError(line, cause)
@@ -170,37 +155,38 @@ def _spaced(line: Line) -> Row:
 
 
 def _table(lines: list[Line], delimiter: str) -> Iterator[Row]:
-    header, *body = lines
-    names = [_column_name(cell) for cell in _cells(header, delimiter)]
-    records = [(line, _record(line, delimiter, names)) for line in body]
-    if not records:
+    header, titles = next(records(lines, delimiter))
+    names = [_column_name(title) for title in titles]
+    full_row = len(names) if names[0] in (*LABEL_COLUMNS, *KINETICS_COLUMNS) else None
+    _, *found = records(lines[lines.index(header) :], delimiter, full_row)
+    body = [(line, _padded(line, cells, names)) for line, cells in found]
+    if not body:
         return
     label = _find_column(header, names, LABEL_COLUMNS)
     path = _find_column(header, names, PATH_COLUMNS)
     if path is None and set(KINETICS_COLUMNS) <= set(names):
         columns = [names.index(name) for name in KINETICS_COLUMNS]
-        for line, cells in records:
+        for line, cells in body:
             name = _kinetics_name(line, *(cells[column] for column in columns))
             yield Row(line, name, None if label is None else _label(line, cells[label]), True)
         return
     if path is None:
-        videos = [i for i, cell in enumerate(records[0][1]) if has_video_extension(cell)]
+        videos = [i for i, cell in enumerate(body[0][1]) if has_video_extension(cell)]
         if len(videos) != 1:
             raise LineError(header, 'cannot tell which column has the paths; name it "path"')
         [path] = videos
     if label is None:
         # A first column without a name is a DataFrame's index.
-        filled = {i for _, cells in records for i, cell in enumerate(cells) if cell}
+        filled = {i for _, cells in body for i, cell in enumerate(cells) if cell}
         others = sorted(filled - {path} - (set() if names[0] else {0}))
         if len(others) > 1:
             raise LineError(header, 'cannot tell which column has the labels; name it "label"')
         label = others[0] if others else None
-    for line, cells in records:
+    for line, cells in body:
         yield _row(line, cells[path], None if label is None else cells[label])
 
 
-def _record(line: Line, delimiter: str, names: list[str]) -> list[str]:
-    cells = _cells(line, delimiter)
+def _padded(line: Line, cells: list[str], names: list[str]) -> list[str]:
     if any(names[len(cells) :]) or any(cells[len(names) :]):
         raise LineError(line, f"there are {len(cells)} columns, but {len(names)} in the header")
     return cells + [""] * (len(names) - len(cells))
@@ -237,3 +223,29 @@ def _check_alike(rows: list[Row]) -> None:
         odd, usual = sorted([named, numbered], key=len)
         cause = f"labels must be all numbers or all names, and line {usual[0].line.number} has"
         raise LineError(odd[0].line, f"{cause} {usual[0].label!r}")
+
+
+def _check_hashes(file: str, rows: list[Row]) -> None:
+    """A row that begins with "#" and no space is data, unless it looks commented out."""
+    marked = [row for row in rows if row.line.text.startswith("#")]
+    usual = {row.label for row in rows if not row.line.text.startswith("#")}
+    cure = 'put a space after "#" to leave the row out, or quote its first cell to keep it'
+    doubtful = []
+    for row in marked:
+        if isinstance(row.label, str) and row.label.startswith("#"):
+            is_suspect = row.label.lstrip("#") in usual
+        elif re.match(r"#\d+_", row.path) or _is_near(file, row.path):
+            continue  # HMDB51 has such names.
+        else:
+            is_suspect = isinstance(row.label, str) and row.label not in usual
+            is_suspect |= not row.path.startswith("#")
+            doubtful.append(row.line.number)
+        if is_suspect:
+            raise LineError(row.line, f"cannot tell whether this is a comment; {cure}")
+    if doubtful:
+        logger.warning('%s, line %d: took "#" for part of a path; %s', file, doubtful[0], cure)
+
+
+def _is_near(file: str, path: str) -> bool:
+    places = path, os.path.join(os.path.dirname(file), path)
+    return path.startswith("#") and any(map(os.path.exists, places))

@@ -1,4 +1,5 @@
 import re
+import unicodedata
 
 import pytest
 
@@ -42,6 +43,8 @@ def load(tmp_path):
         '"a/one clip.mp4" 3\n\'b/two.AVI\' "0"\n',
         "path label\na/one clip.mp4 3\nb/two.AVI 0\n",
         "# made on 1 May\na/one clip.mp4 3\nb/two.AVI 0\n",
+        "a/one clip.mp4 3\n# c.mp4 ant\n## from *.mp4 files\nb/two.AVI 0\n",
+        '#notes\npath,label,caption\na/one clip.mp4,3,"one\n\n# two"\n#later\nb/two.AVI,0,"x"\n',
         "a/one clip.mp4::3\nb/two.AVI::0\n",
         "a/one clip.mp4,3\nb/two.AVI,0\n",
         "a/one clip.mp4, 3,\n,,\nb/two.AVI , 0,\n",
@@ -49,6 +52,7 @@ def load(tmp_path):
         'sep=;\n"a/one clip.mp4";"3"\n"b/two.AVI";"0"\n',
         "\ufeffVideo Path;Label\r\na/one clip.mp4;3\r\nb/two.AVI;0\r\n",
         "label,seconds,file\n3,1.5,a/one clip.mp4\n0,2,b/two.AVI\n",
+        "Report,,\nMay 2024,,\n,,\nlabel,seconds,file\n3,1.5,a/one clip.mp4\n0,2,b/two.AVI\n",
         "Training set,\na/one clip.mp4,3\nb/two.AVI,0\n",
         ",Datei,Klasse\n0,a/one clip.mp4,3.0\n1,b/two.AVI,0.0\n",
     ],
@@ -66,6 +70,9 @@ def test_a_list_loads_however_it_was_saved(load, text):
         ("frames/a 1\nframes/b c 2", [("frames/a", 1), ("frames/b c", 2)]),
         ("a 1\nb 2", [("a", 1), ("b", 2)]),
         ("a.mp4,high jump\nb.mp4,high\u00a0jump", [("a.mp4", 0), ("b.mp4", 0)]),
+        ('a.mp4,"high\r\njump"\r\nb.mp4,high jump', [("a.mp4", 0), ("b.mp4", 0)]),
+        ("label,path\n#dance,a.mp4\n# no,b.mp4\nrun,c.mp4", [("a.mp4", 0), ("c.mp4", 1)]),
+        ("#12_dive.avi dive\nb.mp4 run", [("#12_dive.avi", 0), ("b.mp4", 1)]),
         ("a,1\nb,2", [("a", 1), ("b", 2)]),
         ("path\nä.mp4\nb.mp4", [("ä.mp4", -1), ("b.mp4", -1)]),
         ("a.mp4 walking the dog\nb.mp4 diving", [("a.mp4", 1), ("b.mp4", 0)]),
@@ -90,6 +97,10 @@ def test_awkward_paths_and_labels(load, text, expected):
         ("1,a.mp4\n2,b.mp4", 1, "part of the path"),
         ("a.mp4 1\nb.mp4 l\nc.mp4 2", 2, "all numbers or all names"),
         ('a.mp4,1\n"b.mp4,2', 2, "quotes do not pair up"),
+        ('a.mp4,"cat\nb.mp4,dog"\nc.mp4,ant', 1, "quotes do not pair up"),
+        ("a.mp4 cat\n#b.mp4 ant", 2, "whether this is a comment"),
+        (KINETICS + "#zumba,zzzzzzzzzzz,0,10,train,0", 5, "whether this is a comment"),
+        ("youtube_id,time_start,time_end\n#NAME?,0,10", 2, "not a YouTube id"),
         ("a.mp4,1\n,2", 2, "the path is empty"),
         ("Export 2024\na.mp4 1", 1, "other lines name video files"),
         ("My training set\na.mp4 1", 1, "expected a video's path"),
@@ -193,3 +204,32 @@ def test_class_folders(tmp_path, caplog):
 def test_a_list_at_a_url_is_refused_without_its_token():
     with pytest.raises(RuntimeError, match=r"train\.csv\?\.\.\..* must be local"):
         LabeledVideoPaths.from_path("memory://lists/train.csv?token=SECRET")
+
+
+def test_a_hashtag_is_a_label(load):
+    paths = load(KINETICS + "#dance,abcdefghijk,0,10,train,0\n")
+    assert (len(paths), paths.class_to_idx["#dance"]) == (4, 0)
+
+
+def test_a_hash_before_a_path_is_kept_with_a_warning_unless_the_file_is_there(
+    load, tmp_path, caplog
+):
+    touch(tmp_path, "#b.mp4")
+    assert len(load("a.mp4 1\n#b.mp4 2")) == 2
+    assert not caplog.text
+    assert len(load("a.mp4 1\n#c.mp4 2")) == 2
+    assert 'line 2: took "#" for part of a path' in caplog.text
+
+
+def test_unicode_forms_of_a_name_are_one_class(load, tmp_path):
+    typed, from_macos = (unicodedata.normalize(form, "plié") for form in ("NFC", "NFD"))
+    paths = load(f"a.mp4,{from_macos}\nb.mp4,{typed}\nc.mp4,run")
+    assert (paths.class_to_idx, [n for _, n in pairs(paths)]) == ({typed: 0, "run": 1}, [0, 0, 1])
+    touch(tmp_path, f"set/{from_macos}/a.mp4")
+    folders = LabeledVideoPaths.from_path(tmp_path / "set", classes=["run", typed])
+    assert [label for _, label in pairs(folders)] == [1]
+
+
+def test_names_that_differ_in_case_are_two_classes_with_a_warning(load, caplog):
+    assert load("a.mp4,Run\nb.mp4,run").class_to_idx == {"Run": 0, "run": 1}
+    assert "'Run' and 'run' are two classes" in caplog.text
