@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from pydecode import bridge
-from pydecode.arguments import check_output, lenient_integer
-from pydecode.audio_track import Samples, Track, open_track
+from pydecode.arguments import check_output, lenient_integer, natural_number
+from pydecode.audio_track import Samples, open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.indices import frame_number, frame_numbers, is_scalar
@@ -27,11 +28,10 @@ COARSEST_TICK = 0.001
 _CPU = cpu(0)
 
 
-def _open_track(
-    uri: Uri, sample_rate: int, mono: bool, lazy: bool, storage_options: Mapping[str, Any] | None
-) -> Track:
+@contextmanager
+def _in_decords_words() -> Iterator[None]:
     try:
-        return open_track(open_source(uri, lazy, storage_options), sample_rate, mono)
+        yield
     except OpenError as error:
         # Callers match decord's wording.
         error.args = (f"{error} (ERROR opening it for audio)",)
@@ -39,7 +39,7 @@ def _open_track(
 
 
 class AudioReader:
-    """A file's first audio track, as float32 samples of shape (channels, samples).
+    """An audio track, as float32 samples of shape (channels, samples).
 
     Args:
         uri: A path, a URL, bytes, or a file object.
@@ -47,6 +47,7 @@ class AudioReader:
         sample_rate: Resample to this rate. Below 1, the rate stays as it is.
         mono: Mix all channels into one.
         output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
+        stream_index: The stream's number in the file. None is the first audio with a decoder.
         lazy: Read a seekable file object on demand, instead of whole at once.
         storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
     """
@@ -59,6 +60,7 @@ class AudioReader:
         mono: bool = True,
         *,
         output: str | None = None,
+        stream_index: int | None = None,
         lazy: bool = False,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
@@ -67,7 +69,11 @@ class AudioReader:
         if sample_rate > MAX_SAMPLE_RATE:
             raise ValueError(f"sample_rate must be at most {MAX_SAMPLE_RATE:,}; not {sample_rate}")
         check_output(output)
-        self._track = _open_track(uri, sample_rate, bool(mono), lazy, storage_options)
+        if stream_index is not None:
+            stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
+        with _in_decords_words():
+            source = open_source(uri, lazy, storage_options)
+            self._track = open_track(source, sample_rate, bool(mono), stream_index)
         self.__output = output
         # The track's sample that is this reader's sample 0. Negative where silence comes first.
         self.__origin = 0

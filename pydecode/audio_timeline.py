@@ -7,12 +7,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
 # Recorders' timestamps jitter, and following every wobble would add clicks.
 MAX_DRIFT_SECONDS = 0.05
+# Browsers stamp packets as they arrive. A step that is undone within this time is no gap.
+JITTER_SECONDS = 5
+MAX_JITTER_PACKETS = 256
+# A track with such steps may drift by as much as they do, up to this.
+MAX_JITTER_DRIFT_SECONDS = 0.2
 # A clock that falls back further than this has restarted.
 MAX_OVERLAP_SECONDS = 1
 # Keeps a file with absurd timestamps free of overflow.
@@ -65,8 +71,36 @@ class Timeline:
         return range(first, max(int(np.searchsorted(earliest_from, stop)), first))
 
 
+def _spread(values: NDArray[np.float64], reach: int, extreme: np.ufunc) -> NDArray[np.float64]:
+    return extreme.reduce(sliding_window_view(values, reach + 1), axis=1)
+
+
+def _without_wobbles(drift: NDArray[np.float64], reach: int) -> NDArray[np.float64]:
+    """Level each peak, then each dip, of up to `reach` packets. Steps stay where they are."""
+    for inner, outer in (np.fmin, np.fmax), (np.fmax, np.fmin):
+        drift = _spread(_spread(np.pad(drift, reach, "edge"), reach, inner), reach, outer)
+    return drift
+
+
+def _lasting(
+    drift: NDArray[np.float64], after_cut: NDArray[np.bool_], rate: int, reach: int
+) -> NDArray[np.float64]:
+    """The drift without jitter, judged between cuts and restarts of the clock."""
+    timed = np.flatnonzero(~np.isnan(drift))
+    restarts = np.diff(drift[timed]) < -MAX_OVERLAP_SECONDS * rate
+    parts = np.split(drift[timed], np.flatnonzero(restarts | after_cut[timed[1:]]) + 1)
+    lasting = drift.copy()
+    if len(timed):
+        lasting[timed] = np.concatenate([_without_wobbles(p, min(reach, len(p))) for p in parts])
+    return lasting
+
+
 def _follow_clock(
-    drift: NDArray[np.float64], after_cut: NDArray[np.bool_], rate: int, header: AudioHeader
+    drift: NDArray[np.float64],
+    after_cut: NDArray[np.bool_],
+    rate: int,
+    packet_samples: float,
+    header: AudioHeader,
 ) -> NDArray[np.int64]:
     """Per packet, how far to move it from where counting puts it. `drift` is its timestamp's."""
     tick = header.tick_seconds * rate
@@ -74,6 +108,11 @@ def _follow_clock(
     shifts = np.zeros(len(drift), np.int64)
     if not after_cut.any() and not (np.abs(drift) > allowed).any():
         return shifts
+    reach = min(int(JITTER_SECONDS * rate / packet_samples), MAX_JITTER_PACKETS)
+    stamped, drift = drift, _lasting(drift, after_cut, rate, reach)
+    # At the track's ends, nothing shows whether a step that is no larger than the jitter lasts.
+    jitter = np.fmax.reduce(np.abs(stamped - drift), initial=0)
+    allowed = max(allowed, min(jitter, MAX_JITTER_DRIFT_SECONDS * rate) + 2 * tick)
     longest = MAX_PAUSE_SECONDS * rate if header.clock_may_jump else MAX_SAMPLES
     shift, forgiven = 0, 0.0
     for row, (away, is_after_cut) in enumerate(zip(drift.tolist(), after_cut, strict=True)):
@@ -121,7 +160,7 @@ def build_timeline(
     if _keeps_time(drift, counts, tick):
         after_cut = kept & np.append(False, rows["discard"][:-1])
         after_cut[first_kept] = False
-        starts += _follow_clock(drift, after_cut, rate, header)
+        starts += _follow_clock(drift, after_cut, rate, float(counts[kept].mean()), header)
 
     heard = counts - rows["padding"]
     if header.is_mp4:

@@ -57,10 +57,10 @@ def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
     )
 
 
-def open_track(source: Source, sample_rate: int, mono: bool) -> Track:
+def open_track(source: Source, sample_rate: int, mono: bool, stream_index: int | None) -> Track:
     """Closes the source if it fails."""
     try:
-        return Track(source, sample_rate, mono)
+        return Track(source, sample_rate, mono, stream_index)
     except BaseException as error:
         source.storage.close()
         if isinstance(error, MediaError | MemoryError):
@@ -68,10 +68,12 @@ def open_track(source: Source, sample_rate: int, mono: bool) -> Track:
         raise
 
 
-def _reopen(source: Source, sample_rate: int, mono: bool, digest: bytes) -> Track:
+def _reopen(
+    source: Source, sample_rate: int, mono: bool, digest: bytes, stream_index: int | None = None
+) -> Track:
     if source.digest() != digest:
         raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, sample_rate, mono)
+    return open_track(source, sample_rate, mono, stream_index)
 
 
 class Track(Guarded):
@@ -81,14 +83,15 @@ class Track(Guarded):
     cause alone.
     """
 
-    def __init__(self, source: Source, sample_rate: int, mono: bool) -> None:
+    def __init__(self, source: Source, sample_rate: int, mono: bool, wanted: int | None) -> None:
         super().__init__(source, Halt())
         self.mono = mono
         self.halt.arm()
         self.packets: AudioPackets | None = None
-        demuxer = open_audio(self.storage, self.halt, MAX_PIXELS)
+        demuxer = open_audio(self.storage, self.halt, -1 if wanted is None else wanted, MAX_PIXELS)
         if demuxer is None:
-            raise open_error(self.name, "Can't find audio stream", NoAudioError)
+            which = "" if wanted is None else f" with index {wanted}"
+            raise open_error(self.name, f"Can't find audio stream{which}", NoAudioError)
         self.decoder = AudioDecoder(demuxer, mono)
         scanner = AudioScanner(demuxer)
         rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), np.dtype(ROW_FIELDS))
@@ -106,7 +109,7 @@ class Track(Guarded):
 
     def __reduce__(self) -> tuple[Any, ...]:
         source = self._open_source()
-        return _reopen, (source, self.rate, self.mono, source.digest())
+        return _reopen, (source, self.rate, self.mono, source.digest(), self.stream_index)
 
     def _release(self) -> None:
         self.packets, self.window = None, (0, self._silence(0))

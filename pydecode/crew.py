@@ -8,10 +8,6 @@ from collections.abc import Callable, Sequence
 from pydecode._ext.halt import Halt
 
 
-class Stopped(Exception):
-    """Ends work whose Halt was stopped. The Halt holds the reason."""
-
-
 class _Helper(threading.Thread):
     def __init__(self, job: Callable[[], None], halt: Halt) -> None:
         super().__init__(name="pydecode lane")
@@ -30,7 +26,7 @@ class _Helper(threading.Thread):
 
 
 def run_together(jobs: Sequence[Callable[[], None]], halt: Halt) -> None:
-    """Run jobs that take work from one queue, the first on this thread. Errors go to `halt`.
+    """Run jobs that take work from one queue, the first on this thread. Raise the first error.
 
     Whatever happens, none is running on return, because their output may be freed then.
     """
@@ -53,3 +49,4 @@ def run_together(jobs: Sequence[Callable[[], None]], halt: Halt) -> None:
             helpers.pop()
         except BaseException as error:
             halt.stop(error)
+    halt.raise_if_stopped()

@@ -13,8 +13,9 @@ from pydecode import plan
 from pydecode._ext.halt import Halt
 from pydecode._ext.lane import Lane, Outcome
 from pydecode._ext.packets import PacketReader
+from pydecode._ext.report import MediaError
 from pydecode._ext.storage import Storage
-from pydecode.crew import Stopped, run_together
+from pydecode.crew import run_together
 from pydecode.device import Device
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.table import Table
@@ -44,6 +45,8 @@ class Engine:
         self.reduced_table: Table | None = None
         # What the decoder said of the damaged rows.
         self.complaints: dict[int, str] = {}
+        # The current read's frames whose slots do not hold them yet.
+        self.unwritten: set[int] = set()
         self.recoveries = 0
         # The counts of lanes that are gone.
         self.retired = 0, 0, 0
@@ -73,20 +76,28 @@ class Engine:
         table = self.table
         row_of, entry_of = table.row.data, table.entry.data
         frames = [frame for frame in sorted(targets) if entry_of[row_of[frame]] >= 0]
+        self.unwritten = set(targets)
         try:
             with self.device.reading() as in_place:
                 if not in_place:
                     self.cursor = None
-                if frames and (failed := self._read_fast(frames, targets)):
+                if frames:
+                    self._read_fast(frames, targets)
+                if self.unwritten and (failed := sorted(self.unwritten.intersection(frames))):
                     self.cursor = None
                     with self.device.working(), self._announce((), 1):
-                        self._recover(sorted(failed), targets)
-        except Stopped:
-            pass
-        self.halt.raise_if_stopped()
-        if len(frames) == len(targets) and self.table is table:
+                        self._recover(failed, targets)
+            self.halt.raise_if_stopped()
+        except BaseException:
+            # A demuxer or decoder that was cut short is in no state to be trusted.
+            self.close()
+            raise
+        if not self.unwritten and self.table is table:
             return []
-        return [frame for frame in sorted(targets) if self.table.is_lost(frame)]
+        lost = [frame for frame in sorted(targets) if self.table.is_lost(frame)]
+        if forgotten := self.unwritten.difference(lost):
+            raise MediaError(f"frame {min(forgotten)} was not written, which is a bug in pydecode")
+        return lost
 
     def _lane(self, number: int) -> Lane:
         while len(self.lanes) <= number:
@@ -101,8 +112,7 @@ class Engine:
         ranges = (found for run in runs for found in run_ranges(places, run, reads_unneeded))
         return expecting(self.storage, ranges, lanes, self.halt)
 
-    def _read_fast(self, frames: list[int], targets: Targets) -> list[int]:
-        """Return the frames that need recovery."""
+    def _read_fast(self, frames: list[int], targets: Targets) -> None:
         table, cursor, pace = self.table, self.cursor, self.pace
         # Whatever interrupts this read leaves the decoder in no known place.
         self.cursor = None
@@ -131,67 +141,65 @@ class Engine:
                     return plan.thin(self.table, run, keeps_going)
         return run
 
-    def _read_next(self, frames: list[int], cursor: Cursor, targets: Targets) -> list[int]:
+    def _read_next(self, frames: list[int], cursor: Cursor, targets: Targets) -> None:
         """Planning would take as long as decoding a small picture."""
         lane, run = self.lanes[0], Run(cursor.next_row, b"", frames, True)
         with self.device.working(), self._announce((), 1):
-            failed = self._execute(lane, run, 0, targets, True)
+            self._execute(lane, run, 0, targets, True)
         self.cursor = Cursor(lane.first_row, lane.next_row, frames[0], lane.drained)
-        return list(failed)
 
     def _read_in_turn(
         self, runs: Sequence[Run], cursor: Cursor | None, more: bool, targets: Targets
-    ) -> list[int]:
+    ) -> None:
         threads = self.device.staff([sum(run.cost for run in runs)]).threads
         *earlier, last = plan.join_runs(self.table, runs, cursor)
         earlier, last = [self._thin(run, False) for run in earlier], self._thin(last, more)
-        failed: list[int] = []
         with self.device.working(), self._announce([*earlier, last], 1):
             lane = self._lane(0)
             for run in earlier:
-                failed += self._execute(lane, run, threads, targets, False)
-            failed += self._execute(lane, last, threads, targets, more)
+                self._execute(lane, run, threads, targets, False)
+            self._execute(lane, last, threads, targets, more)
         floor = plan.floor_after(self.table, last)
         is_spent = lane.drained or bool(last.omitted and not more)
         if last.resumes and cursor:
             floor, is_spent = max(floor, cursor.floor), is_spent or cursor.is_spent
         self.cursor = Cursor(lane.first_row, lane.next_row, floor, is_spent)
-        return failed
 
     def _read_in_parallel(
         self, runs: Sequence[Run], lanes: int, threads: int, targets: Targets
-    ) -> list[int]:
+    ) -> None:
         # Longest first, so that no lane is left with a long run at the end.
         queue = deque(sorted(runs, key=lambda run: -run.cost))
-        failed: list[int] = []
 
         def work(lane: Lane) -> None:
             with self.device.working():
                 while run := _take(queue):
-                    failed.extend(self._execute(lane, run, threads, targets, False))
+                    self._execute(lane, run, threads, targets, False)
 
         with self.device.working():
             self._lane(lanes - 1)
         with self._announce(list(queue), lanes):
             run_together([partial(work, lane) for lane in self.lanes[:lanes]], self.halt)
-        return failed
 
     def _execute(
         self, lane: Lane, run: Run, threads: int, targets: Targets, feeds_on: bool
-    ) -> Sequence[int]:
-        """Return the frames that need recovery."""
+    ) -> None:
         if not run.resumes:
             lane.restart(self.table, run.start, threads, False)
         # A learned index describes a decode that was never drained.
         feeds_on |= not self.index._stream.setup.entries_proven
-        outcome = self._run(lane, run, targets, feeds_on)
-        return run.frames if outcome == Outcome.FAULT else lane.missing
+        self._run(lane, run, targets, feeds_on)
 
     def _run(self, lane: Lane, run: Run, targets: Targets, feeds_on: bool) -> int:
         outcome = lane.run(run, targets, feeds_on)
-        if outcome == Outcome.STOPPED:
-            raise Stopped
+        self.halt.raise_if_stopped()
+        # A complaint may come after the pictures that it concerns.
+        if outcome in (Outcome.COMPLETE, Outcome.INCOMPLETE):
+            self._credit(run, lane)
         return outcome
+
+    def _credit(self, run: Run, lane: Lane) -> None:
+        self.unwritten.difference_update(set(run.frames).difference(lane.missing))
 
     def _recover(self, frames: Sequence[int], targets: Targets) -> None:
         """Read the frames with ever more caution; mark in the table what even that cannot get."""
@@ -215,6 +223,7 @@ class Engine:
                 elif caution < Caution.FROM_THE_START:
                     pending.append((run.frames if is_fault else lane.missing, Caution(caution + 1)))
                 else:
+                    self._credit(run, lane)
                     lost = np.zeros(len(self.table.entry), bool)
                     lost[self.table.row[lane.missing]] = True
                     self.reduced_table = self.table.without(lost)

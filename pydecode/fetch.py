@@ -23,6 +23,7 @@ from pydecode.errors import (
 from pydecode.format import Conversion
 from pydecode.guard import Guarded
 from pydecode.index.frame_index import FrameIndex
+from pydecode.index.store import obtain_index
 from pydecode.index.table import LOST
 from pydecode.source import Source
 
@@ -67,7 +68,7 @@ def _open_device(name: str, index: FrameIndex, settings: Settings) -> Device:
 def _reopen(source: Source, index: FrameIndex, settings: Settings) -> Fetcher:
     if (source.storage.size, source.digest()) != index._identity:
         raise open_error(source.name, "it has changed since its reader was pickled")
-    return Fetcher(source, index, settings)
+    return Fetcher(source, obtain_index(source, index, None), settings)
 
 
 class Fetcher(Guarded):
@@ -116,7 +117,13 @@ class Fetcher(Guarded):
                 " (sample(), width= and height=)."
             ) from None
 
+    def _originals(self, frames: Sequence[int]) -> Sequence[int]:
+        if self.index._stream.setup.entries_proven:
+            return frames
+        return [self.index._table.echoes.get(frame, frame) for frame in frames]
+
     def _fill(self, batch: Batch, frames: Sequence[int]) -> None:
+        frames = self._originals(frames)
         slots: dict[int, int] = {}
         for slot, frame in enumerate(frames):
             slots.setdefault(frame, slot)
@@ -170,6 +177,7 @@ class Fetcher(Guarded):
             if not len(intact):
                 raise self._loss(lost[0])
             stand_ins = intact[np.maximum(np.searchsorted(intact, lost) - 1, 0)].tolist()
+            stand_ins = self._originals(stand_ins)
             pairs = [(other, slots[frame]) for other, frame in zip(stand_ins, lost, strict=True)]
             first_slots = dict(reversed(pairs))
             if not self._read(batch, first_slots):

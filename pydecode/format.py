@@ -140,9 +140,9 @@ class Conversion:
             samples = np.rint(samples * np.iinfo(self.dtype).max)
         return samples.astype(self.dtype)
 
-    def sample_table(self, bits: int) -> bytes:
-        """For each channel, the output sample for every value of so many bits."""
-        return self._samples(np.arange(2**bits) / (2**bits - 1)).tobytes()
+    def sample_table(self, white: int) -> bytes:
+        """For each channel, the output sample for every value of as many bits as `white` has."""
+        return self._samples(np.minimum(np.arange(2 ** white.bit_length()) / white, 1)).tobytes()
 
     def black_frame(self) -> np.ndarray[Any, Any]:
         pixel = self._samples(np.zeros(1))[:, 0]

@@ -79,5 +79,6 @@ class Guarded(ABC):
                 return read(*args, **kwargs)
             finally:
                 self.is_reading = False
+                self.halt.disarm()
                 if self.source is None:
                     self.close()

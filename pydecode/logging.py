@@ -31,5 +31,5 @@ TRACE = 56
 
 
 def set_level(lvl: int = ERROR) -> None:
-    """Print messages of this level and graver ones. It holds for the whole process."""
+    """Print messages of this level and graver ones. It holds for every reader."""
     set_log_level(lvl)

@@ -32,12 +32,14 @@ class Metadata:
     # Degrees clockwise, already applied to the frames.
     rotation: int
     interlaced: bool
-    # A stored pixel's width over its height. Frames are not stretched by it.
+    # An upright pixel's width over its height. Frames are not stretched by it.
     sample_aspect_ratio: float
+    # The container's time of frame 0, in seconds. The reader's own times count from there.
+    start_time: float = 0.0
 
 
 def describe(stream: Stream) -> Metadata:
-    picture = stream.picture
+    picture, aspect = stream.picture, stream.picture.sample_aspect or 1.0
     height, width = stream.upright_size
     return Metadata(
         codec=stream.setup.codec.name,
@@ -57,5 +59,6 @@ def describe(stream: Stream) -> Metadata:
         color_transfer=picture.color_transfer,
         rotation=stream.rotation,
         interlaced=picture.interlaced,
-        sample_aspect_ratio=picture.sample_aspect,
+        sample_aspect_ratio=1 / aspect if stream.orientation.transpose else aspect,
+        start_time=stream.start_time,
     )

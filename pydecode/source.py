@@ -23,10 +23,11 @@ from pydecode.remote.storage import expecting
 END_BYTES = 16384
 SAMPLE_BYTES = 4096
 SAMPLES = 6
+PIECE_BYTES = 2**20
 
 
 class Readable(Protocol):
-    def read(self) -> bytes: ...
+    def read(self, size: int, /) -> bytes: ...
 
 
 Uri = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable
@@ -166,7 +167,13 @@ def _binary(file: Any) -> Any:
 
 
 def _read_whole(file: Any) -> bytes:
-    return _checked_bytes(_binary(file).read())
+    read = _binary(file).read
+    try:
+        data = read()
+    except TypeError:
+        # Its `read` needs a size.
+        return b"".join(iter(lambda: _checked_bytes(read(PIECE_BYTES)), b""))
+    return _checked_bytes(data)
 
 
 def _describe(size: int, name: object) -> str:
@@ -179,13 +186,23 @@ def _open_bytes(data: bytes, name: object) -> Source:
     return Source(name, storage, "", lambda: str(zlib.crc32(data)), False, recipe)
 
 
+def _move(file: Any, whence: int) -> int | None:
+    """Return the new position, if the object tells it."""
+    try:
+        position = file.seek(0, whence)
+    except TypeError:
+        return None  # Its `seek` knows only offsets.
+    return file.tell() if hasattr(file, "tell") else position
+
+
 def _open_lazily(file: Any, start: int | None) -> Source:
     """The video is what lies between the object's position and its end."""
     if not hasattr(file, "seek") or not getattr(file, "seekable", lambda: True)():
         raise ValueError("lazy=True needs a file object that can seek")
-    origin = file.tell() if start is None else start
-    file.seek(0, os.SEEK_END)
-    size = max(file.tell() - origin, 0)
+    origin = _move(file, os.SEEK_CUR) if start is None else start
+    if origin is None:
+        return _open_bytes(_read_whole(file), getattr(file, "name", None))
+    size = max((_move(file, os.SEEK_END) or 0) - origin, 0)
     # One for each process: a thread that held the lock during a fork stays in the parent.
     locks: dict[int, threading.Lock] = {}
     # A forked process shares an open file's position with its parent.
@@ -194,7 +211,7 @@ def _open_lazily(file: Any, start: int | None) -> Source:
     def read_part(offset: int, count: int) -> bytes:
         if is_plain_file:
             return os.pread(file.fileno(), count, offset)
-        file.seek(offset)
+        file.seek(offset, os.SEEK_SET)
         return _checked_bytes(file.read(count))
 
     def read_range(offset: int, count: int) -> bytes:

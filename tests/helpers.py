@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pydecode.index import store
-from tests.corpus import read_counter, video
+from tests.corpus import ffmpeg, read_counter, video
 from tests.oracle import reference_frames
 
 ROOT = Path(__file__).parent.parent
@@ -46,3 +46,12 @@ def count_scans(monkeypatch):
 
     monkeypatch.setattr(store, "build_index", counting)
     return scans
+
+
+def write_depth(folder, bits, options=""):
+    """A lossless gray video that holds both extremes, and its codes."""
+    codes = np.random.default_rng(0).integers(0, 2**bits, (2, 64, 96)).astype("<u2")
+    codes[0, 0, :2] = 0, 2**bits - 1
+    source = f"-f rawvideo -pix_fmt gray{bits}le -s 96x64 {options} -i pipe:0"
+    ffmpeg(f"{source} -c:v ffv1 {options}", folder / "depth.mkv", codes.tobytes())
+    return folder / "depth.mkv", codes

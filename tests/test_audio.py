@@ -152,6 +152,32 @@ def test_a_gap_is_silence_but_jitter_is_not(tmp_path):
     assert_array_equal(AudioReader(path)[:], np.insert(played, [RATE] * 8000, 0, axis=1))
 
 
+@pytest.mark.parametrize("gap", [0, 0.3])
+@pytest.mark.parametrize("late", [5, 9])
+def test_a_browsers_late_stamps_make_no_holes_but_its_gaps_do(tmp_path, gap, late):
+    played = sweeps(20, RATE, 1)
+    clock = f"PTS+({gap}*gte(T\\,12)+0.08*eq(mod(N\\,16000)\\,{1600 * late}))/TB"
+    options = f"-af 'asetnsamples=1600,asetpts={clock}' -c:a pcm_f32le"
+    path = write_audio(tmp_path / "a.mkv", played, RATE, options)
+    wanted = np.insert(played, [12 * RATE] * round(gap * RATE), 0, axis=1)
+    assert_array_equal(AudioReader(path)[:], wanted)
+
+
+def test_the_first_track_with_a_decoder_is_read_unless_another_is_named(tmp_path):
+    played = sweeps(1, RATE, 1)
+    tracks = "-map 0 -map 0 -map 0 -c:a pcm_f32le -c:a:0 alac -filter:a:2 volume=0.5"
+    data = write_audio(tmp_path / "a.mov", played, RATE, tracks).read_bytes()
+    data = data.replace(b"alac", b"zzzz")
+    assert_array_equal(AudioReader(data)[:], played)
+    assert_array_equal(pickle.loads(pickle.dumps(AudioReader(data, stream_index=2)))[:], played / 2)
+    with pytest.raises(DECORDError, match="no decoder"):
+        AudioReader(data, stream_index=0)
+    with pytest.raises(DECORDError, match="Can't find audio stream with index 3"):
+        AudioReader(data, stream_index=3)
+    with pytest.raises(ValueError, match="stream_index"):
+        AudioReader(data, stream_index=-1)
+
+
 def test_joined_files_play_on_and_keep_the_first_channel_count(tmp_path):
     def part(channels, rate):
         path = write_audio(tmp_path / "part.ts", sweeps(2, rate, channels), rate, "-c:a mp2")

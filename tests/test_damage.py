@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pydecode import DECORDLimitReachedError, FrameIndex, PydecodeError, VideoReader
-from tests.corpus import CASES, GOP, packets, video
+from tests.corpus import CASES, GOP, encode, packets, video, x265
 from tests.oracle import reference_frames
 
 DAMAGED = [name for name, case in CASES.items() if case.damaged and case.original]
@@ -159,3 +159,19 @@ def test_on_error_raise_overrides_fault_tol():
     reader = VideoReader(video("zeroed_mp4"), index=False, fault_tol=100, on_error="raise")
     with pytest.raises(PydecodeError, match="damaged"):
         reader[:]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("picture", "slices"), [(21, [3]), (21, [1, 2, 3]), (15, [3]), (15, [1])])
+def test_an_hevc_picture_that_lacks_slices_is_never_a_frame(picture, slices, threads):
+    options = x265("slices=4", "ctu=32", "bframes=0", "keyint=10", "open-gop=0", "pools=1")
+    data = encode(None, f"{options} -f hevc", (256, 256), 22)
+    whole = [frame.tobytes() for frame in VideoReader(data)[:]]
+    units = data.split(b"\0\0\1")
+    starts = [at for at, unit in enumerate(units) if len(unit) > 2 and unit[0] >> 1 < 32]
+    assert len(starts) == 4 * 22
+    gone = [starts[4 * picture + number] for number in slices]
+    cut = b"\0\0\1".join(unit for at, unit in enumerate(units) if at not in gone)
+    reader = VideoReader(cut, num_threads=threads)
+    wanted = [*whole[:15], *[None] * 5, *whole[20:]] if picture == 15 else whole[:21]
+    assert read_or_none(reader, range(len(reader))[::-1]) == wanted

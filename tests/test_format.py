@@ -1,12 +1,15 @@
 """FrameFormat on the CPU."""
 
+import struct
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pydecode import FrameFormat, VideoReader
-from tests.corpus import ffmpeg, video
+from tests.corpus import encode, ffmpeg, video, x264
+from tests.helpers import write_depth
 from tests.oracle import reference_frames
 
 NAME = "h264_bpyramid"
@@ -123,3 +126,22 @@ def test_formats_are_plain_values(torch):
 def test_bad_formats(options, error, text):
     with pytest.raises(error, match=text):
         read(**options)
+
+
+@pytest.mark.parametrize("tag", ["", "-color_range tv", "-color_range pc"])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_gray_keeps_its_codes(bits, tag, tmp_path):
+    path, codes = write_depth(tmp_path, bits, tag)
+    for dtype, white in (("uint16", 65535), ("float32", 1)):
+        frames = VideoReader(path, format=FrameFormat(dtype=dtype, channels="gray"))[:]
+        assert (frames.min(), frames.max()) == (0, white)
+        assert np.array_equal(np.rint(frames[..., 0] / white * (2**bits - 1)), codes)
+
+
+def test_a_quarter_turn_inverts_the_pixel_aspect(tmp_path):
+    encode(tmp_path / "a.mp4", f"-vf setsar=2 {x264()}", count=2)
+    data = (tmp_path / "a.mp4").read_bytes()
+    at = data.index(b"tkhd") + 44
+    turned = data[:at] + struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0) + data[at + 20 :]
+    found = [VideoReader(each).metadata for each in (data, turned)]
+    assert [(m.rotation, m.sample_aspect_ratio) for m in found] == [(0, 2), (90, 0.5)]

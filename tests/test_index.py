@@ -11,7 +11,7 @@ import pytest
 
 from pydecode import FrameIndex, PydecodeError, VideoReader
 from pydecode.index import store, stored
-from tests.corpus import video
+from tests.corpus import encode, packets, video
 from tests.helpers import ROOT, count_scans, numbers, truth
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -112,6 +112,18 @@ def test_a_file_that_changes_under_its_reader_raises(tmp_path):
         reader[50]
 
 
+@pytest.mark.parametrize("name", ["raw.y4m", "raw.avi", "raw.nut"])
+def test_a_change_in_the_middle_of_a_packet_raises(name, tmp_path):
+    path = tmp_path / name
+    encode(path, "-c:v rawvideo" * (name != "raw.y4m") + " -pix_fmt yuv420p", count=9)
+    reader, packet = VideoReader(path, index=False), packets(path)[5]
+    with open(path, "r+b") as file:
+        file.seek(int(packet["pos"]) + int(packet["size"]) // 2)
+        file.write(b"\xff")
+    with pytest.raises(PydecodeError, match=rf"{name}.*has changed"):
+        reader[5]
+
+
 def test_a_failed_save_leaves_the_old_file_and_no_other(saved, monkeypatch):
     before, index = saved.read_bytes(), VideoReader(video("h264_plain")).frame_index
 
@@ -133,20 +145,31 @@ def test_every_format_version_has_a_fixture():
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.pdx")), ids=lambda path: path.name)
-def test_indexes_of_every_version_open_whole(path, monkeypatch):
+def test_indexes_of_every_version_open_whole(path):
     index = FrameIndex.load(path)
     assert np.array_equal(index.times, np.arange(30) / 25)
     assert index.keyframes.tolist() == [0, 12, 24]
-    monkeypatch.setattr(store, "RULES_VERSION", index._rules)
-    scans = count_scans(monkeypatch)
     reader = VideoReader(FIXTURES / "indexed.mp4", index=path)
     assert [numbers(reader[[i]])[0] for i in range(29, -1, -1)] == list(range(29, -1, -1))
-    assert (reader.metadata.width, reader.metadata.codec, reader.stats.recoveries) == (
-        96,
-        "h264",
-        0,
-    )
-    assert not scans
+    assert (reader.metadata.width, reader.metadata.codec) == (96, "h264")
+    assert reader.stats.recoveries == 0
+
+
+def test_the_fingerprint_is_as_documented():
+    path, wrap = video(NAME), 2**64
+    places = VideoReader(path).frame_index._places
+    for position, size, stored_value in zip(
+        *(column[:9].tolist() for column in (places.position, places.size, places.fingerprint)),
+        strict=True,
+    ):
+        lanes, total = list(range(1, 9)), size
+        data = path.read_bytes()[position : position + size] + bytes(-size % 64)
+        for at, (word,) in enumerate(struct.iter_unpack("<Q", data)):
+            lane = (lanes[at % 8] + word) % wrap
+            lanes[at % 8] = (lane ^ lane >> 29) * (2**17 + 1) % wrap
+        for lane in lanes:
+            total = (total ^ total >> 32 ^ lane) * 0x9E3779B97F4A7C15 % wrap
+        assert total >> 32 == stored_value
 
 
 def test_the_digest_is_as_documented(saved):

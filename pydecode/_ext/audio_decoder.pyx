@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from pydecode._ext cimport libav as av
 from pydecode._ext.demux cimport Demuxer
 from pydecode._ext.packets cimport PacketReader
-from pydecode._ext.report cimport Complaints, check, explain, watch_decoder
+from pydecode._ext.report cimport Complaints, check, enter, explain, leave, watch_decoder
 
 from pydecode._ext.report import MediaError
 
@@ -119,14 +119,17 @@ cdef class AudioDecoder:
         self.context.thread_count = 1
         self.complaints.text[0] = 0
         watch_decoder(self.context, &self.complaints)
-        return check(av.avcodec_open2(self.context, self.codec, NULL), &self.complaints)
+        enter()
+        return check(leave(av.avcodec_open2(self.context, self.codec, NULL)), &self.complaints)
 
     cdef int64_t feed(self, const av.AVPacket* packet, int64_t offset) except -2 nogil:
         """Return how many samples the packet gave, or -1."""
         cdef int64_t count = 0
-        cdef int code = av.avcodec_send_packet(self.context, packet)
+        enter()
+        cdef int code = leave(av.avcodec_send_packet(self.context, packet))
         while code >= 0:
-            code = av.avcodec_receive_frame(self.context, self.frame)
+            enter()
+            code = leave(av.avcodec_receive_frame(self.context, self.frame))
             if code >= 0 and self.frame.nb_samples > 0:
                 if not self.sample_rate:
                     self.settle()
@@ -158,6 +161,11 @@ cdef class AudioDecoder:
             self.delay = int.from_bytes(trim.data[:4], "little")
         return 0
 
+    cdef bint start_mixer(self) except -1:
+        enter()
+        cdef int code = leave(av.swr_init(self.mixer))
+        return (check(code, NULL) if code == av.AVERROR(ENOMEM) else code) == 0
+
     cdef int configure_mixer(self) except -1 with gil:
         cdef av.AVChannelLayout* source = &self.frame.ch_layout
         cdef double weights[MAX_CHANNELS]
@@ -169,14 +177,14 @@ cdef class AudioDecoder:
             &self.mixer, &self.layout, av.AV_SAMPLE_FMT_FLTP, self.sample_rate,
             source, self.frame.format, self.sample_rate, 0, NULL,
         )
-        if check(code, NULL) == 0 and av.swr_init(self.mixer) == 0:
+        if check(code, NULL) == 0 and self.start_mixer():
             return 0
         # swresample has no weights for channels that stand for no loudspeaker.
         if self.mono and 0 < source.nb_channels <= MAX_CHANNELS:
             for i in range(source.nb_channels):
                 weights[i] = 1.0 / source.nb_channels
             av.swr_set_matrix(self.mixer, weights, source.nb_channels)
-            if av.swr_init(self.mixer) == 0:
+            if self.start_mixer():
                 return 0
         av.swr_free(&self.mixer)
         raise MediaError(f"cannot mix {source.nb_channels} audio channels to {self.channels}")

@@ -1,12 +1,13 @@
 """Finding a file's audio stream, listing its packets, and getting them again."""
 
+from libc.errno cimport ENOMEM
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.demux cimport Demuxer, fingerprint
 from pydecode._ext.halt cimport Halt
 from pydecode._ext.packets cimport PacketReader
-from pydecode._ext.report cimport check
+from pydecode._ext.report cimport check, enter, leave
 from pydecode._ext.rows cimport RowReader
 from pydecode._ext.storage cimport Storage
 
@@ -39,17 +40,23 @@ cdef inline uint32_t little_endian(const uint8_t* data) noexcept nogil:
     return data[0] | data[1] << 8 | data[2] << 16 | <uint32_t>data[3] << 24
 
 
-cdef const av.AVStream* first_audio(Demuxer demuxer) noexcept:
-    for i in range(demuxer.context.nb_streams):
-        if demuxer.context.streams[i].codecpar.codec_type == av.AVMEDIA_TYPE_AUDIO:
-            return demuxer.context.streams[i]
-    return NULL
+cdef const av.AVStream* find_audio(Demuxer demuxer, int wanted) noexcept:
+    """Stream `wanted`; or for -1 the first that has a decoder, and failing that the first."""
+    cdef const av.AVStream* stream
+    cdef const av.AVStream* first = NULL
+    for i in range(<int>demuxer.context.nb_streams):
+        stream = demuxer.context.streams[i]
+        if stream.codecpar.codec_type == av.AVMEDIA_TYPE_AUDIO and wanted in (-1, i):
+            if av.avcodec_find_decoder(stream.codecpar.codec_id):
+                return stream
+            first = first if first else stream
+    return first
 
 
-def open_audio(Storage storage not None, Halt halt not None, int64_t max_pixels):
-    """Return a demuxer of the first audio stream, or None if there is none."""
+def open_audio(Storage storage not None, Halt halt not None, int wanted, int64_t max_pixels):
+    """Return a demuxer of the stream that `find_audio` takes, or None if there is none."""
     cdef Demuxer demuxer = Demuxer(storage, halt)
-    cdef const av.AVStream* stream = first_audio(demuxer)
+    cdef const av.AVStream* stream = find_audio(demuxer, wanted)
     if (
         not stream
         or demuxer.is_byte_stream
@@ -58,7 +65,7 @@ def open_audio(Storage storage not None, Halt halt not None, int64_t max_pixels)
         or stream.codecpar.ch_layout.nb_channels <= 0
     ):
         demuxer.probe_streams(max_pixels)
-        stream = first_audio(demuxer)
+        stream = find_audio(demuxer, wanted)
     return demuxer if stream != NULL and demuxer.select(stream.index) else None
 
 
@@ -67,7 +74,7 @@ cdef class AudioPackets(PacketReader):
         self.counted_bytes = self.bytes_read
         self.demuxer = None
         self.next_row = -1
-        self.demuxer = open_audio(self.storage, self.halt, self.max_pixels)
+        self.demuxer = open_audio(self.storage, self.halt, self.stream_index, self.max_pixels)
         if self.demuxer is None:
             raise MediaError("its audio stream is gone: the file has changed")
         self.next_row = 0
@@ -121,14 +128,16 @@ cdef class AudioScanner(RowReader):
         )
         return 0
 
-    cdef int count_samples(self) noexcept nogil:
+    cdef int count_samples(self) except? -1 nogil:
         cdef uint8_t* parsed
         cdef int parsed_size
         if not self.parser:
             return av.av_get_audio_frame_duration2(self.stream.codecpar, self.packet.size)
         self.parser.duration = 0
-        av.av_parser_parse2(
+        enter()
+        if leave(av.av_parser_parse2(
             self.parser, self.parser_setup, &parsed, &parsed_size, self.packet.data,
             self.packet.size, av.AV_NOPTS_VALUE, av.AV_NOPTS_VALUE, -1,
-        )
+        )) == av.AVERROR(ENOMEM):
+            raise MemoryError
         return self.parser.duration

@@ -1,16 +1,18 @@
 """Changing the sample rate, with swresample's default filter."""
 
+cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.halt cimport Halt
-from pydecode._ext.report cimport check
+from pydecode._ext.report cimport check, enter, leave
 
 
 cdef enum:
     STEP_SAMPLES = 65536
 
 
+@cython.boundscheck(False)
 def resample(
     const float[::1] source not None, int source_rate, float[::1] out not None, int out_rate,
     Halt halt not None,
@@ -29,7 +31,8 @@ def resample(
             &mono, av.AV_SAMPLE_FMT_FLTP, source_rate, 0, NULL,
         )
         check(code, NULL)
-        check(av.swr_init(context), NULL)
+        enter()
+        check(leave(av.swr_init(context)), NULL)
         with nogil:
             while filled < out.shape[0] and not halt.should_stop():
                 step = min(source.shape[0] - taken, STEP_SAMPLES)

@@ -32,4 +32,15 @@ static inline int frame_is_interlaced(const AVFrame *frame)
 #endif
 }
 
+/* Before FFmpeg 6, frame threads wait for the calling thread to run a callback, unless told. */
+static inline void allow_callbacks_on_any_thread(AVCodecContext *context)
+{
+#if LIBAVCODEC_VERSION_MAJOR < 60
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    context->thread_safe_callbacks = 1;
+#pragma GCC diagnostic pop
+#endif
+}
+
 #endif

@@ -22,9 +22,5 @@ cdef class Demuxer:
     cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil
 
 
-cdef inline uint32_t fingerprint(const uint8_t* data, int size) noexcept nogil:
-    """CRC-32 of a packet's first and last 32 bytes: enough to tell it from its neighbours."""
-    cdef const uint32_t* table = av.av_crc_get_table(av.AV_CRC_32_IEEE_LE)
-    cdef int edge = min(size, 32)
-    cdef uint32_t head = av.av_crc(table, 0xFFFFFFFFU, data, edge)
-    return ~av.av_crc(table, head, data + size - edge, edge)
+cdef extern from "bytes.h" nogil:
+    uint32_t fingerprint(const uint8_t* data, int size)

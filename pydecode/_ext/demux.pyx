@@ -1,11 +1,12 @@
 """libavformat over a Storage: one stream's description and packets."""
 
+from libc cimport errno as system
 from libc.errno cimport EINVAL, ENOMEM
 from libc.stdint cimport int32_t
 from libc.stdio cimport SEEK_CUR, SEEK_END, SEEK_SET
 from libc.stdlib cimport calloc, free
 
-from pydecode._ext.report cimport check, watch_demuxer
+from pydecode._ext.report cimport check, enter, leave, watch_demuxer
 
 from pydecode._ext.report import MediaError
 
@@ -85,7 +86,8 @@ cdef class Demuxer:
             raise MemoryError
         # FFmpeg never sees the name: content alone decides, for paths and bytes alike.
         with nogil:
-            code = av.av_probe_input_buffer2(self.io, &kind, "", NULL, 0, 0)
+            enter()
+            code = leave(av.av_probe_input_buffer2(self.io, &kind, "", NULL, 0, 0))
         halt.raise_if_stopped()
         if code == av.AVERROR_INVALIDDATA or (code >= 0 and kind.name.decode() in TEXT_FORMATS):
             raise MediaError("it is not in any video format that FFmpeg knows")
@@ -100,11 +102,13 @@ cdef class Demuxer:
         self.context.pb = self.io
         watch_demuxer(self.context, &self.complaints)
         # Covers demuxers that open a nested context, which does not inherit our io_open.
-        av.av_dict_set(&options, "protocol_whitelist", "none", 0)
-        if follows_index:
-            av.av_dict_set(&options, "fflags", "+sortdts", 0)
-        with nogil:
-            code = av.avformat_open_input(&self.context, "", kind, &options)
+        code = av.av_dict_set(&options, "protocol_whitelist", "none", 0)
+        if follows_index and code >= 0:
+            code = av.av_dict_set(&options, "fflags", "+sortdts", 0)
+        if code >= 0:
+            with nogil:
+                enter()
+                code = leave(av.avformat_open_input(&self.context, "", kind, &options))
         av.av_dict_free(&options)
         halt.raise_if_stopped()
         check(code, &self.complaints)
@@ -116,7 +120,9 @@ cdef class Demuxer:
             av.avio_context_free(&self.io)
 
     cdef int fill(self, uint8_t* target, int count) noexcept nogil:
+        cdef int cause = system.errno
         cdef int64_t done = self.storage.read_into(target, self.offset, count, self.halt)
+        system.errno = cause  # `leave` has yet to see it.
         if done <= 0:
             return av.AVERROR_EXIT if done else av.AVERROR_EOF
         self.offset += done
@@ -127,13 +133,15 @@ cdef class Demuxer:
         """Let libavformat read and decode ahead, to fill in what the header left out."""
         cdef unsigned int count = self.context.nb_streams
         cdef av.AVDictionary** options = <av.AVDictionary**>calloc(count + 1, sizeof(void*))
-        cdef int code
+        cdef int code = 0
         if not options:
             raise MemoryError
         for i in range(count):
-            av.av_dict_set_int(&options[i], "max_pixels", max_pixels, 0)
-        with nogil:
-            code = av.avformat_find_stream_info(self.context, options)
+            code = min(code, av.av_dict_set_int(&options[i], "max_pixels", max_pixels, 0))
+        if code >= 0:
+            with nogil:
+                enter()
+                code = leave(av.avformat_find_stream_info(self.context, options))
         for i in range(count):
             av.av_dict_free(&options[i])
         free(options)
@@ -228,7 +236,8 @@ cdef class Demuxer:
         cdef int64_t failed_at = -1
         while not self.halt.should_stop():
             av.av_packet_unref(packet)
-            code = av.av_read_frame(self.context, packet)
+            enter()
+            code = leave(av.av_read_frame(self.context, packet))
             if code >= 0:
                 # An empty packet holds no picture, and a decoder would take it for the end.
                 if packet.stream_index == self.stream_index and packet.size > 0:
@@ -245,11 +254,11 @@ cdef class Demuxer:
 
     cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil:
         """Go near a packet. The caller has to find out where this landed."""
+        cdef int way = av.AVSEEK_FLAG_BACKWARD
         if self.context.iformat.flags & av.AVFMT_TS_DISCONT and position >= 0:
             # Such a clock may restart, so a time does not name one place.
-            return av.av_seek_frame(self.context, self.stream_index, position, av.AVSEEK_FLAG_BYTE)
+            timestamp, way = position, av.AVSEEK_FLAG_BYTE
         if timestamp == av.AV_NOPTS_VALUE:
             return av.AVERROR(EINVAL)
-        return av.av_seek_frame(
-            self.context, self.stream_index, timestamp, av.AVSEEK_FLAG_BACKWARD
-        )
+        enter()
+        return leave(av.av_seek_frame(self.context, self.stream_index, timestamp, way))

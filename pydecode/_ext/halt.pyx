@@ -45,8 +45,11 @@ cdef class Halt:
             self.stopped = True
 
     cpdef int raise_if_stopped(self) except -1:
-        if self.error is not None:
-            # Letting go of the exception keeps its traceback from holding the reader alive.
-            error, self.error = self.error, None
-            raise error
+        """The reason stays, so that no thread can take it from the others by catching it."""
+        if self.stopped:
+            raise RuntimeError("the operation was stopped") if self.error is None else self.error
         return 0
+
+    def disarm(self):
+        """End the operation. The reason's traceback would keep the owner alive."""
+        self.error = None

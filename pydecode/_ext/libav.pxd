@@ -34,7 +34,7 @@ cdef extern from "<libavutil/avutil.h>" nogil:
     void* av_mallocz(size_t)
     void av_free(void*)
     void av_freep(void*)
-    void av_log_set_level(int)
+    int av_log_format_line2(void*, int, const char*, va_list, char*, int, int*)
     void av_log_set_callback(void (*)(void*, int, const char*, va_list) noexcept nogil)
     void av_log_default_callback(void*, int, const char*, va_list)
 
@@ -62,14 +62,6 @@ cdef extern from "<libavutil/opt.h>" nogil:
     int av_opt_set_int(void*, const char*, int64_t, int)
 
 
-cdef extern from "<libavutil/crc.h>" nogil:
-    enum:
-        AV_CRC_32_IEEE_LE
-
-    const uint32_t* av_crc_get_table(int)
-    uint32_t av_crc(const uint32_t*, uint32_t, const uint8_t*, size_t)
-
-
 cdef extern from "<libavutil/murmur3.h>" nogil:
     struct AVMurMur3:
         pass
@@ -89,6 +81,7 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
         AV_PIX_FMT_RGB48
         AV_PIX_FMT_YUV444P16
         AV_PIX_FMT_CUDA
+        AV_PIX_FMT_FLAG_ALPHA
         AV_PIX_FMT_FLAG_BE
         AV_PIX_FMT_FLAG_FLOAT
         AV_PIX_FMT_FLAG_PAL
@@ -176,6 +169,7 @@ cdef extern from "<libavutil/frame.h>" nogil:
 
     AVFrame* av_frame_alloc()
     void av_frame_free(AVFrame**)
+    AVFrame* av_frame_clone(const AVFrame*)
     void av_frame_unref(AVFrame*)
     void av_frame_move_ref(AVFrame*, AVFrame*)
     int av_frame_get_buffer(AVFrame*, int)
@@ -273,6 +267,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         int thread_type
         int64_t max_pixels
         AVPixelFormat (*get_format)(AVCodecContext*, const AVPixelFormat*) noexcept nogil
+        int (*get_buffer2)(AVCodecContext*, AVFrame*, int) noexcept nogil
 
     AVPacket* av_packet_alloc()
     void av_packet_free(AVPacket**)
@@ -290,6 +285,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
     const AVCodecDescriptor* avcodec_descriptor_get_by_name(const char*)
     const AVCodec* avcodec_find_decoder(int)
     AVPixelFormat avcodec_default_get_format(AVCodecContext*, const AVPixelFormat*)
+    int avcodec_default_get_buffer2(AVCodecContext*, AVFrame*, int)
     AVCodecContext* avcodec_alloc_context3(const AVCodec*)
     void avcodec_free_context(AVCodecContext**)
     int avcodec_open2(AVCodecContext*, const AVCodec*, AVDictionary**)
@@ -395,7 +391,8 @@ cdef extern from "<libswscale/swscale.h>" nogil:
     struct SwsContext:
         pass
 
-    SwsContext* sws_getContext(int, int, int, int, int, int, int, void*, void*, const double*)
+    SwsContext* sws_alloc_context()
+    int sws_init_context(SwsContext*, void*, void*)
     void sws_freeContext(SwsContext*)
     const int* sws_getCoefficients(int)
     int sws_getColorspaceDetails(SwsContext*, int**, int*, int**, int*, int*, int*, int*)
@@ -421,3 +418,4 @@ cdef extern from "<libswresample/swresample.h>" nogil:
 cdef extern from "compat.h" nogil:
     const int32_t* stream_display_matrix(const AVStream*)
     bint frame_is_interlaced(const AVFrame*)
+    void allow_callbacks_on_any_thread(AVCodecContext*)

@@ -31,7 +31,8 @@ cdef class PacketReader:
     cdef bint is_row(self, int row, const av.AVPacket* packet) noexcept nogil
     cdef int read_in_place(self, int row, av.AVPacket* packet) except -1 nogil
     cdef int demux(self, int row, av.AVPacket* packet) except -1 nogil
-    cdef bint read_on(self, int row, av.AVPacket* packet) noexcept nogil
-    cdef bint land(self, int anchor, int row, av.AVPacket* packet) noexcept nogil
+    cdef bint demux_next(self, av.AVPacket* packet) except -1 nogil
+    cdef bint read_on(self, int row, av.AVPacket* packet) except -1 nogil
+    cdef bint land(self, int anchor, int row, av.AVPacket* packet) except -1 nogil
     cdef int identify(self, const av.AVPacket* packet, int near) noexcept nogil
     cdef int reopen(self, bint probe) except -1 with gil

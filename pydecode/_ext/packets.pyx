@@ -4,6 +4,7 @@ Either way the packet is checked against the index, so a seek's landing is never
 """
 
 cimport cython
+from libc.errno cimport ENOMEM
 from libc.string cimport memcpy
 
 from pydecode._ext.demux cimport fingerprint
@@ -126,15 +127,22 @@ cdef class PacketReader:
                 return True
         return False
 
-    cdef bint read_on(self, int row, av.AVPacket* packet) noexcept nogil:
+    cdef bint demux_next(self, av.AVPacket* packet) except -1 nogil:
+        cdef int code = self.demuxer.read(packet)
+        if code == av.AVERROR(ENOMEM):
+            self.next_row = -1
+            raise MemoryError("FFmpeg could not allocate a packet")
+        return code >= 0
+
+    cdef bint read_on(self, int row, av.AVPacket* packet) except -1 nogil:
         while self.next_row <= row:
-            if self.demuxer.read(packet) < 0 or not self.is_row(self.next_row, packet):
+            if not self.demux_next(packet) or not self.is_row(self.next_row, packet):
                 self.next_row = -1
                 return False
             self.next_row += 1
         return True
 
-    cdef bint land(self, int anchor, int row, av.AVPacket* packet) noexcept nogil:
+    cdef bint land(self, int anchor, int row, av.AVPacket* packet) except -1 nogil:
         """Seek to `anchor`, and read up to a packet that the index knows, no later than `row`."""
         cdef int found = -1
         self.next_row = -1
@@ -143,7 +151,7 @@ cdef class PacketReader:
         if self.demuxer.seek(self.position[anchor], self.seek_time[anchor]) < 0:
             return False
         for _ in range(MAX_STRANGERS):
-            if self.demuxer.read(packet) < 0:
+            if not self.demux_next(packet):
                 return False
             found = self.identify(packet, row)
             if found >= 0:

@@ -8,6 +8,10 @@ cdef struct Complaints:
     char text[200]
 
 
+# Every call of FFmpeg that can fail or log goes between these: `enter()`, `leave(call())`.
+cdef void enter() noexcept nogil
+cdef int leave(int code) noexcept nogil
+cdef int times_log_was_lost() noexcept nogil
 cdef void watch_demuxer(AVFormatContext* context, Complaints* complaints) noexcept nogil
 cdef void watch_decoder(AVCodecContext* context, Complaints* complaints) noexcept nogil
 cdef str explain(int code, const Complaints* complaints)

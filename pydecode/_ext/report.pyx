@@ -1,7 +1,10 @@
 """What FFmpeg reports: return codes, and the log lines that are the only sign of some damage."""
 
-from libc.errno cimport ENOMEM, EPERM
+from libc cimport errno as system
+from libc.errno cimport EAGAIN, ENOMEM, EPERM
+from libc.stdio cimport fputs, stderr
 from libc.string cimport strlen, strncmp
+from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
 from pydecode._ext cimport libav as av
 
@@ -10,6 +13,23 @@ cdef extern from "<stdio.h>" nogil:
     int vsnprintf(char*, size_t, const char*, av.va_list)
     void va_copy(av.va_list, av.va_list)
     void va_end(av.va_list)
+
+
+cdef extern from "platform.h" nogil:
+    ctypedef void (*log_callback)(void*, int, const char*, av.va_list) noexcept nogil
+
+    int calls_under_way
+    log_callback* take_log(log_callback ours, log_callback* previous)
+
+
+cdef enum:
+    AMPLE_BYTES = 1 << 28
+
+# FFmpeg's own level is left to whoever else uses it.
+cdef int printed_level = av.AV_LOG_QUIET
+# Gets the messages that are not ours.
+cdef log_callback foreign_log = av.av_log_default_callback
+cdef int log_losses = 0
 
 
 class MediaError(Exception):
@@ -21,7 +41,8 @@ def ffmpeg_version():
 
 
 def set_log_level(int level):
-    av.av_log_set_level(level)
+    global printed_level
+    printed_level = level
 
 
 cdef int refuse_to_open(
@@ -62,47 +83,106 @@ cdef bint means_damage(const av.AVCodecContext* decoder, const char* template) n
     return starts_with(template, "concealing ") or starts_with(template, "error while decoding MB ")
 
 
-cdef void on_log(
+cdef bint take_note(
     void* sender, int level, const char* template, av.va_list arguments
 ) noexcept nogil:
-    # Other libraries may share this FFmpeg, so our contexts are told by their callbacks.
-    cdef void* origin = sender
+    """Return whether the sender is ours. Our contexts are told by their callbacks."""
     cdef const av.AVClass* kind = class_of(sender)
     if kind and kind.parent_log_context_offset:
         # The check of a picture's size speaks for its decoder.
-        origin = (<void**>(<char*>sender + kind.parent_log_context_offset))[0]
-        kind = class_of(origin)
-    cdef av.AVCodecContext* decoder = <av.AVCodecContext*>origin
-    cdef av.AVFormatContext* demuxer = <av.AVFormatContext*>origin
+        sender = (<void**>(<char*>sender + kind.parent_log_context_offset))[0]
+        kind = class_of(sender)
+    cdef av.AVCodecContext* decoder = <av.AVCodecContext*>sender
+    cdef av.AVFormatContext* demuxer = <av.AVFormatContext*>sender
     cdef Complaints* complaints
     cdef bint concealed
-    if level <= av.AV_LOG_INFO and kind == av.avcodec_get_class():
-        if decoder.get_format == choose_format:
-            complaints = <Complaints*>decoder.opaque
-            concealed = means_damage(decoder, template)
-            if concealed:
-                complaints.count += 1
-            if (concealed or level <= av.AV_LOG_ERROR) and decoder.thread_count == 1:
-                note(complaints, template, arguments)
-    elif level <= av.AV_LOG_ERROR and kind == av.avformat_get_class():
-        if demuxer.io_open == refuse_to_open:
+    if kind == av.avcodec_get_class() and decoder.get_format == choose_format:
+        complaints = <Complaints*>decoder.opaque
+        concealed = level <= av.AV_LOG_INFO and means_damage(decoder, template)
+        if concealed:
+            complaints.count += 1
+        if (concealed or level <= av.AV_LOG_ERROR) and decoder.thread_count == 1:
+            note(complaints, template, arguments)
+        return True
+    if kind == av.avformat_get_class() and demuxer.io_open == refuse_to_open:
+        if level <= av.AV_LOG_ERROR:
             complaints = <Complaints*>demuxer.opaque
             complaints.count += 1
             note(complaints, template, arguments)
-    av.av_log_default_callback(sender, level, template, arguments)
+        return True
+    return False
+
+
+cdef void on_log(
+    void* sender, int level, const char* template, av.va_list arguments
+) noexcept nogil:
+    cdef int cause = system.errno, with_prefix = 1
+    cdef char line[1024]
+    # The higher bits are a colour.
+    cdef int gravity = level & 0xFF if level >= 0 else level
+    if not take_note(sender, gravity, template, arguments) and not calls_under_way:
+        if foreign_log:
+            foreign_log(sender, level, template, arguments)
+    elif gravity <= printed_level:
+        av.av_log_format_line2(sender, level, template, arguments, line, sizeof(line), &with_prefix)
+        fputs(line, stderr)
+    system.errno = cause
+
+
+# Where libavutil keeps its callback, if that can be found.
+cdef log_callback* current_log = take_log(on_log, &foreign_log)
+
+
+cdef void claim_log() noexcept nogil:
+    global foreign_log, log_losses
+    cdef log_callback holder = current_log[0] if current_log else foreign_log
+    if holder != on_log:
+        foreign_log = holder
+        av.av_log_set_callback(on_log)
+        log_losses += current_log != NULL
+
+
+cdef int times_log_was_lost() noexcept nogil:
+    """While another library had it, a decoder's complaints went unheard."""
+    return log_losses
+
+
+cdef bint has_ample_memory() noexcept nogil:
+    # Untouched, so it costs nothing.
+    cdef void* trial = mmap(
+        NULL, AMPLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
+    )
+    return trial != MAP_FAILED and munmap(trial, AMPLE_BYTES) == 0
+
+
+cdef void enter() noexcept nogil:
+    global calls_under_way
+    claim_log()
+    calls_under_way += 1
+    system.errno = 0
+
+
+cdef int leave(int code) noexcept nogil:
+    """Return the call's code; or ENOMEM, which FFmpeg often reports as damage, or not at all."""
+    global calls_under_way
+    cdef bint was_refused = system.errno == ENOMEM
+    calls_under_way -= 1
+    claim_log()
+    # An allocator that succeeds on its second try leaves errno set too.
+    if was_refused and (code < 0 and code != av.AVERROR(EAGAIN) or not has_ample_memory()):
+        return av.AVERROR(ENOMEM)
+    return code
 
 
 cdef void watch_demuxer(AVFormatContext* context, Complaints* complaints) noexcept nogil:
     """Collect the demuxer's errors, and keep it from opening any other file."""
     context.opaque = complaints
     context.io_open = refuse_to_open
-    av.av_log_set_callback(on_log)
 
 
 cdef void watch_decoder(AVCodecContext* context, Complaints* complaints) noexcept nogil:
     context.opaque = complaints
     context.get_format = choose_format
-    av.av_log_set_callback(on_log)
 
 
 cdef str explain(int code, const Complaints* complaints):
@@ -121,6 +201,3 @@ cdef int check(int code, const Complaints* complaints) except -1:
     if code < 0:
         raise MediaError(explain(code, complaints))
     return code
-
-
-av.av_log_set_level(av.AV_LOG_QUIET)

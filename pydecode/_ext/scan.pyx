@@ -98,6 +98,8 @@ cdef class Scanner(RowReader):
         ) and self.take_side_data():
             found.facts |= Fact.SIDE_DATA
         self.parser.parse(packet.data, packet.size, &found)
+        if self.parser.starved:
+            raise MemoryError
         if self.parser.changed or found.facts & Fact.SIDE_DATA:
             self.parser.changed = False
             self.state_is_stale = True
@@ -136,19 +138,21 @@ cdef class Scanner(RowReader):
         self.state_is_stale = False
         return 0
 
-    cdef void locate(self) noexcept nogil:
+    cdef int locate(self) except -1 nogil:
         """Find the packet's bytes in the file. `lead` stays unknown if several places fit."""
         cdef const av.AVPacket* packet = self.packet
         cdef int64_t length = <int64_t>packet.size + MAX_LEAD
         cdef uint8_t* window = <uint8_t*>malloc(length)
         cdef int matches = 0, lead
-        if window:
-            length = self.demuxer.storage.read_into(window, packet.pos, length, self.demuxer.halt)
-            for lead in range(length - packet.size + 1):
-                if not memcmp(window + lead, packet.data, packet.size):
-                    self.lead = lead
-                    matches += 1
-            free(window)
+        if not window:
+            raise MemoryError
+        length = self.demuxer.storage.read_into(window, packet.pos, length, self.demuxer.halt)
+        for lead in range(length - packet.size + 1):
+            if not memcmp(window + lead, packet.data, packet.size):
+                self.lead = lead
+                matches += 1
+        free(window)
         self.contiguous = matches > 0
         if matches != 1:
             self.lead = -1
+        return 0

@@ -1,15 +1,19 @@
 """The decoder on the CPU: libavcodec."""
 
+cimport cython
 from libc.errno cimport EAGAIN, ENOMEM
-from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy, memmove
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+from libc.string cimport memcpy, memmove, strcpy
 from posix.types cimport pid_t
 from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.obu cimport remove_pictures
 from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
-from pydecode._ext.report cimport Complaints, check, explain, watch_decoder
+from pydecode._ext.coverage cimport Coverage
+from pydecode._ext.report cimport (
+    Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
+)
 from pydecode._ext.seams cimport Decoder, Status
 
 from pydecode._ext.report import MediaError
@@ -22,6 +26,27 @@ cdef enum:
     FILM_GRAIN_MESSAGE = 19
     # Turns an error into a debugging message.
     SILENCING_OFFSET = 32
+
+
+# A context's `opaque`.
+cdef struct Watch:
+    Complaints complaints
+    # Whether any of the decoder's threads was refused memory for a picture.
+    bint starved
+    # A Coverage, or NULL.
+    void* coverage
+
+
+cdef int allocate_picture(
+    av.AVCodecContext* context, av.AVFrame* picture, int flags
+) noexcept nogil:
+    cdef Watch* watch = <Watch*>context.opaque
+    cdef int code = av.avcodec_default_get_buffer2(context, picture, flags)
+    if code == av.AVERROR(ENOMEM) or (
+        code >= 0 and watch.coverage != NULL and not (<Coverage>watch.coverage).mark(picture)
+    ):
+        watch.starved = True
+    return code
 
 
 cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
@@ -53,6 +78,8 @@ cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 no
     return 0
 
 
+# Freeing the decoder needs `coverage`.
+@cython.no_gc
 cdef class SoftwareDecoder(Decoder):
     cdef object setup
     cdef int64_t max_pixels
@@ -63,8 +90,10 @@ cdef class SoftwareDecoder(Decoder):
     cdef int threads
     cdef bint blanks_messages
     cdef int length_bytes
-    cdef Complaints complaints
-    cdef int concealments_seen
+    cdef bint careful
+    cdef Watch watch
+    cdef Coverage coverage
+    cdef int concealments_seen, log_losses_seen
     cdef int rejection
     # What the next packet has to carry to the decoder.
     cdef bint has_pending
@@ -86,6 +115,9 @@ cdef class SoftwareDecoder(Decoder):
             )
         # dav1d looks at no slot but those that a header names. Other decoders are untried.
         self.takes_parts = <bytes>self.codec.name == b"libdav1d"
+        if self.codec.id == av.AV_CODEC_ID_HEVC:
+            self.coverage = Coverage()
+            self.watch.coverage = <void*>self.coverage
 
     def __dealloc__(self):
         self.release()
@@ -98,6 +130,7 @@ cdef class SoftwareDecoder(Decoder):
         if self.context and self.owner == getpid():
             with nogil:
                 av.avcodec_free_context(&self.context)
+                self.has_gaps(INT64_MAX)
         self.context = NULL
 
     cdef int open(self, state, int threads, bint strict) except? -1:
@@ -144,9 +177,14 @@ cdef class SoftwareDecoder(Decoder):
             # Patching up a picture costs as much as decoding it, and the complaint is no news.
             av.av_opt_set_int(context, "ec", 0, 0)
             av.av_opt_set_int(context, "log_level_offset", SILENCING_OFFSET, 0)
-        watch_decoder(context, &self.complaints)
+        watch_decoder(context, &self.watch.complaints)
+        context.get_buffer2 = allocate_picture
+        av.allow_callbacks_on_any_thread(context)
         with nogil:
-            code = av.avcodec_open2(context, self.codec, NULL)
+            enter()
+            code = leave(av.avcodec_open2(context, self.codec, NULL))
+        if code == av.AVERROR(ENOMEM):
+            raise MemoryError("FFmpeg could not allocate a decoder")
         if code >= 0:
             self.threads = threads
         return code
@@ -156,17 +194,21 @@ cdef class SoftwareDecoder(Decoder):
         cdef bint fits = self.context != NULL and threads == self.threads
         if fits and self.setup.reusable and not careful:
             with nogil:
+                enter()
                 av.avcodec_flush_buffers(self.context)
+                leave(0)
+                self.has_gaps(INT64_MAX)
         # The HEVC decoder reports damage only when strict; it then also refuses odd extradata.
         elif not hevc or self.open(state, threads, True) < 0:
-            check(self.open(state, threads, False), &self.complaints)
-        self.rejects_promptly = threads == 1
+            check(self.open(state, threads, False), &self.watch.complaints)
+        self.rejects_promptly, self.careful = threads == 1, careful
+        self.watch.starved, self.log_losses_seen = False, times_log_was_lost()
         self.blanks_messages = hevc and careful
         self.length_bytes = configured_length_bytes(
             self.context.extradata, self.context.extradata_size, hevc
         )
-        self.concealments_seen = self.complaints.count
-        self.complaints.text[0] = 0
+        self.concealments_seen = self.watch.complaints.count
+        self.watch.complaints.text[0] = 0
         self.pending_headers, self.pending_palette = state.headers, state.palette
         self.pending_extradata = b""
         self.has_pending = bool(state.headers or state.palette)
@@ -176,7 +218,7 @@ cdef class SoftwareDecoder(Decoder):
         self.has_pending = True
 
     def explain(self):
-        return explain(self.rejection, &self.complaints)
+        return explain(self.rejection, &self.watch.complaints)
 
     cdef int add_pending(self, av.AVPacket* packet) except -1 with gil:
         if self.pending_headers:
@@ -189,11 +231,32 @@ cdef class SoftwareDecoder(Decoder):
         self.has_pending = False
         return 0
 
-    cdef int judge(self, int code) except -1 nogil:
-        if code == av.AVERROR(ENOMEM):
+    cdef bint has_gaps(self, int64_t last_tag) noexcept nogil:
+        return self.watch.coverage != NULL and self.coverage.has_gaps(last_tag)
+
+    cdef void begin_call(self) noexcept nogil:
+        enter()
+        if self.rejects_promptly:
+            # Nothing was decoded since the last call.
+            self.log_losses_seen = times_log_was_lost()
+
+    cdef int judge(self, int code, const av.AVFrame* picture) except -1 nogil:
+        """End a call of the decoder. `picture` is where that may have put one."""
+        code = leave(code)
+        if code == av.AVERROR(ENOMEM) or self.watch.starved:
             raise MemoryError("FFmpeg could not allocate a picture")
-        if self.complaints.count != self.concealments_seen:
-            self.concealments_seen = self.complaints.count
+        if self.rejects_promptly or (code >= 0 and picture != NULL):
+            if self.has_gaps(INT64_MAX if self.rejects_promptly else picture.pts) and (
+                code >= 0 or code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF
+            ):
+                strcpy(self.watch.complaints.text, "a slice is missing")
+                code = av.AVERROR_INVALIDDATA
+        if self.watch.complaints.count != self.concealments_seen:
+            self.concealments_seen = self.watch.complaints.count
+            code = av.AVERROR_INVALIDDATA
+        # A complaint may have gone unheard. A second try tells; there, the doubt would be blame.
+        if self.log_losses_seen != times_log_was_lost() and not self.careful:
+            self.log_losses_seen = times_log_was_lost()
             code = av.AVERROR_INVALIDDATA
         if code >= 0:
             return Status.DONE
@@ -210,9 +273,12 @@ cdef class SoftwareDecoder(Decoder):
         if self.blanks_messages:
             blank_hevc_messages(packet, self.length_bytes)
         if self.rejects_promptly:
-            self.complaints.text[0] = 0
+            self.watch.complaints.text[0] = 0
+        if self.watch.coverage:
+            self.coverage.expect(packet, self.length_bytes)
         self.rejection = av.AVERROR_INVALIDDATA
-        if self.judge(av.avcodec_send_packet(self.context, packet)) == Status.DONE:
+        self.begin_call()
+        if self.judge(av.avcodec_send_packet(self.context, packet), NULL) == Status.DONE:
             return Status.DONE
         return Status.REJECTED
 
@@ -223,7 +289,9 @@ cdef class SoftwareDecoder(Decoder):
         return 0
 
     cdef int drain(self) except -1 nogil:
-        return self.judge(av.avcodec_send_packet(self.context, NULL))
+        self.begin_call()
+        return self.judge(av.avcodec_send_packet(self.context, NULL), NULL)
 
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:
-        return self.judge(av.avcodec_receive_frame(self.context, picture))
+        self.begin_call()
+        return self.judge(av.avcodec_receive_frame(self.context, picture), picture)

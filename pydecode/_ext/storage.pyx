@@ -18,7 +18,13 @@ cdef class Storage:
             return -1
         if offset < 0 or offset >= self.size or count <= 0:
             return 0
-        return self.fetch(target, offset, min(count, self.size - offset), halt)
+        count = min(count, self.size - offset)
+        if self.fetch(target, offset, count, halt) == count:
+            return count
+        # Taken for the end, this would give an index that lacks frames.
+        with gil:
+            halt.stop(MediaError("the file has changed since it was opened: it is shorter"))
+        return -1
 
     cdef int64_t fetch(
         self, uint8_t* target, int64_t offset, int64_t count, Halt halt
@@ -31,7 +37,10 @@ cdef class Storage:
         cdef char* target = data
         with nogil:
             count = self.read_into(<uint8_t*>target, offset, count, halt)
-        halt.raise_if_stopped()
+        try:
+            halt.raise_if_stopped()
+        finally:
+            halt.disarm()
         return target[:count]
 
     def close(self):

@@ -1,14 +1,13 @@
 """The converter on the CPU: turn upright, scale and convert in one swscale pass, then pack."""
 
 from libc.stdint cimport uint8_t, uint16_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.samples cimport Packing, pack_samples
+from pydecode._ext.scaler cimport Scaler, shape_frame
 from pydecode._ext.seams cimport Converter
 from pydecode._ext.turn cimport Turn, can_turn, turn_picture
-
-from pydecode._ext.report import MediaError
 
 
 cdef enum:
@@ -21,97 +20,11 @@ FILTERS = {
     "area": av.SWS_AREA,
 }
 
-# swscale's AVX2 scaler is built on gather instructions, which the microcode of most Intel servers
-# slows down. Its SSSE3 one gives the same bytes, there in half the time. The flag is process-wide.
-if av.av_get_cpu_flags() & av.AV_CPU_FLAG_AVX2:
-    av.av_force_cpu_flags(av.av_get_cpu_flags() | av.AV_CPU_FLAG_SLOW_GATHER)
-
-
-# What an SwsContext was made for.
-cdef struct Input:
-    int width
-    int height
-    int pixel_format
-    int color_space
-    int color_range
-
 
 cdef int scaled_format(bint gray, bint deep) noexcept nogil:
     if gray:
         return av.AV_PIX_FMT_GRAY16 if deep else av.AV_PIX_FMT_GRAY8
     return av.AV_PIX_FMT_RGB48 if deep else av.AV_PIX_FMT_RGB24
-
-
-cdef int shape_frame(av.AVFrame* frame, int width, int height, int pixel_format) except -1 nogil:
-    if frame.width != width or frame.height != height or frame.format != pixel_format:
-        av.av_frame_unref(frame)
-        frame.width, frame.height, frame.format = width, height, pixel_format
-        if av.av_frame_get_buffer(frame, 64) < 0:
-            av.av_frame_unref(frame)
-            raise MemoryError
-    return 0
-
-
-cdef class Scaler:
-    """An SwsContext that follows changes of the input's size, format and colour."""
-
-    cdef av.SwsContext* context
-    cdef Input input
-    cdef int flags
-
-    def __cinit__(self, int flags):
-        self.flags = flags
-
-    def __dealloc__(self):
-        av.sws_freeContext(self.context)
-
-    cdef int prepare(self, Input source, int width, int height, int pixel_format) except -1 nogil:
-        cdef int* source_matrix
-        cdef int* target_matrix
-        cdef int source_full, target_full, brightness, contrast, saturation
-        av.sws_freeContext(self.context)
-        self.context = av.sws_getContext(
-            source.width, source.height, source.pixel_format, width, height, pixel_format,
-            self.flags, NULL, NULL, NULL,
-        )
-        if not self.context:
-            with gil:
-                raise MediaError(
-                    f"swscale cannot convert {source.width}x{source.height}"
-                    f" {av.av_get_pix_fmt_name(source.pixel_format).decode()} to {width}x{height}"
-                )
-        self.input = source
-        av.sws_getColorspaceDetails(
-            self.context, &source_matrix, &source_full, &target_matrix, &target_full,
-            &brightness, &contrast, &saturation,
-        )
-        if source.color_range != av.AVCOL_RANGE_UNSPECIFIED:
-            source_full = source.color_range == av.AVCOL_RANGE_JPEG
-        # swscale would take "RGB" for BT.709. Gray is made from RGB with BT.601's weights.
-        if source.color_space == av.AVCOL_SPC_RGB or (
-            av.av_pix_fmt_desc_get(source.pixel_format).flags & av.AV_PIX_FMT_FLAG_RGB
-        ):
-            source.color_space = av.SWS_CS_ITU601
-        cdef const int* matrix = av.sws_getCoefficients(source.color_space)
-        av.sws_setColorspaceDetails(
-            self.context, matrix, source_full, matrix, target_full, brightness, contrast, saturation
-        )
-        return 0
-
-    cdef int scale(self, const av.AVFrame* picture, av.AVFrame* target) except -1 nogil:
-        """The target's size and format may change only when the picture's do."""
-        cdef Input source = Input(
-            picture.width, picture.height, picture.format, picture.colorspace, picture.color_range
-        )
-        if not self.context or memcmp(&source, &self.input, sizeof(Input)):
-            self.prepare(source, target.width, target.height, target.format)
-        if av.sws_scale(
-            self.context, <const uint8_t* const*>picture.data, picture.linesize, 0, picture.height,
-            target.data, target.linesize,
-        ) != target.height:
-            with gil:
-                raise MediaError("swscale failed on a picture")
-        return 0
 
 
 cdef class SwscaleConverter(Converter):
@@ -122,9 +35,10 @@ cdef class SwscaleConverter(Converter):
     cdef bint is_gray, keeps_depth
     # Whether swscale's samples are the output's, in the same order.
     cdef bint is_plain
-    # For `pack_samples`, from 8 and from 16 bits. Each is made on first use.
-    cdef list table_owners
-    cdef const char* tables[2]
+    # For `pack_samples`: made for the samples whose highest value is `white`.
+    cdef bytes table_owner
+    cdef const char* table
+    cdef int white
     cdef Scaler unpacker, scaler
     cdef av.AVFrame* unpacked
     cdef av.AVFrame* turned
@@ -134,7 +48,7 @@ cdef class SwscaleConverter(Converter):
 
     def __cinit__(self, conversion):
         orientation = conversion.orientation
-        self.conversion, self.table_owners = conversion, []
+        self.conversion = conversion
         self.width, self.height = conversion.resized_width, conversion.resized_height
         self.top, self.left = conversion.top, conversion.left
         self.turn = Turn(orientation.transpose, orientation.mirror_x, orientation.mirror_y)
@@ -180,10 +94,9 @@ cdef class SwscaleConverter(Converter):
         turn_picture(picture, self.turned, self.turn)
         return self.turned
 
-    cdef int make_table(self, bint deep) except -1 with gil:
-        cdef bytes table = self.conversion.sample_table(16 if deep else 8)
-        self.table_owners.append(table)
-        self.tables[deep] = table
+    cdef int make_table(self, int white) except -1 with gil:
+        self.table_owner = self.conversion.sample_table(white)
+        self.table, self.white = self.table_owner, white
         return 0
 
     cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
@@ -192,6 +105,7 @@ cdef class SwscaleConverter(Converter):
         )
         cdef Packing packing = self.packing
         cdef Py_ssize_t y, row_bytes = packing.channels * packing.width
+        cdef int white, given_format = picture.format
         picture = self.upright(picture, deep)
         if (
             self.is_plain and packing.width == self.width and packing.height == self.height
@@ -209,10 +123,12 @@ cdef class SwscaleConverter(Converter):
             for y in range(packing.height):
                 memcpy(target + y * row_bytes, corner + y * stride, row_bytes)
             return 0
-        if not self.tables[deep]:
-            self.make_table(deep)
+        white = self.scaler.white if picture.format == given_format else self.unpacker.white
+        white = white if deep else 0xFF
+        if white != self.white:
+            self.make_table(white)
         if deep:
-            pack_samples(<const uint16_t*>corner, stride, self.tables[1], target, packing)
+            pack_samples(<const uint16_t*>corner, stride, self.table, target, packing)
         else:
-            pack_samples(corner, stride, self.tables[0], target, packing)
+            pack_samples(corner, stride, self.table, target, packing)
         return 0

@@ -116,5 +116,8 @@ def make_recipe(
     else:
         # The kernel rounds down.
         gain, bias = [float(np.iinfo(conversion.dtype).max)] * 3, [0.5] * 3
+    is_deep_gray = source.components == 1 and source.depth > 8
+    if is_deep_gray and conversion.channels == "gray" and conversion.dtype != "uint8":
+        source = source._replace(full_range=True)  # The codes are kept, as on the CPU.
     matrix = color_matrix(source, conversion.channels).tolist()
     return Recipe(memory, filters[:2], filters[2:], matrix, gain, bias)

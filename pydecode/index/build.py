@@ -33,11 +33,11 @@ from pydecode.index.stream import (
     read_display_matrix,
 )
 from pydecode.index.table import LOST, Clock, Places, Table
-from pydecode.index.timing import build_clock, first_stamp
+from pydecode.index.timing import average_rate, build_clock, first_stamp
 from pydecode.limits import MAX_PACKETS, MAX_PIXELS
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
-RULES_VERSION = 3
+RULES_VERSION = 4
 DEFAULT_FPS = 25.0
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
@@ -64,9 +64,8 @@ def _check_size(width: int, height: int) -> None:
 
 
 class _Builder:
-    def __init__(self, storage: Storage, stream_index: int | None) -> None:
-        self.storage, self.halt = storage, Halt()
-        self.halt.arm()
+    def __init__(self, storage: Storage, halt: Halt, stream_index: int | None) -> None:
+        self.storage, self.halt = storage, halt
         demuxer = Demuxer(storage, self.halt)
         demuxer.select_video(stream_index, MAX_PIXELS)
         self.number = demuxer.stream_index
@@ -212,14 +211,13 @@ class _Builder:
         fallback_fps = average_fps or _ratio(header["base_rate"]) or DEFAULT_FPS
         clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps)
         duration = int(clock.start[-1] + clock.duration[-1]) * self.tick[0] / self.tick[1]
-        if not average_fps or not self.scan.has_timestamps:
-            average_fps = len(table.row) / duration
+        stated_fps = average_fps if self.scan.has_timestamps else 0
         stream = Stream(
             number=self.number,
             is_default=self.is_default,
             container=header["container"],
             frame_count=len(table.row),
-            fps=average_fps,
+            fps=average_rate(clock, self.scan.ticks_per_second, stated_fps),
             tick_numerator=self.tick[0],
             tick_denominator=self.tick[1],
             duration=duration,
@@ -253,6 +251,11 @@ def _table(scan: Scan, found: Yield, proven: bool) -> Table:
     counts = found.pictures[shown]
     frame = np.full(len(scan), -1, np.int32)
     frame[shown] = np.cumsum(counts) - counts
+    row = np.repeat(shown, counts)
+    for order, echoed in sorted(found.echoes, reverse=True):
+        if frame[echoed] >= 0:
+            place = np.count_nonzero(found.order[row] < order)
+            row, frame = np.insert(row, place, echoed), frame + (frame >= place)
     slot_rows = len(scan) if proven and scan.rows["writes"].any() else 0
     table = Table(
         entry=np.where(scan.has(Fact.EMPTY), LOST, found.entry).astype(np.int32),
@@ -264,7 +267,7 @@ def _table(scan: Scan, found: Yield, proven: bool) -> Table:
         side_data=scan.has(Fact.SIDE_DATA),
         reads=scan.rows["reads"][:slot_rows].copy(),
         writes=scan.rows["writes"][:slot_rows].copy(),
-        row=np.repeat(shown, counts).astype(np.int32),
+        row=row.astype(np.int32),
     )
     return table.without(spoiled | unsure) if spoiled.any() else table
 
@@ -283,4 +286,12 @@ def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:
 
 def build_index(storage: Storage, stream_index: int | None) -> Built:
     """Raises MediaError, with the cause alone."""
-    return _Builder(storage, stream_index).build()
+    halt = Halt()
+    halt.arm()
+    try:
+        built = _Builder(storage, halt, stream_index).build()
+        # A step that takes a failure for an answer must not pass an outage off as one.
+        halt.raise_if_stopped()
+        return built
+    finally:
+        halt.disarm()

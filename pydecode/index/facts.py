@@ -95,6 +95,8 @@ class Yield:
     damaged: Mask
     # Packets are missing just before this one.
     after_gap: Mask
+    # The order and the row of each picture that comes out early, and then again in its turn.
+    echoes: tuple[tuple[int, int], ...] = ()
 
 
 def latest(mask: Mask) -> Numbers:

@@ -68,6 +68,7 @@ def learn_yield(trials: Trials) -> Yield:
     # A decoder may refuse these, and no harm comes to the rest.
     expendable = scan.has(Fact.EMPTY) | scan.cut_off
     hashes: dict[int, bytes] = {}
+    echoes = []
     first = _first_decodable_row(scan)
     previous, shown, delay = -1, 0, 0
     for row, output in trials.decode(first, count, hashes=True):
@@ -77,6 +78,11 @@ def learn_yield(trials: Trials) -> Yield:
         for tag, digest, intact in output:
             if not first <= tag < count or not (intact or shown):
                 continue
+            if intact and tag != previous and hashes.get(tag) == digest:
+                # MPEG-4's decoder does this on meeting B-frames that the header ruled out.
+                echoes.append((int(order[tag]), tag))
+                del hashes[tag]
+                pictures[tag] = 0
             # Lanes count a packet's pictures only while these come out together.
             damaged[tag] |= not intact or (tag in hashes and tag != previous)
             if tag not in hashes:
@@ -97,7 +103,7 @@ def learn_yield(trials: Trials) -> Yield:
         damaged[-1], excused[-1], pictures[-1] = False, True, 0
     entry[excused & ~damaged] = LOST
     pictures[damaged & (pictures == 0) & ~scan.first_field] = 1
-    return Yield(pictures, order, entry, damaged, after_gap)
+    return Yield(pictures, order, entry, damaged, after_gap, tuple(echoes))
 
 
 def _first_decodable_row(scan: Scan) -> int:

@@ -72,6 +72,14 @@ class Table:
         return np.flatnonzero(self.entry[self.row] == first_row)
 
     @cached_property
+    def echoes(self) -> dict[int, int]:
+        """The frames that show another frame's picture out of turn, each with that frame."""
+        firsts = np.flatnonzero(np.diff(self.row, prepend=-1))
+        originals = self.frame[self.row[firsts]]
+        differ = originals != firsts
+        return dict(zip(firsts[differ].tolist(), originals[differ].tolist(), strict=True))
+
+    @cached_property
     def _barriers(self) -> list[int]:
         return np.flatnonzero(self.barrier).tolist()
 

@@ -14,6 +14,8 @@ from pydecode.index.table import Clock
 
 # Timestamps that are out of order by no more frames than this are jitter, not a restart.
 JITTER_FRAMES = 3
+# Beyond rounding, the times may stray from a header's rate by this share, or a frame if less.
+RATE_TOLERANCE = 0.02
 # Keeps the ticks of a file with absurd timestamps exact as floats, and free of overflow.
 MAX_TICKS = 2.0**53
 
@@ -27,7 +29,8 @@ def _typical_step(times: NDArray[np.float64]) -> float:
 def clock_segments(scan: Scan) -> Numbers:
     """Per row, how many times the clock has restarted or jumped."""
     jumps = np.zeros(len(scan), bool)
-    timed = np.flatnonzero(scan.rows["pts"] != NO_TIME)
+    # What an edit hides has times that run on into the next edit's.
+    timed = np.flatnonzero((scan.rows["pts"] != NO_TIME) & ~scan.has(Fact.DISCARD))
     entries = np.flatnonzero(scan.has(Fact.ENTRY | Fact.CANDIDATE)[timed])
     entries = entries[entries > 0]
     if len(entries):
@@ -52,7 +55,10 @@ def _stamps(scan: Scan, rows: Numbers) -> Numbers:
     missing = pts == NO_TIME
     by_dts = missing.all() or (missing.any() and not scan.clock_may_jump and NO_TIME not in dts)
     stamps: Numbers = dts if by_dts else pts
-    stamps[1:][rows[1:] == rows[:-1]] = NO_TIME
+    if np.bincount(rows).max(initial=0) > 1:
+        is_later = np.ones(len(rows), bool)
+        is_later[np.unique(rows, return_index=True)[1]] = False
+        stamps[is_later] = NO_TIME
     return stamps
 
 
@@ -78,10 +84,12 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     rows = frame_rows - paired
     stamps = _stamps(scan, rows)
     stated = scan.rows["duration"][rows] + paired * scan.rows["duration"][frame_rows].astype(float)
-    durations = stated
-    if not stated.all():
-        usual = _typical_step(stamps[stamps != NO_TIME].astype(float))
-        durations = np.where(stated, stated, usual or scan.ticks_per_second / fallback_fps)
+    usual = _typical_step(stamps[stamps != NO_TIME].astype(float))
+    # A header's wrong rate gives every frame a wrong duration, and nothing corrects the last.
+    is_far_off = usual > 0 and not usual / 2 < stated[-1] < 2 * usual
+    if is_far_off and 2 * np.count_nonzero(stated == stated[-1]) > len(stated):
+        stated[-1] = 0
+    durations = np.where(stated, stated, usual or scan.ticks_per_second / fallback_fps)
     segments = np.maximum.accumulate(clock_segments(scan)[rows])
     bounds = [0, *(np.flatnonzero(np.diff(segments)) + 1).tolist(), len(rows)]
     starts, end = np.empty(len(rows)), 0.0
@@ -93,6 +101,18 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     # A stated duration may be a tick longer than the gap, by rounding, but no more.
     duration = np.where((stated > 0) & (stated <= gaps + 1), stated, gaps)
     return Clock(start, duration.astype(np.int64))
+
+
+def average_rate(clock: Clock, ticks_per_second: float, stated_fps: float) -> float:
+    """Frames a second. The header's rate is exact, so it stands if the frames' times agree."""
+    count, span = len(clock.start), int(clock.start[-1])
+    duration = span + int(clock.duration[-1])
+    if stated_fps:
+        step = ticks_per_second / stated_fps
+        error = min(abs((count - 1) * step - span), abs(count * step - duration))
+        if error <= min(1, step / 2) + min(step, RATE_TOLERANCE * duration):
+            return stated_fps
+    return count * ticks_per_second / duration
 
 
 def first_stamp(scan: Scan, frame_rows: NDArray[np.int32], clock: Clock) -> int:

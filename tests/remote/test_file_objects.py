@@ -51,3 +51,22 @@ def test_a_pipe_cannot_be_lazy():
 def test_file_urls_with_and_without_escapes(clip, tmp_path):
     path = shutil.copy(clip, tmp_path / "a b#1.mp4")
     assert len(VideoReader(path.as_uri())) == len(VideoReader(f"file://{path}")) == 500
+
+
+class Minimal:
+    def __init__(self, data, tells_position):
+        self.file, self.tells_position = io.BytesIO(data), tells_position
+
+    def read(self, size):
+        return self.file.read(min(size, 5000))
+
+    def seek(self, offset, whence):
+        position = self.file.seek(offset, whence)
+        return position if self.tells_position else None
+
+
+@pytest.mark.parametrize("tells_position", [True, False])
+@pytest.mark.parametrize("lazy", [True, False])
+def test_read_with_a_size_and_seek_are_enough(clip, lazy, tells_position):
+    reader = VideoReader(Minimal(clip.read_bytes(), tells_position), lazy=lazy)
+    assert np.array_equal(reader[[400, 3]], VideoReader(clip)[[400, 3]])

@@ -333,7 +333,7 @@ cdef class H264Parser(NalParser):
                 self.read_parameter_set(units.data, units.size)
                 needed |= kind != DELIMITER and kind != FILLER
             elif not self.read_slice(units.data, units.size, &current):
-                found.facts |= Fact.UNPARSABLE
+                found.facts |= 0 if units.may_be_stray else Fact.UNPARSABLE
             elif not current.redundant:
                 if has_hole(units.data, units.size):
                     found.facts |= Fact.UNPARSABLE

@@ -201,7 +201,10 @@ cdef class HevcParser(NalParser):
         for i in range(64):
             if self.pps[i].valid and self.pps[i].sps == sps:
                 self.pps[i].valid = False
-                self.parameter_sets.pop((PPS, i), None)
+                try:
+                    self.parameter_sets.pop((PPS, i), None)
+                except MemoryError:
+                    self.starved = True
 
     cdef void read_parameter_set(self, const uint8_t* data, int size) noexcept nogil:
         if size < 3 or not in_base_layer(data, size):
@@ -340,16 +343,17 @@ cdef class HevcParser(NalParser):
                 self.read_parameter_set(units.data, units.size)
                 needed |= kind not in (DELIMITER, FILLER, DOLBY_VISION_METADATA)
             elif units.size < 3 or not units.data[1] & 7 or has_hole(units.data, units.size):
-                found.facts |= Fact.UNPARSABLE
+                found.facts |= 0 if units.may_be_stray else Fact.UNPARSABLE
             elif not units.data[2] & 0x80:
-                if picture_kind < 0:  # The picture's first slice is missing.
+                # The picture's first slice is missing.
+                if picture_kind < 0 and not units.may_be_stray:
                     found.facts |= Fact.UNPARSABLE
             elif picture_kind >= 0:
                 found.facts |= Fact.UNPROVEN | Fact.OPAQUE
             elif self.read_first_slice(units.data, units.size, &picture):
                 picture_kind = kind
                 found.temporal_layer = (units.data[1] & 7) - 1
-            else:
+            elif not units.may_be_stray:
                 found.facts |= Fact.UNPARSABLE
         needed |= messages.stateful
         if units.failed or not any_unit:

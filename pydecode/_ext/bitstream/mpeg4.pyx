@@ -101,10 +101,13 @@ cdef class Mpeg4Parser(MpegParser):
             self.interlaced = read_bits(&bits, 2) & 1
 
     cdef void read_user_data(self, const Units* units, bint in_headers) noexcept with gil:
-        version = DIVX_VERSION.match(units.data[1:min(units.size, 64)])
-        if version:
-            # A decoder that starts later is told only what stands among the headers.
-            self.packs = bool(version[1]) and (in_headers or self.packs)
+        try:
+            version = DIVX_VERSION.match(units.data[1:min(units.size, 64)])
+            if version:
+                # A decoder that starts later is told only what stands among the headers.
+                self.packs = bool(version[1]) and (in_headers or self.packs)
+        except MemoryError:
+            self.starved = True
 
     cdef void read_group(self, Bits bits) noexcept nogil:
         cdef uint32_t code = read_bits(&bits, 18)

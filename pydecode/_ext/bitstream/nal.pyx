@@ -97,10 +97,13 @@ cdef class NalParser(Parser):
 
     cdef bint keep_set(self, int kind, int number, const uint8_t* data, int size) noexcept with gil:
         """Make a parameter set the one in force for its id, and return whether it is new."""
-        unit = data[:size].rstrip(b"\0")
-        if self.parameter_sets.get((kind, number)) == unit:
-            return False
-        self.parameter_sets[kind, number] = unit
+        try:
+            unit = data[:size].rstrip(b"\0")
+            if self.parameter_sets.get((kind, number)) == unit:
+                return False
+            self.parameter_sets[kind, number] = unit
+        except MemoryError:
+            self.starved = True
         self.changed = True
         return True
 

@@ -39,6 +39,8 @@ cdef struct Findings:
 cdef class Parser:
     # Set when `headers()` or `x264_build` changed; the scan clears it.
     cdef bint changed
+    # Set when memory ran out, after which no finding can be trusted.
+    cdef bint starved
     cdef readonly int x264_build
     cdef bytes latest_headers
 

@@ -27,6 +27,8 @@ cdef class Parser:
         if packet:
             self.parse(data, len(packet), &found)
         free(data)
+        if self.starved:
+            raise MemoryError
         return found.facts, found.order
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
@@ -37,7 +39,11 @@ cdef class Parser:
 
     cdef bint keep_headers(self, const uint8_t* data, int size) noexcept with gil:
         """Make these bytes the headers in force, and return whether they are new."""
-        cdef bytes headers = data[:size]
+        try:
+            headers = data[:size]
+        except MemoryError:
+            self.starved = True
+            return False
         if headers == self.latest_headers:
             return False
         self.latest_headers = headers

@@ -1,7 +1,10 @@
 # Cutting a packet into units: after start codes, or after length fields.
 
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memchr
+
+
+cdef extern from "bytes.h" nogil:
+    const uint8_t* find_start_code(const uint8_t* at, const uint8_t* end)
 
 
 cdef enum Syntax:
@@ -23,62 +26,58 @@ cdef struct Units:
     Syntax syntax
     # Up to here, units follow start codes.
     const uint8_t* start_codes_end
+    # Whether the start code in front of this unit may be a chance among another's bytes.
+    bint may_be_stray
+    bint hides_strays
 
 
 cdef inline Units split_units(const uint8_t* data, int size, int length_bytes) noexcept nogil:
     cdef const uint8_t* start_codes_end = data + (0 if length_bytes else size)
-    return Units(NULL, 0, data, data + size, length_bytes, False, ANY_SYNTAX, start_codes_end)
+    return Units(
+        NULL, 0, data, data + size, length_bytes, False, ANY_SYNTAX, start_codes_end, False, False
+    )
 
 
-cdef inline const uint8_t* find_start_code(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    cdef const uint8_t* one
-    while end - at >= 3:
-        one = <const uint8_t*>memchr(at + 2, 1, end - at - 2)
-        if not one:
-            break
-        if one[-1] == 0 and one[-2] == 0:
-            return one - 2
-        at = one + 1
-    return end
-
-
-cdef inline bint may_hide_units(const Units* units, bint is_last) noexcept nogil:
-    """Some recorders put one length in front of several units, with start codes between them.
-
-    Slices are too long to search, and an SEI may hold unescaped bytes that look like a start code.
-    """
+cdef inline bint may_hold_strays(const Units* units, bint is_last) noexcept nogil:
+    """An SEI may hold unescaped bytes, and a camera may put data of its own behind a slice."""
     cdef int kind
     if units.syntax == HEVC_SYNTAX:
         kind = units.data[0] >> 1
-        return 32 <= kind <= 35 or (kind == 39 and is_last)
+        return not (32 <= kind <= 35 or (kind == 39 and is_last))
     kind = units.data[0] & 31
-    return units.syntax == H264_SYNTAX and (7 <= kind <= 9 or (kind == 6 and is_last))
+    return not (kind in (7, 8, 9, 14) or (kind == 6 and is_last))
 
 
 cdef inline bint next_unit(Units* units) noexcept nogil:
+    """Like libavcodec, look for start codes inside every unit that has a length field."""
     cdef int64_t length = 0
     while length == 0:
         if units.rest < units.start_codes_end:
             units.rest = find_start_code(units.rest, units.start_codes_end)
             if units.rest == units.start_codes_end:
                 continue
-            units.data = units.rest + 3
+            units.data, units.may_be_stray = units.rest + 3, units.hides_strays
             length = find_start_code(units.data, units.start_codes_end) - units.data
+            # The forbidden bit.
+            if length and units.may_be_stray and units.data[0] & 0x80:
+                length = 0
         else:
             if units.end - units.rest < max(units.length_bytes, 4):
                 return False
             for i in range(units.length_bytes):
                 length = length << 8 | units.rest[i]
             units.data = units.rest + units.length_bytes
+            units.may_be_stray = units.hides_strays = False
             if length > units.end - units.data:
                 units.failed = True
                 return False
-            if length > 3 and units.syntax != ANY_SYNTAX and not (units.data[0] | units.data[1]):
-                # The first unit has kept its start code too.
-                units.start_codes_end, length = units.data + length, 0
-            elif length and may_hide_units(units, units.data + length == units.end):
+            if length and units.syntax != ANY_SYNTAX:
                 units.start_codes_end = units.data + length
-                length = find_start_code(units.data, units.start_codes_end) - units.data
+                if length > 3 and not (units.data[0] | units.data[1]):
+                    length = 0  # The first unit has kept its start code too.
+                else:
+                    units.hides_strays = may_hold_strays(units, units.data + length == units.end)
+                    length = find_start_code(units.data, units.start_codes_end) - units.data
         units.rest = units.data + length
     units.size = <int>length
     return True

@@ -243,12 +243,14 @@ cdef class Queue:
         with self.context:
             check(cu.wait_for_event(self.handle, event.handle, 0), "wait for an event")
 
+    @cython.boundscheck(False)
     def upload(self, cu_address target, const uint8_t[::1] source not None):
         cdef size_t size = source.shape[0]
         if size:
             with self.context, nogil:
                 self.finish(cu.upload(target, &source[0], size, self.handle), "copy to the GPU")
 
+    @cython.boundscheck(False)
     def download(self, uint8_t[::1] target not None, cu_address source):
         cdef size_t size = target.shape[0]
         if size:

@@ -16,6 +16,7 @@ from pydecode._ext.cuda.session cimport Session
 from pydecode._ext.cuda.slots cimport Geometry, Kept, Slots
 from pydecode._ext.seams cimport Decoder, Interest, Status
 
+from pydecode._ext.cuda.driver import CudaError
 from pydecode._ext.cuda.session import CODECS
 
 
@@ -111,6 +112,9 @@ cdef class NvdecDecoder(Decoder):
             return 0
         try:
             self.stop_parser()
+        except CudaError:
+            # Closing follows a failure, which this must not hide; or it is another reader's doing.
+            self.sound = False
         finally:
             self.context.leave()
             self.give_back(self.slots.replace_session(None))

@@ -2,6 +2,7 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.cuda.abi cimport cu_address
 from pydecode._ext.cuda.driver cimport Queue
 from pydecode._ext.cuda.surface cimport Surface
+from pydecode._ext.scaler cimport Scaler
 
 
 cdef class Uploader:
@@ -9,8 +10,7 @@ cdef class Uploader:
     cdef object allocate, memory
     cdef cu_address address
     cdef size_t room
-    cdef av.SwsContext* unpacker
-    cdef int packed_format
+    cdef Scaler unpacker
     cdef av.AVFrame* unpacked
 
     cdef int upload(self, const av.AVFrame* picture, Surface* surface) except -1 nogil

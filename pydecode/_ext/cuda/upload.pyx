@@ -1,12 +1,10 @@
 """Bringing a picture that libavcodec decoded to the GPU, in its own pixel format if possible."""
 
-from libc.stdint cimport uint8_t
 from libc.string cimport strncmp
 
 from pydecode._ext.cuda.driver cimport cu
 from pydecode._ext.cuda.surface cimport Source, kernel_plane
-
-from pydecode._ext.report import MediaError
+from pydecode._ext.scaler cimport shape_frame
 
 
 cdef enum:
@@ -50,12 +48,12 @@ cdef bint is_full_range(const av.AVFrame* picture) noexcept nogil:
 cdef class Uploader:
     def __cinit__(self, Queue queue not None, allocate):
         self.queue, self.allocate = queue, allocate
+        self.unpacker = Scaler(av.SWS_BILINEAR, follows_tags=False)
         self.unpacked = av.av_frame_alloc()
         if not self.unpacked:
             raise MemoryError
 
     def __dealloc__(self):
-        av.sws_freeContext(self.unpacker)
         av.av_frame_free(&self.unpacked)
 
     cdef int make_room(self, size_t size) except -1 with gil:
@@ -67,29 +65,11 @@ cdef class Uploader:
     cdef const av.AVFrame* unpack(self, const av.AVFrame* picture) except NULL nogil:
         cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(picture.format)
         cdef av.AVFrame* frame = self.unpacked
-        if not self.unpacker or picture.format != self.packed_format or (
-            picture.width != frame.width or picture.height != frame.height
-        ):
-            av.sws_freeContext(self.unpacker)
-            self.unpacker, self.packed_format = NULL, picture.format
-            av.av_frame_unref(frame)
-            frame.width, frame.height = picture.width, picture.height
-            frame.format = av.AV_PIX_FMT_RGB48 if layout.comp[0].depth > 8 else av.AV_PIX_FMT_RGB24
-            if holds_yuv(layout):
-                frame.format = av.AV_PIX_FMT_YUV444P16
-            if av.av_frame_get_buffer(frame, 64) < 0:
-                with gil:
-                    raise MemoryError
-            self.unpacker = av.sws_getContext(
-                picture.width, picture.height, picture.format, frame.width, frame.height,
-                frame.format, av.SWS_BILINEAR, NULL, NULL, NULL,
-            )
-        if not self.unpacker or av.sws_scale(
-            self.unpacker, <const uint8_t* const*>picture.data, picture.linesize, 0,
-            picture.height, frame.data, frame.linesize,
-        ) != frame.height:
-            with gil:
-                raise MediaError(f"swscale cannot convert from {layout.name.decode()}")
+        cdef int target = av.AV_PIX_FMT_YUV444P16
+        if not holds_yuv(layout):
+            target = av.AV_PIX_FMT_RGB48 if layout.comp[0].depth > 8 else av.AV_PIX_FMT_RGB24
+        shape_frame(frame, picture.width, picture.height, target)
+        self.unpacker.scale(picture, frame)
         frame.colorspace, frame.color_range = picture.colorspace, picture.color_range
         return frame
 

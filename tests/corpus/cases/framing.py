@@ -56,6 +56,23 @@ for filename, codec, options, prefix in (
     )
 
 
+def behind_prefix_units(spares_keys: bool, out: Path) -> None:
+    description, samples = encode_samples(out, x264("bframes=0"))
+    for sample in samples:
+        if not (spares_keys and sample.key):
+            prefix = b"\x6e\xc0\x80\x0f" if sample.key else b"\x4e\x80\x80\x2f"
+            sample.data = length_prefixed([START_CODE.join([prefix, *units_of(sample.data)])])
+    write_mp4(out, [description], samples)
+
+
+case("prefix_units.mp4", "Android's slow motion: H.264 slices inside a prefix unit.")(
+    partial(behind_prefix_units, False)
+)
+case("prefix_units_plain_keys.mp4", "H.264 slices inside a prefix unit, except in keyframes.")(
+    partial(behind_prefix_units, True)
+)
+
+
 @case("prefixed_sets.mp4", "H.264 whose header has a start code in front of each parameter set.")
 def prefixed_sets(out: Path) -> None:
     _, samples = encode_samples(out, x264("repeat-headers=1"))

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.corpus.encoding import GOP, encode, ffmpeg
-from tests.corpus.inspection import packets, payloads, require, require_stream
+from tests.corpus.inspection import counters, packets, payloads, require, require_stream
 from tests.corpus.registry import case, simple_case
 
 COUNT = 40
@@ -99,6 +99,18 @@ def avi_mpeg4_wrong_clock(out: Path) -> None:
 
 def layer_header(path: Path) -> bytes:
     return next(unit for unit in payloads(path)[0].split(b"\0\0\1") if unit[:1] == b"\x20")
+
+
+@case("mpeg4_simple_bframes.m4v", "MPEG-4 whose header rules out the B-frames that it has.", None)
+def mpeg4_simple_bframes(out: Path) -> None:
+    encode(out, "-c:v mpeg4 -q:v 4 -bf 2 -g 12 -f m4v", count=COUNT)
+    stated = layer_header(out)
+    bits = f"{int.from_bytes(stated):0{8 * len(stated)}b}".rstrip("1")
+    # The Simple object type, and no control parameters.
+    bits = bits[:9] + "00000001" + bits[17:29] + "0" + bits[34:]
+    bits += "1" * (-len(bits) % 8)
+    out.write_bytes(out.read_bytes().replace(stated, int(bits, 2).to_bytes(len(bits) // 8)))
+    require(counters(out)[:5] == [0, 3, 1, 2, 3], "a picture that comes out twice")
 
 
 @case("theora_repeats.ogv", "Theora in which empty packets stand for repeated frames.", None)

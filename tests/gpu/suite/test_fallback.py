@@ -8,7 +8,15 @@ import pytest
 
 from pydecode import FrameFormat, PydecodeError, VideoReader
 from tests.corpus import encode, video, x264, x265
-from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, distance, open_gpu
+from tests.gpu.suite.helpers import (
+    allowing_fallback,
+    assert_frames,
+    counting,
+    distance,
+    open_gpu,
+    open_without_nvdec,
+)
+from tests.helpers import write_depth
 
 FRAMES = [3, 30, 31, 77]
 
@@ -126,3 +134,10 @@ def test_damage_is_handled_as_on_the_cpu(name):
         assert np.array_equal(reader[lost], on_cpu[lost])
         with pytest.raises(PydecodeError, match=f"frame {lost} of .*{name}"):
             open_gpu(name)[lost]
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_gray_keeps_its_codes(bits, tmp_path):
+    path, codes = write_depth(tmp_path, bits, "-color_range tv")
+    reader = open_without_nvdec(path, format=FrameFormat(dtype="uint16", channels="gray"))
+    assert np.array_equal(np.rint(reader[:].asnumpy()[..., 0] / 65535 * (2**bits - 1)), codes)

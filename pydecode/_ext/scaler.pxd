@@ -1,0 +1,26 @@
+from pydecode._ext cimport libav as av
+
+
+# What an SwsContext was made for.
+cdef struct Input:
+    int width
+    int height
+    int pixel_format
+    int color_space
+    int color_range
+
+
+cdef int shape_frame(av.AVFrame* frame, int width, int height, int pixel_format) except -1 nogil
+
+
+cdef class Scaler:
+    cdef av.SwsContext* context
+    cdef Input input
+    cdef int flags
+    cdef bint follows_tags
+    # Of a 16-bit result: the value that stands for the input's highest.
+    cdef int white
+
+    cdef int prepare(self, Input source, const av.AVFrame* target) except -1 nogil
+    cdef int configure(self, Input source, const av.AVFrame* target) noexcept nogil
+    cdef int scale(self, const av.AVFrame* picture, av.AVFrame* target) except -1 nogil
