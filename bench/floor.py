@@ -19,8 +19,8 @@ from bench.options import Options
 from bench.readers.pydecode import StoredIndex
 from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
-from pydecode.engine import Engine
-from pydecode.plan import Run
+from pydecode._read.engine import Engine
+from pydecode._read.plan import Run
 
 PADDING = bytes(64)
 # The kinds of AV1 unit that begin a picture, and those that belong to one.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pydecode import bridge, ndarray
+from pydecode import _released, bridge, ndarray
 from pydecode import logging as logging
 from pydecode.audio import AudioReader, AVReader
 from pydecode.context import cpu, gpu
@@ -39,6 +39,8 @@ __all__ = [
 # decord's.
 ALL = "__ALL__"
 nd = ndarray
+
+_released.keep_names()
 
 
 def alias_as_decord(*, subprocesses: bool = False) -> None:

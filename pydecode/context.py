@@ -25,7 +25,7 @@ class DECORDContext:
     def exist(self) -> bool:
         if self.device_type == CPU:
             return True
-        from pydecode.cuda import device_count
+        from pydecode._devices.cuda import device_count
 
         return 0 <= self.device_id < device_count()
 

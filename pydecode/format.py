@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pydecode.arguments import natural_number, one_of, positive_integer
+from pydecode._base.arguments import natural_number, one_of, positive_integer
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
 CHANNELS = ("rgb", "bgr", "gray")

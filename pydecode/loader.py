@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode import bridge
-from pydecode.arguments import lenient_integer
+from pydecode._base.arguments import lenient_integer
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
 from pydecode.ndarray import HostArray
-from pydecode.source import Uri, reusable
+from pydecode.source.opening import Uri, reusable
 from pydecode.video import VideoReader
 
 IN_ORDER, INTERLEAVED, SHUFFLED = 0, 1, 2

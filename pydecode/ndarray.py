@@ -126,7 +126,7 @@ def array(arr: Any, ctx: DECORDContext | str | Any = _CPU) -> NDArray:
         raise TypeError(f"an NDArray holds numbers, not {values.dtype}")
     if ctx.device_type == CPU:
         return values.view(HostArray)
-    from pydecode.cuda.array import _from_host
+    from pydecode._devices.cuda.array import _from_host
 
     return _from_host(ctx.device_id, values)
 

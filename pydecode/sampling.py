@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode.arguments import number, positive_integer, positive_number
+from pydecode._base.arguments import number, positive_integer, positive_number
+from pydecode._decord.indices import as_array
+from pydecode._read.plan import frame_costs
 from pydecode.errors import TimeError
 from pydecode.index.frame_index import FrameIndex
-from pydecode.indices import as_array
-from pydecode.plan import frame_costs
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
 ROUNDING = 0.6e-6

@@ -12,19 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode import bridge
-from pydecode.arguments import check_output, lenient_integer, one_of, positive_integer
+from pydecode._base.arguments import check_output, lenient_integer, one_of, positive_integer
+from pydecode._base.limits import MAX_PIXELS
+from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
+from pydecode._read.core import ON_ERROR, Fetcher, Settings, Stats
+from pydecode._read.prefetch import map_ahead
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import ArgumentError, DecodeError
-from pydecode.fetch import ON_ERROR, Fetcher, Settings, Stats
 from pydecode.format import FrameFormat, plan_conversion
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice, obtain_index
-from pydecode.indices import frame_number, frame_numbers, is_scalar
-from pydecode.limits import MAX_PIXELS
 from pydecode.metadata import Metadata, describe
-from pydecode.prefetch import map_ahead
 from pydecode.sampling import Frames, Sampling, frames_at
-from pydecode.source import Uri, open_source
+from pydecode.source.opening import Uri, open_source
 
 # `reversed` decodes forwards, in chunks of at most this many bytes.
 REVERSED_BYTES = 256 * 2**20

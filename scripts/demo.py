@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.cli.contact_sheet import draw_sheet, tile_size
-from pydecode.listing import shown
+from pydecode.source.listing import shown
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
 TILES = 12

@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "pydecode/_ext/cuda/kernel.cu"
 HEADER = SOURCE.with_name("kernel_job.h")
-PTX = ROOT / "pydecode/cuda/kernel.ptx"
+PTX = ROOT / "pydecode/_devices/cuda/kernel.ptx"
 # The compiler's version sets the oldest driver that can load its output: 11.8 needs release 520.
 NVRTC_VERSION = (11, 8)
 OPTIONS = (b"--gpu-architecture=compute_50", b"--fmad=false")

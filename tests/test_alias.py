@@ -71,7 +71,7 @@ def test_every_path_leads_to_pydecodes_own_objects(other_decord):
         assert not hasattr(decord.bridge, "decord_bridge")
         assert importlib.util.find_spec("decord.data") is None
         assert importlib.metadata.version("numpy") == sys.modules["numpy"].__version__
-        assert not {{"torch", "tensorflow", "pydecode.cuda"}} & set(sys.modules)
+        assert not {{"torch", "tensorflow", "pydecode._devices.cuda"}} & set(sys.modules)
         print(decord.__version__, decord._ffi.base.__version__, pydecode.__version__)
         print(importlib.metadata.version("decord"))
     """

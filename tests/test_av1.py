@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydecode import VideoReader, plan
+from pydecode import VideoReader
+from pydecode._read import plan
 from pydecode.index.table import UNBOUNDED, Table
 from tests.corpus import encode, video
 from tests.helpers import truth

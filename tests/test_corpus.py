@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameIndex, VideoReader
-from pydecode.index import build
+from pydecode.index.build import builder as build
 from tests.corpus import CASES, video
 from tests.oracle import reference_frames
 

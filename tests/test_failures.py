@@ -28,7 +28,7 @@ def test_a_failure_at_any_point_of_an_open(name, failure, tmp_path, monkeypatch)
 
 def test_a_slot_that_no_lane_wrote_raises(monkeypatch):
     for step in ("_read_fast", "_recover"):
-        monkeypatch.setattr(f"pydecode.engine.Engine.{step}", lambda *arguments: None)
+        monkeypatch.setattr(f"pydecode._read.engine.Engine.{step}", lambda *arguments: None)
     with pytest.raises(PydecodeError, match="frame 7 was not written"):
         VideoReader(video("h264_plain"), on_error="black")[7]
 

@@ -6,8 +6,8 @@ import re
 from tests.helpers import ROOT
 
 PACKAGE = ROOT / "pydecode"
-EXCEPTIONS = {("context", "cuda"), ("ndarray", "cuda")}
-PURE = ["audio_timeline", "plan", "run_bytes", "schedule"]
+EXCEPTIONS = {("context", "_devices"), ("ndarray", "_devices")}
+PURE = ["audio.timeline", "_read.plan", "_read.byte_ranges", "_devices.schedule"]
 
 
 def rows_by_module():

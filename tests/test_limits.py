@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pydecode import PydecodeError, VideoReader
-from pydecode.index import build
+from pydecode.index.build import builder as build
 from tests.corpus import ffmpeg, video
 from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python

@@ -2,8 +2,8 @@ import pytest
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.cli.datasets import find_videos
-from pydecode.listing import base_name, files_under
 from pydecode.ray.paths import expand
+from pydecode.source.listing import base_name, files_under
 from tests import corpus
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from pydecode import plan
+from pydecode._read import plan
 from tests.machine import ReaderMachine
 
 EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))

@@ -5,8 +5,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from pydecode import VideoReader, plan
+from pydecode import VideoReader
 from pydecode import video as video_module
+from pydecode._read import plan
 from tests.corpus import GOP, packets, video
 from tests.corpus.inspection import syntax
 from tests.helpers import numbers, truth

@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pydecode import plan
+from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._read import plan
 from pydecode.index.table import LOST, UNBOUNDED, Table
-from pydecode.schedule import Staffing, staff_cpu
 
 
 @st.composite

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pydecode import PydecodeError, VideoReader
-from pydecode.limits import usable_cpus
+from pydecode._base.limits import usable_cpus
 from tests.corpus import video
 from tests.helpers import numbers, run_python
 

@@ -16,8 +16,8 @@ from pydecode.ray import read_videos, split
 from pydecode.ray.paths import expand
 from pydecode.ray.split import split_at_entry_points
 from pydecode.ray.tasks import Job, decode_pieces, plan_videos
-from pydecode.remote import origin, outage
 from pydecode.sampling import Sampling
+from pydecode.source.remote import origin, outage
 from tests.corpus import GOP, read_counter, video
 from tests.remote.server import Server
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pydecode import Frames, VideoReader, bridge
-from pydecode.prefetch import map_ahead
+from pydecode._read.prefetch import map_ahead
 from pydecode.sampling import Sampling, frames_at
 from tests.corpus import encode, timestamps, video, x264
 from tests.helpers import numbers

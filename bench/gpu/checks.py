@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 from pydecode import FrameFormat, VideoReader
-from pydecode.cuda import probe
+from pydecode._devices.cuda import probe
 
 from .kit import (
     DAMAGED,

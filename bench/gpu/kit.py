@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 from pydecode import FrameFormat, VideoReader, gpu
-from pydecode.cuda.gpu import Gpu, get_gpu
+from pydecode._devices.cuda.gpu import Gpu, get_gpu
 
 LONG = "long.mp4"
 WITH_SLICES = (

@@ -3,9 +3,9 @@ from enum import IntFlag
 
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.seams import Converter, Decoder
+from pydecode._read.plan import Run
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import Table
-from pydecode.plan import Run
 
 class Outcome(IntFlag):
     COMPLETE = ...

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
+from pydecode._base.limits import usable_cpus
 from pydecode.cli.terminal import complain, counted, remark
 from pydecode.errors import PydecodeError, open_error
-from pydecode.limits import usable_cpus
-from pydecode.listing import files_in, is_video, shown
+from pydecode.source.listing import files_in, is_video, shown
 
 Result = TypeVar("Result")
 

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from importlib import metadata
 
 from pydecode import __version__
+from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._ext.report import MediaError, ffmpeg_version
 from pydecode._ext.software import SoftwareDecoder
 from pydecode.cli import options
@@ -15,7 +16,6 @@ from pydecode.cli.terminal import DONE, FAILED, complain, say
 from pydecode.context import CPU
 from pydecode.index import cache
 from pydecode.index.stream import Codec, DecoderSetup
-from pydecode.limits import MAX_PIXELS, usable_cpus
 
 CODECS = (
     *("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "mpeg2video"),
@@ -73,7 +73,7 @@ def _report_extras() -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from pydecode.cuda import probe
+    from pydecode._devices.cuda import probe
 
     _row("pydecode", __version__)
     _row("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pydecode._read.core import ON_ERROR
 from pydecode.cli import options, selection
 from pydecode.cli.reading import open_video, read_frames, warn_of_substitutes
 from pydecode.cli.terminal import DONE, UsageError, counted, say
 from pydecode.cli.writing import IMAGE_SUFFIXES, new_file, refuse_existing, write_image
-from pydecode.fetch import ON_ERROR
 from pydecode.metadata import Metadata
 
 FORMATS = ("png", "jpg", "npy")

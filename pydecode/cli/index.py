@@ -24,10 +24,10 @@ from pydecode.cli.terminal import (
 )
 from pydecode.errors import OpenError
 from pydecode.index import cache
-from pydecode.index.build import RULES_VERSION
+from pydecode.index.build.builder import RULES_VERSION
 from pydecode.index.frame_index import FrameIndex, name_in_folder
 from pydecode.index.stored import Identity
-from pydecode.source import Source, open_source
+from pydecode.source.opening import Source, open_source
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._read.plan import frame_costs
 from pydecode.cli import options
 from pydecode.cli.clock import format_time
 from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.reading import Video, open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
 from pydecode.index.table import LOST
-from pydecode.listing import shown
-from pydecode.plan import frame_costs
+from pydecode.source.listing import shown
 
 
 def add_arguments(parser: ArgumentParser) -> None:

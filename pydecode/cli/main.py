@@ -13,7 +13,7 @@ from pydecode import __version__
 from pydecode.cli import doctor, frames, index, info, sheet, verify
 from pydecode.cli.terminal import FAILED, INTERRUPTED, MISUSED, PIPE_CLOSED, UsageError, complain
 from pydecode.errors import PydecodeError
-from pydecode.remote import urls
+from pydecode.source.remote import urls
 
 COMMANDS = info, frames, sheet, index, verify, doctor
 

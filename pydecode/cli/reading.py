@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._ext.storage import CallbackStorage
+from pydecode._read.prefetch import map_ahead
 from pydecode.cli.terminal import complain, counted, progress
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice, obtain_index
-from pydecode.listing import base_name
 from pydecode.metadata import Metadata, describe
-from pydecode.prefetch import map_ahead
-from pydecode.source import Source, Uri, open_source
+from pydecode.source.listing import base_name
+from pydecode.source.opening import Source, Uri, open_source
 from pydecode.video import VideoReader
 
 BATCH_BYTES = 2**26

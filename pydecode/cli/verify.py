@@ -17,8 +17,8 @@ from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, rem
 from pydecode.cli.truncation import missing_bytes
 from pydecode.context import CPU
 from pydecode.errors import PydecodeError
-from pydecode.listing import shown
-from pydecode.remote.outage import is_outage, is_shortage, patiently
+from pydecode.source.listing import shown
+from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 
 DEFAULT_COUNT = 32
 BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from pydecode.drafts import drafting
+from pydecode._base.drafts import drafting
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 JPEG_QUALITY = 95

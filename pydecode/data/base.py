@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import torch
 
-from pydecode.arguments import natural_number, positive_integer
+from pydecode._base.arguments import natural_number, positive_integer
 from pydecode.context import as_context
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
 from pydecode.data.encoded_video import Clip, EncodedVideo
@@ -21,8 +21,8 @@ from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
 from pydecode.errors import DecodeError, DECORDLimitReachedError, OpenError
-from pydecode.listing import shown
-from pydecode.remote.outage import is_outage, is_shortage, patiently
+from pydecode.source.listing import shown
+from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
 
 Sample = dict[str, Any]

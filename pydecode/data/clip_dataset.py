@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
+from pydecode._base.limits import usable_cpus
 from pydecode.data.base import UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.clip_sampling import samples_per_video
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.sharding import Seat, group_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError
 from pydecode.errors import DecodeError
-from pydecode.limits import usable_cpus
-from pydecode.remote.outage import is_outage, is_shortage
+from pydecode.source.remote.outage import is_outage, is_shortage
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from pydecode.arguments import positive_integer
+from pydecode._base.arguments import positive_integer
 from pydecode.errors import ArgumentError
 
 Seconds = float | Fraction

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import torch
 
-from pydecode.arguments import positive_integer
-from pydecode.audio import AudioReader
+from pydecode._base.arguments import positive_integer
+from pydecode.audio.readers import AudioReader
 from pydecode.data.clip_sampling import Seconds
 from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
-from pydecode.listing import base_name
 from pydecode.sampling import ROUNDING
-from pydecode.source import Uri, reusable
+from pydecode.source.listing import base_name
+from pydecode.source.opening import Uri, reusable
 from pydecode.video import VideoReader
 
 # What pytorchvideo's decord backend resamples to. Its others keep the source's rate.

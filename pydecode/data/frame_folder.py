@@ -14,8 +14,8 @@ import torch
 from pydecode.data.clip_sampling import Seconds
 from pydecode.data.encoded_video import Clip, as_clip_tensor
 from pydecode.errors import DecodeError, open_error
-from pydecode.listing import is_clutter
 from pydecode.sampling import ROUNDING
+from pydecode.source.listing import is_clutter
 from pydecode.video import VideoReader
 
 # pytorchvideo's assumption.

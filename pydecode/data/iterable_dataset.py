@@ -11,14 +11,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from torch.utils.data import IterableDataset, RandomSampler, get_worker_info
 
-from pydecode.arguments import positive_integer
+from pydecode._base.arguments import positive_integer
 from pydecode.data.base import NO_EPOCH, UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.clip_sampling import as_list, samples_per_video
 from pydecode.data.encoded_video import Clip
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.sharding import Order, Sharding, worker_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError, logger
-from pydecode.remote.outage import is_outage
+from pydecode.source.remote.outage import is_outage
 
 # Ends a video whose sampler never would.
 MAX_FAILED_CLIPS_IN_A_ROW = 1000

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from pydecode.arguments import one_of
+from pydecode._base.arguments import one_of
 from pydecode.data.class_names import Classes, classes_among
 from pydecode.data.list_file import Row, read_rows
 from pydecode.data.list_lines import holds_data, read_lines
 from pydecode.data.skips import logger
 from pydecode.errors import open_error
-from pydecode.listing import has_video_extension, is_clutter, videos_under
-from pydecode.remote.urls import is_url
+from pydecode.source.listing import has_video_extension, is_clutter, videos_under
+from pydecode.source.remote.urls import is_url
 
 AnyPath = str | os.PathLike[str]
 

@@ -17,7 +17,7 @@ from pydecode.data.list_lines import (
     records,
 )
 from pydecode.data.skips import logger
-from pydecode.listing import has_video_extension
+from pydecode.source.listing import has_video_extension
 
 DELIMITERS = "\t;,"
 # Column names, in lower case without punctuation. Of several, the earliest here is taken.

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydecode.errors import open_error
-from pydecode.listing import VIDEO_EXTENSIONS, shown
-from pydecode.source import is_remote
+from pydecode.source.listing import VIDEO_EXTENSIONS, shown
+from pydecode.source.opening import is_remote
 
 EXTENSION = "(?i:" + "|".join(map(re.escape, VIDEO_EXTENSIONS)) + ")"
 # An empty row, Excel's hint, or a sure comment.

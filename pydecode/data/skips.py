@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from pydecode.errors import PydecodeError
-from pydecode.listing import shown
+from pydecode.source.listing import shown
 
 MAX_FAILURES_IN_A_ROW = 10
 

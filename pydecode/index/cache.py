@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydecode.drafts import drafting
+from pydecode._base.drafts import drafting
 from pydecode.index.stored import SUFFIX
 
 DEFAULT_LIMIT = 4 * 2**30

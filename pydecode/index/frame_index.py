@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode.drafts import drafting
+from pydecode._base.drafts import drafting
+from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import stored
 from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
-from pydecode.limits import MAX_PIXELS
 
 Part = TypeVar("Part", Places, Table, Clock)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from pydecode._ext.report import MediaError, ffmpeg_version
 from pydecode.errors import OpenError, open_error
 from pydecode.index import cache, stored
-from pydecode.index.build import RULES_VERSION, build_index
+from pydecode.index.build.builder import RULES_VERSION, build_index
 from pydecode.index.frame_index import FrameIndex, name_in_folder
 from pydecode.index.stored import Identity
-from pydecode.source import Source
+from pydecode.source.opening import Source
 
 IndexChoice = FrameIndex | str | os.PathLike[str] | bool | None
 

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode.limits import MAX_PACKETS
+from pydecode._base.limits import MAX_PACKETS
 
 MAGIC = b"\x89PDX\r\n\x1a\n"
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydecode.errors import open_error
-from pydecode.listing import files_in, has_video_extension, is_video, shown
-from pydecode.remote import urls
+from pydecode.source.listing import files_in, has_video_extension, is_video, shown
+from pydecode.source.remote import urls
 
 AnyPath = str | os.PathLike[str]
 

@@ -13,10 +13,10 @@ import numpy as np
 from pydecode.context import cpu
 from pydecode.errors import LostFrameError, OpenError, TimeError
 from pydecode.format import FrameFormat, Orientation, plan_conversion
-from pydecode.listing import shown
 from pydecode.ray.split import split_at_entry_points
-from pydecode.remote.outage import is_shortage, patiently
 from pydecode.sampling import Sampling
+from pydecode.source.listing import shown
+from pydecode.source.remote.outage import is_shortage, patiently
 from pydecode.video import VideoReader
 
 POLICIES = ("raise", "skip", "repeat", "black")

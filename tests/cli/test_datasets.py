@@ -10,7 +10,7 @@ import pytest
 
 from pydecode import VideoReader
 from pydecode.index import cache, store
-from pydecode.remote import origin
+from pydecode.source.remote import origin
 from tests import corpus
 from tests.remote.server import Server
 

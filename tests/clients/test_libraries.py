@@ -14,12 +14,12 @@ from tests.helpers import numbers, run_python
 ALIAS = """
 import pydecode
 pydecode.alias_as_decord()
-served, fetch = [], pydecode.fetch.Fetcher.fetch
+served, fetch = [], pydecode._read.core.Fetcher.fetch
 def counting(self, frames, *rest):
     batch = fetch(self, frames, *rest)
     served.extend(frames)
     return batch
-pydecode.fetch.Fetcher.fetch = counting
+pydecode._read.core.Fetcher.fetch = counting
 """
 
 

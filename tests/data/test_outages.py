@@ -8,11 +8,11 @@ import pytest
 from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import PydecodeError
+from pydecode._read.engine import Engine
 from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler
 from pydecode.data.sharding import Seat
-from pydecode.engine import Engine
 from pydecode.index import store
-from pydecode.remote import buffer, origin, outage
+from pydecode.source.remote import buffer, origin, outage
 from tests.corpus import video
 from tests.data.samples import summary
 from tests.remote.server import Server

@@ -5,7 +5,7 @@ import sys
 
 from tests.gpu.launch import REAL, SANITIZED, STAND_IN, SUITE, run_suite
 
-PROBE = "from pydecode.cuda import probe; found = probe(); print(found); exit(not found.usable)"
+PROBE = "from pydecode._devices.cuda import probe; print(found := probe()); exit(not found.usable)"
 
 
 def main(arguments):

@@ -13,7 +13,7 @@ from tests.helpers import run_python
 ATTEMPT = """
 import sys
 import pydecode
-from pydecode.cuda import probe
+from pydecode._devices.cuda import probe
 try:
     pydecode.VideoReader(sys.argv[1], pydecode.gpu(0))
 except pydecode.PydecodeError as error:
@@ -42,7 +42,7 @@ def without(library, folder):
 
 def test_importing_and_naming_a_gpu_load_no_driver():
     program = """
-        import pydecode, pydecode.cuda
+        import pydecode, pydecode._devices.cuda
         pydecode.gpu(3)
         print(open("/proc/self/maps").read())
         assert pydecode.gpu(1).exist and not pydecode.gpu(2).exist
@@ -88,10 +88,11 @@ def test_a_gpu_without_engines_is_reported_and_falls_back():
         import sys, warnings
         from tests.gpu.standin import Control
         Control()["no engines"] = 1
-        import pydecode, pydecode.cuda
+        import pydecode, pydecode._devices.cuda
         with warnings.catch_warnings(record=True) as caught:
             reader = pydecode.VideoReader(sys.argv[1], "cuda:0")
-        print(reader[3].shape, reader.stats.decoder, caught[0].message, pydecode.cuda.probe())
+        print(reader[3].shape, reader.stats.decoder, caught[0].message)
+        print(pydecode._devices.cuda.probe())
     """
     output = run_python(program, video("h264_plain"), env=standin.environment())
     assert output.startswith("(144, 192, 3) cpu")
@@ -100,7 +101,7 @@ def test_a_gpu_without_engines_is_reported_and_falls_back():
 
 
 def test_the_report_lists_what_each_gpu_decodes():
-    program = "from pydecode.cuda import probe; assert probe().usable; print(probe())"
+    program = "from pydecode._devices.cuda import probe; assert probe().usable; print(probe())"
     hopper, ada = run_python(program, env=standin.environment()).split("gpu(1)")
     assert "CUDA 12.4" in hopper
     assert "decode engines: 7" in hopper

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from pydecode import VideoReader
-from pydecode.remote import origin
+from pydecode.source.remote import origin
 from tests import corpus
 from tests.remote.server import Server
 

@@ -6,7 +6,7 @@ import pytest
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.index import cache
-from pydecode.remote.urls import shown
+from pydecode.source.remote.urls import shown
 from tests.remote.server import Server
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.errors import DecodeError
-from pydecode.remote import filesystem
+from pydecode.source.remote import filesystem
 from tests.remote.test_http import SPREAD, altered
 
 

@@ -17,7 +17,7 @@ import trustme
 from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode.errors import ClosedError, DecodeError
 from pydecode.index import cache
-from pydecode.remote import buffer, http, origin
+from pydecode.source.remote import buffer, http, origin
 from tests.oracle import reference_frames
 from tests.remote.server import Server
 
@@ -321,5 +321,5 @@ def test_parent_and_child_read_side_by_side(remote, local):
 def test_importing_loads_no_client():
     code = "import sys, pydecode; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "pydecode.source" in modules
+    assert "pydecode.source.opening" in modules
     assert not {"requests", "urllib3", "fsspec", "PIL", "tqdm"} & set(modules)

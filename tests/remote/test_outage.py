@@ -7,8 +7,8 @@ import pytest
 
 from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode._ext.report import MediaError
-from pydecode.engine import Engine
-from pydecode.remote.outage import is_outage
+from pydecode._read.engine import Engine
+from pydecode.source.remote.outage import is_outage
 from tests.remote.test_filesystems import options_for
 
 FAULTS = [(503, True), (502, True), ("hang up", True), (403, False), (400, False)]
@@ -27,7 +27,7 @@ def verdict(read, *arguments, **options):
 @pytest.mark.parametrize(("kind", "place"), [(VideoReader, 700), (AudioReader, 900_000)])
 @pytest.mark.parametrize(("fault", "expected"), FAULTS)
 def test_over_http(server, long_video, kind, place, fault, expected, monkeypatch):
-    monkeypatch.setattr("pydecode.remote.buffer.MAX_SPENT_BYTES", 2**18)
+    monkeypatch.setattr("pydecode.source.remote.buffer.MAX_SPENT_BYTES", 2**18)
     url = server.put(long_video)
     reader = kind(url)
     server.always = fault

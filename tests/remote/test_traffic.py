@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pydecode import VideoReader
-from pydecode.remote import buffer, chunk
-from pydecode.remote.ranges import GAP_BYTES, merge
+from pydecode._base.ranges import GAP_BYTES, merge
+from pydecode.source.remote import buffer, chunk
 from tests.remote.conftest import repeated
 
 # Opening fetches the ranges that the digest samples.

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 
-# What the scan finds out about a packet. pydecode.index.facts explains each.
+# What the scan finds out about a packet. pydecode.index.build.facts explains each.
 cpdef enum Fact:
     PICTURE = 1 << 0
     ENTRY = 1 << 1

@@ -1,11 +1,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from pydecode._devices.cuda.recipe import Recipe
 from pydecode._ext.cuda.driver import Event, Queue
 from pydecode._ext.cuda.slots import Slots
 from pydecode._ext.cuda.upload import Uploader
 from pydecode._ext.seams import Converter
-from pydecode.cuda.recipe import Recipe
 from pydecode.format import Conversion
 
 class KernelConverter(Converter):

@@ -1,7 +1,7 @@
+from pydecode._devices.cuda.supplier import Supplier
 from pydecode._ext.cuda.driver import Context
 from pydecode._ext.cuda.slots import Slots
 from pydecode._ext.seams import Decoder
-from pydecode.cuda.supplier import Supplier
 
 class NvdecDecoder(Decoder):
     def __init__(

@@ -1,5 +1,5 @@
+from pydecode._devices.cuda.decoders import Kind, Shape
 from pydecode._ext.cuda.driver import Context
-from pydecode.cuda.decoders import Kind, Shape
 
 NO_ENGINE: str
 CODECS: dict[str, int]

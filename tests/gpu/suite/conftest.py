@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from pydecode.cuda import device_count
-from pydecode.cuda.gpu import get_gpu
+from pydecode._devices.cuda import device_count
+from pydecode._devices.cuda.gpu import get_gpu
 from tests.gpu.standin import Control
 from tests.gpu.suite.consumer import open_consumer
 from tests.gpu.suite.helpers import ON_HARDWARE
@@ -46,7 +46,7 @@ def driver():
 @pytest.fixture
 def all_engines(monkeypatch):
     """Make sessions look free, so that even a small batch is spread over every engine."""
-    monkeypatch.setattr("pydecode.cuda.gpu.SESSION_COST", 1)
+    monkeypatch.setattr("pydecode._devices.cuda.gpu.SESSION_COST", 1)
 
 
 @pytest.fixture

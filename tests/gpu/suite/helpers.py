@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from pydecode import VideoReader, gpu
-from pydecode.cuda import probe
+from pydecode._devices.cuda import probe
 from tests.corpus import video
 from tests.gpu.launch import DRIVER_VARIABLE, REAL
 

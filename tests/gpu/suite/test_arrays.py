@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, VideoLoader, cpu, gpu, nd
-from pydecode.cuda import memory
+from pydecode._devices.cuda import memory
 from pydecode.ndarray import NDArray
 from tests.corpus import video
 from tests.gpu.suite.consumer import open_consumer

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pydecode import VideoReader
-from pydecode.cuda import probe
+from pydecode._devices.cuda import probe
 from tests.corpus import GOP, encode, video, x264, x265
 from tests.gpu.suite.helpers import (
     ALL_CODECS,

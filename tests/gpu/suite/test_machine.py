@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.stateful import rule, run_state_machine_as_test
 
-from pydecode.cuda.gpu import get_gpu
+from pydecode._devices.cuda.gpu import get_gpu
 from tests.gpu.suite.helpers import (
     ALL_CODECS,
     allowing_fallback,

@@ -1,0 +1,1 @@
+"""What decord's faces share: its coercions and its wording."""

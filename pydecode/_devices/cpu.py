@@ -1,0 +1,88 @@
+"""The CPU as a device: libavcodec, swscale, and NumPy's memory."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
+from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._ext.seams import Converter, Decoder
+from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.swscale import SwscaleConverter
+from pydecode.bridge import empty_for, hand_over
+from pydecode.format import Conversion
+from pydecode.index.stream import Stream
+from pydecode.ndarray import HostArray, _check_out
+
+
+class HostBatch:
+    def __init__(self, frames: np.ndarray[Any, Any], output: str, out: Any) -> None:
+        self.frames, self.output, self.out = frames, output, out
+        self.address: int = frames.__array_interface__["data"][0]
+
+    def copy_frame(self, source: int, target: int) -> None:
+        self.frames[target] = self.frames[source]
+
+    def fill_frame(self, target: int, frame: Any) -> None:
+        self.frames[target] = frame
+
+    def finish(self, single: bool) -> Any:
+        if self.out is not None:
+            return self.out
+        return hand_over((self.frames[0] if single else self.frames).view(HostArray), self.output)
+
+
+def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[Any, Any]:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(out, torch.Tensor):
+        if out.device.type != "cpu":
+            raise ValueError(f"out must be on the CPU, as this reader is, not on {out.device}")
+        _check_out(out, shape, dtype)
+        return np.asarray(out.numpy())
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
+    _check_out(out.__array_interface__, shape, dtype)
+    return out
+
+
+def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> Staffing:
+    """Share threads out for libavcodec, wherever the frames then go."""
+    # Asked each time, because a reader may be carried into a DataLoader worker.
+    threads = num_threads if num_threads > 0 else usable_cpus()
+    return staff_cpu(costs, threads, stream.takes_decoder_threads)
+
+
+class CpuDevice:
+    decoder_name = "cpu"
+
+    def __init__(self, stream: Stream, conversion: Conversion, num_threads: int) -> None:
+        self.stream, self.conversion, self.num_threads = stream, conversion, num_threads
+
+    def staff(self, costs: Sequence[int]) -> Staffing:
+        return staff_software(costs, self.stream, self.num_threads)
+
+    def open_lane(self) -> tuple[Decoder, Converter]:
+        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), SwscaleConverter(self.conversion)
+
+    def reading(self) -> AbstractContextManager[bool]:
+        return nullcontext(True)
+
+    def working(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def allocate(self, count: int, output: str, out: Any) -> HostBatch:
+        shape, dtype = (count, *self.conversion.shape), self.conversion.dtype
+        if out is not None:
+            return HostBatch(_writable_view(out, shape, dtype), output, out)
+        # The system would promise the memory, and kill the process once it was used.
+        if count * self.conversion.frame_bytes > memory_limit():
+            raise MemoryError
+        return HostBatch(empty_for(output, shape, dtype), output, None)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,103 @@
+"""The GPU memory that one read fills: ours, torch's, or the caller's `out`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pydecode._devices.cuda.array import GpuArray
+from pydecode._devices.cuda.errors import reporting
+from pydecode._devices.cuda.gpu import Gpu
+from pydecode._ext.cuda.driver import CudaError, CudaMemoryError, Queue
+from pydecode.bridge import hand_over
+from pydecode.ndarray import _check_out
+
+Shape = tuple[int, ...]
+
+
+class Target(NamedTuple):
+    frames: Any
+    address: int
+    # The stream on which its owner may still have work queued on the memory.
+    stream: int | None
+
+
+def _from_torch(torch: Any, tensor: Any) -> Target:
+    return Target(tensor, tensor.data_ptr(), torch.cuda.current_stream(tensor.device).cuda_stream)
+
+
+def _new_tensor(gpu: Gpu, shape: Shape, dtype: str) -> Target:
+    """Torch's allocator knows which of torch's streams use a block, so freeing need not wait."""
+    import torch
+
+    if not torch.cuda.is_available():
+        raise CudaError('this torch cannot use CUDA; install a CUDA build, or pass output="numpy"')
+    options = {"dtype": getattr(torch, dtype), "device": f"cuda:{gpu.context.ordinal}"}
+    try:
+        tensor = gpu.with_room(lambda: torch.empty(shape, **options), torch.cuda.OutOfMemoryError)
+    except torch.cuda.OutOfMemoryError as error:
+        raise CudaMemoryError(f"torch cannot allocate {shape[0]:,} frames: {error}") from None
+    return _from_torch(torch, tensor)
+
+
+def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
+    torch = sys.modules.get("torch")
+    misplaced = f"out must be on gpu({gpu.context.ordinal}), as this reader is"
+    if torch is not None and isinstance(out, torch.Tensor):
+        if (out.device.type, out.device.index) != ("cuda", gpu.context.ordinal):
+            raise ValueError(f"{misplaced}, not on {out.device}")
+        _check_out(out, shape, dtype)
+        return _from_torch(torch, out)
+    interface = out._interface if isinstance(out, GpuArray) else None
+    interface = interface or getattr(out, "__cuda_array_interface__", None)
+    if interface is None:
+        raise TypeError(
+            f"{misplaced}: a torch tensor, or an array with __cuda_array_interface__;"
+            f" not {type(out).__name__}"
+        )
+    _check_out(interface, shape, dtype)
+    address = interface["data"][0]
+    if math.prod(shape) and not gpu.context.holds(address):
+        raise ValueError(misplaced)
+    if isinstance(out, GpuArray):
+        out._settle()
+    elif interface.get("stream") is None:
+        # Older versions of the interface name no stream even when work is queued.
+        gpu.context.finish()
+    return Target(out, address, interface.get("stream"))
+
+
+def find_target(gpu: Gpu, shape: Shape, dtype: str, output: str, out: Any) -> Target:
+    if out is not None:
+        return _adopt(gpu, shape, dtype, out)
+    if output == "torch":
+        return _new_tensor(gpu, shape, dtype)
+    array = GpuArray._empty(gpu, shape, np.dtype(dtype))
+    return Target(array, array._address, None)
+
+
+class GpuBatch:
+    def __init__(
+        self, target: Target, frame_bytes: int, output: str, queue: Queue, subject: str
+    ) -> None:
+        self.frames, self.address = target.frames, target.address
+        self.frame_bytes, self.output = frame_bytes, output
+        self.queue, self.subject = queue, subject
+
+    def _slot(self, number: int) -> int:
+        return self.address + number * self.frame_bytes
+
+    def copy_frame(self, source: int, target: int) -> None:
+        with reporting(self.subject):
+            self.queue.copy(self._slot(target), self._slot(source), self.frame_bytes)
+
+    def fill_frame(self, target: int, frame: Any) -> None:
+        with reporting(self.subject):
+            self.queue.upload(self._slot(target), frame.ravel().view(np.uint8))
+
+    def finish(self, single: bool) -> Any:
+        frames = self.frames[0] if single else self.frames
+        return hand_over(frames, self.output) if isinstance(frames, GpuArray) else frames

@@ -1,0 +1,106 @@
+"""What all the readers on one GPU share."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from importlib import resources
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pydecode._devices.cuda.decoders import Kind, SessionPool, Shape
+from pydecode._devices.cuda.memory import Memory, MemoryCache
+from pydecode._devices.cuda.recipe import Recipe, Source, make_recipe
+from pydecode._devices.cuda.resting import RestingReaders
+from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
+from pydecode._ext.cuda.session import Session
+from pydecode.format import Conversion
+
+RECIPES = 32
+# NVDEC could decode about this many pixels, 45 frames of 1080p, while a session is being made.
+SESSION_COST = 45 * 1920 * 1080
+# A picture takes at least as long as one of this many pixels.
+SMALLEST_COST = 640 * 360
+TALLIES = 256
+
+T = TypeVar("T")
+
+
+class Gpu:
+    def __init__(self, ordinal: int) -> None:
+        self.context = Context(ordinal)
+        ptx = resources.files("pydecode._devices.cuda").joinpath("kernel.ptx").read_bytes()
+        self.kernel = self.context.load_kernel(ptx, b"convert_picture")
+        # It never waits for another library's work, so any thread may use it for a quick copy.
+        self.queue = Queue(self.context)
+        self.memory = MemoryCache(self.context)
+        self.sessions = SessionPool(self.context)
+        self.resting = RestingReaders()
+        self.find_recipe = lru_cache(RECIPES)(self._make_recipe)
+        self.parallel_work: dict[tuple[Kind, int, int], int] = {}
+        # If a list, lanes opened from then on add (event, packet, slot) for each parser callback.
+        self.trace: list[tuple[str, int, int]] | None = None
+
+    def with_room(self, make: Callable[[], T], shortage: type[Exception] = CudaMemoryError) -> T:
+        """Try once more after freeing all that pydecode can spare."""
+        try:
+            return make()
+        except shortage:
+            self.trim()
+        return make()
+
+    def trim(self) -> None:
+        self.resting.clear()
+        self.sessions.idle.clear()
+        self.find_recipe.cache_clear()
+        self.memory.idle.clear()
+
+    def allocate(self, size: int) -> Memory:
+        return self.with_room(lambda: self.memory.take(size))
+
+    def lease(self, shape: Shape) -> Session:
+        return self.with_room(lambda: self.sessions.take(shape))
+
+    def upload(self, array: np.ndarray[Any, Any]) -> Memory:
+        memory = self.allocate(array.nbytes)
+        self.queue.upload(memory.address, array.ravel().view(np.uint8))
+        return memory
+
+    def _make_recipe(self, conversion: Conversion, source: Source) -> Recipe:
+        return make_recipe(conversion, source, self.upload)
+
+    def affordable_lanes(self, kind: Kind, width: int, height: int, packets: int) -> int:
+        """Count a read's work, and return for how many sessions such reads have paid so far.
+
+        Sessions outlive readers, so many small batches earn them just as one large batch does.
+        """
+        key = kind, width, height
+        work = self.parallel_work.get(key, 0) + packets * max(width * height, SMALLEST_COST)
+        if len(self.parallel_work) >= TALLIES and key not in self.parallel_work:
+            self.parallel_work.clear()
+        self.parallel_work[key] = work
+        return 1 + work // SESSION_COST
+
+
+_gpus: dict[int, Gpu] = {}
+_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def get_gpu(ordinal: int) -> Gpu:
+    with _lock:
+        # Also where a forked child finds out that it cannot use its parent's GPUs.
+        start_cuda()
+        if ordinal not in _gpus:
+            _gpus[ordinal] = Gpu(ordinal)
+        return _gpus[ordinal]

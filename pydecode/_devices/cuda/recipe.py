@@ -1,0 +1,123 @@
+"""A conversion worked out for one kind of source picture: the kernel's tables and matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._devices.cuda.memory import Memory
+from pydecode._devices.cuda.resampling import UNIT, filter_table
+from pydecode.format import Conversion
+
+# The shares of red and blue in luma, by the matrix's number in H.273. Like swscale, take all
+# others, and untagged streams, for BT.601.
+BT601 = (0.299, 0.114)
+LUMA_SHARES = {
+    1: (0.2126, 0.0722),
+    4: (0.30, 0.11),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
+    10: (0.2627, 0.0593),
+}
+
+
+class Source(NamedTuple):
+    """A picture as it was decoded."""
+
+    width: int
+    height: int
+    # The second and third planes have a sample for every `1 << shift` pixels.
+    chroma_shift_x: int
+    chroma_shift_y: int
+    # 1 for gray, else 3.
+    components: int
+    rgb: bool
+    depth: int
+    # How many bits a sample is moved up within its word.
+    shift: int
+    color_space: int
+    full_range: bool
+
+
+# The fields of a `kernel_filter`.
+Filter = tuple[int, int, int]
+
+
+class Recipe(NamedTuple):
+    """The fields after `tables` are those of a `kernel_job`."""
+
+    tables: Memory
+    across: list[Filter]
+    down: list[Filter]
+    matrix: list[list[float]]
+    gain: list[float]
+    bias: list[float]
+
+
+def _levels(source: Source) -> NDArray[np.float64]:
+    """From samples and 1 to luma from 0 to 1 and chroma from -0.5 to 0.5; or to RGB."""
+    top, step = 2**source.depth - 1, 2 ** (source.depth - 8)
+    if source.rgb:
+        return np.eye(3, 4) / top
+    black, spans = (0, [top] * 3) if source.full_range else (16, step * np.array([219, 224, 224]))
+    levels = np.eye(3, 4)
+    levels[:, 3] = -step * np.array([black, 128, 128])
+    levels[source.components :] = 0
+    return levels / np.array(spans)[:, None]
+
+
+def color_matrix(source: Source, channels: str) -> NDArray[np.float64]:
+    """From the kernel's three weighted sums and 1 to each channel."""
+    red, blue = BT601 if source.rgb else LUMA_SHARES.get(source.color_space, BT601)
+    green = 1 - red - blue
+    if channels == "gray":
+        mix = np.array([[red, green, blue] if source.rgb else [1.0, 0, 0]])
+    elif source.rgb:
+        mix = np.eye(3)
+    else:
+        r, b = np.array([1, 0, 2 * (1 - red)]), np.array([1, 2 * (1 - blue), 0])
+        mix = np.array([r, [1, -blue * b[1] / green, -red * r[2] / green], b])
+    matrix = (mix[::-1] if channels == "bgr" else mix) @ _levels(source)
+    # A power of two, so a picture gives the same bits wherever in its words the samples sit.
+    matrix[:, :3] /= UNIT**2 << source.shift
+    return matrix
+
+
+def _tables(conversion: Conversion, source: Source) -> list[NDArray[np.int32]]:
+    """Across for luma and chroma, then down for both."""
+    turn, left, top = conversion.orientation, conversion.left, conversion.top
+    axes = [
+        (conversion.resized_width, range(left, left + conversion.width), turn.mirror_x),
+        (conversion.resized_height, range(top, top + conversion.height), turn.mirror_y),
+    ]
+    across, down = axes[::-1] if turn.transpose else axes
+    method = conversion.interpolation
+    return [
+        *(filter_table(method, source.width, *across, by) for by in (0, source.chroma_shift_x)),
+        *(filter_table(method, source.height, *down, by) for by in (0, source.chroma_shift_y)),
+    ]
+
+
+def make_recipe(
+    conversion: Conversion, source: Source, upload: Callable[[NDArray[np.int32]], Memory]
+) -> Recipe:
+    tables = _tables(conversion, source)
+    memory = upload(np.concatenate([table.ravel() for table in tables]))
+    filters, address = [], memory.address
+    for table in tables:
+        filters.append((address, table.shape[1], table.shape[0] - 1))
+        address += table.nbytes
+    if conversion.dtype.startswith("float"):
+        gain = [1 / std for std in conversion.std]
+        bias = [-mean / std for mean, std in zip(conversion.mean, conversion.std, strict=True)]
+    else:
+        # The kernel rounds down.
+        gain, bias = [float(np.iinfo(conversion.dtype).max)] * 3, [0.5] * 3
+    is_deep_gray = source.components == 1 and source.depth > 8
+    if is_deep_gray and conversion.channels == "gray" and conversion.dtype != "uint8":
+        source = source._replace(full_range=True)  # The codes are kept, as on the CPU.
+    matrix = color_matrix(source, conversion.channels).tolist()
+    return Recipe(memory, filters[:2], filters[2:], matrix, gain, bias)

@@ -1,0 +1,41 @@
+"""The names that earlier releases wrote into pickles, each with the place where it is today."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+MOVED = {
+    "audio_track": {"_reopen": "audio.track:_reopen"},
+    "cuda": {},
+    "cuda.array": {"_from_host": "_devices.cuda.array:_from_host"},
+    "cuda.errors": {
+        "GpuError": "_devices.cuda.errors:GpuError",
+        "GpuMemoryError": "_devices.cuda.errors:GpuMemoryError",
+    },
+    "fetch": {
+        "_reopen": "_read.core:_reopen",
+        "Settings": "_read.core:Settings",
+        "Stats": "_read.core:Stats",
+    },
+    "source": {
+        name: f"source.opening:{name}"
+        for name in ("_open_bytes", "_open_lazily", "_open_path", "_reopen_url")
+    },
+}
+
+
+def _find(module: str, name: str) -> Any:
+    if name not in MOVED[module]:
+        raise AttributeError(f"module 'pydecode.{module}' has no attribute {name!r}")
+    return resolve_name(f"pydecode.{MOVED[module][name]}")
+
+
+def keep_names() -> None:
+    """Nothing is loaded until a pickle asks for it."""
+    for name in MOVED:
+        module = sys.modules.setdefault(f"pydecode.{name}", ModuleType(f"pydecode.{name}"))
+        vars(module)["__getattr__"] = partial(_find, name)

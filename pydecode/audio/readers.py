@@ -1,0 +1,242 @@
+"""The readers of audio, and of audio with video."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pydecode import bridge
+from pydecode._base.arguments import check_output, lenient_integer, natural_number
+from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
+from pydecode.audio.track import Samples, open_track
+from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.errors import OpenError
+from pydecode.ndarray import HostArray
+from pydecode.source.opening import Uri, open_source, reusable
+from pydecode.video import VideoReader
+
+# Beyond any real recording; swresample's buffers grow with the ratio of the rates.
+MAX_SAMPLE_RATE = 2**22
+# Matroska's and FLV's, in seconds.
+COARSEST_TICK = 0.001
+
+_CPU = cpu(0)
+
+
+@contextmanager
+def _in_decords_words() -> Iterator[None]:
+    try:
+        yield
+    except OpenError as error:
+        # Callers match decord's wording.
+        error.args = (f"{error} (ERROR opening it for audio)",)
+        raise
+
+
+class AudioReader:
+    """An audio track, as float32 samples of shape (channels, samples).
+
+    Args:
+        uri: A path, a URL, bytes, or a file object.
+        ctx: Accepted for decord's sake. Audio is always decoded on the CPU, and stays there.
+        sample_rate: Resample to this rate. Below 1, the rate stays as it is.
+        mono: Mix all channels into one.
+        output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
+        stream_index: The stream's number in the file. None is the first audio with a decoder.
+        lazy: Read a seekable file object on demand, instead of whole at once.
+        storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
+    """
+
+    def __init__(
+        self,
+        uri: Uri,
+        ctx: DECORDContext | str | Any = _CPU,
+        sample_rate: int = -1,
+        mono: bool = True,
+        *,
+        output: str | None = None,
+        stream_index: int | None = None,
+        lazy: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        as_context(ctx)
+        sample_rate = lenient_integer("sample_rate", sample_rate)
+        if sample_rate > MAX_SAMPLE_RATE:
+            raise ValueError(f"sample_rate must be at most {MAX_SAMPLE_RATE:,}; not {sample_rate}")
+        check_output(output)
+        if stream_index is not None:
+            stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
+        with _in_decords_words():
+            source = open_source(uri, lazy, storage_options)
+            self._track = open_track(source, sample_rate, bool(mono), stream_index)
+        self.__output = output
+        # The track's sample that is this reader's sample 0. Negative where silence comes first.
+        self.__origin = 0
+        self.sample_rate = self._track.rate
+
+    def __repr__(self) -> str:
+        return f"<AudioReader of {self._track.name}: {self.shape} at {self._track.rate} Hz>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the file. A read on another thread is stopped, and raises."""
+        self._track.close()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._track.channels, max(self._track.length - self.__origin, 0)
+
+    def __len__(self) -> int:
+        """The number of channels, as in decord."""
+        return self._track.channels
+
+    def duration(self) -> float:
+        """Seconds."""
+        return self.shape[1] / self._track.rate
+
+    @cached_property
+    def _array(self) -> Samples:
+        return self._track.read(self.__origin, self._track.length)
+
+    def __hand_over(self, samples: Samples) -> Any:
+        return bridge.hand_over(samples.view(HostArray), self.__output or bridge.current_bridge())
+
+    def _read(self, start: int, stop: int) -> Any:
+        """Like a slice, but with silence beyond the ends."""
+        return self.__hand_over(self._track.read(self.__origin + start, self.__origin + stop))
+
+    def __getitem__(self, idx: Any) -> Any:
+        """(channels,) for an integer; (channels, samples) for a slice, a list or an array."""
+        if isinstance(idx, slice):
+            return self.get_batch(range(*idx.indices(self.shape[1])))
+        if isinstance(idx, tuple):
+            raise TypeError("index a reader by samples alone: reader[a:b], or reader[a:b][channel]")
+        if not is_scalar(idx):
+            return self.get_batch(idx)
+        position = self.__origin + frame_number(idx, self.shape[1])
+        return self.__hand_over(self._track.read(position, position + 1)[:, 0])
+
+    def get_batch(self, indices: Any) -> Any:
+        """Read samples in any order, with repeats."""
+        count = self.shape[1]
+        is_run = isinstance(indices, range) and indices.step == 1
+        if is_run and 0 <= indices.start <= indices.stop <= count:
+            return self._read(indices.start, indices.stop)
+        positions = self.__origin + frame_numbers(indices, count).ravel()
+        return self.__hand_over(self._track.pick(positions))
+
+    def _start_at(self, seconds: float) -> None:
+        """Make sample 0 that of a time on the container's clock."""
+        lead = seconds - self._track.timeline.start_time
+        # A coarse clock cannot state the codec's delay exactly: within a tick is together.
+        together = abs(lead) < 0.99 * min(self._track.header.tick_seconds, COARSEST_TICK)
+        self.__origin = 0 if together else round(lead * self._track.rate)
+        vars(self).pop("_array", None)
+
+    def _align_with(self, video: VideoReader) -> None:
+        """Make sample 0 the one heard as the first frame appears, cutting or adding silence."""
+        self._start_at(video.frame_index._stream.start_time)
+
+    def add_padding(self) -> int:
+        """Put silence before a track that starts after time 0. Return how many samples it is."""
+        if self._track.timeline.start_time > 0 and not self.__origin:
+            self._start_at(0.0)
+        return max(-self.__origin, 0)
+
+    def get_info(self) -> None:
+        """Print the codec, rate, channels and length to stderr."""
+        track = self._track
+        print(
+            f"{track.name}: {track.header.codec} at {track.source_rate} Hz, read as"
+            f" {track.channels} channel(s) at {track.rate} Hz, {self.duration():.3f} s",
+            file=sys.stderr,
+        )
+
+
+class AVReader:
+    """Frames, each with the audio that is heard while it is shown.
+
+    The arguments are AudioReader's and VideoReader's. `video_options` are VideoReader's keywords.
+    """
+
+    def __init__(
+        self,
+        uri: Uri,
+        ctx: DECORDContext | str | Any = _CPU,
+        sample_rate: int = 44100,
+        mono: bool = True,
+        width: int = -1,
+        height: int = -1,
+        num_threads: int = 0,
+        fault_tol: float = -1,
+        **video_options: Any,
+    ) -> None:
+        shared = {
+            name: video_options[name]
+            for name in ("output", "storage_options")
+            if name in video_options
+        }
+        uri = reusable(uri)
+        # pytorchvideo reads these two by their mangled names.
+        self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
+        try:
+            self.__video_reader = VideoReader(
+                uri, ctx, width, height, num_threads, fault_tol, **video_options
+            )
+        except BaseException:
+            self.__audio_reader.close()
+            raise
+        self.__audio_reader._align_with(self.__video_reader)
+        self.sample_rate = self.__audio_reader.sample_rate
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.__audio_reader.close()
+        self.__video_reader.close()
+
+    def __len__(self) -> int:
+        return len(self.__video_reader)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return (self[i] for i in range(len(self)))
+
+    def __sound_of(self, frame: int) -> Any:
+        index = self.__video_reader.frame_index
+        stream, clock = index._stream, index._clock
+        # Up to the next frame's start, so that neighbours' samples neither overlap nor leave gaps.
+        start = int(clock.start[frame])
+        is_last = frame == len(index) - 1
+        end = start + int(clock.duration[frame]) if is_last else int(clock.start[frame + 1])
+        scale = stream.tick_numerator * self.__audio_reader.sample_rate
+        first, stop = (-(-ticks * scale // stream.tick_denominator) for ticks in (start, end))
+        return self.__audio_reader._read(first, stop)
+
+    def __getitem__(self, idx: Any) -> tuple[Any, Any]:
+        """(audio, frame) for an integer; otherwise as `get_batch`."""
+        if not is_scalar(idx):
+            return self.get_batch(idx)
+        frame = frame_number(idx, len(self))
+        return self.__sound_of(frame), self.__video_reader[frame]
+
+    def get_batch(self, indices: Any) -> tuple[list[Any], Any]:
+        """Return a list with each frame's (channels, samples), and the batch of frames."""
+        frames = frame_numbers(indices, len(self)).ravel()
+        sounds: list[Any] = [None] * len(frames)
+        for slot in np.argsort(frames, kind="stable"):
+            sounds[slot] = self.__sound_of(frames[slot])
+        return sounds, self.__video_reader.get_batch(frames)

@@ -1,0 +1,1 @@
+"""Building an index: a scan of the packets, and what their headers or a decode prove."""

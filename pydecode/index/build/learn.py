@@ -1,0 +1,143 @@
+"""What the packets yield, where only decoding can tell.
+
+One sequential decode gives the order, and a hash of each picture. A decode from each possible
+entry point then shows which pictures come out the same from there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pydecode._ext.bitstream.parser import Fact
+from pydecode._ext.survey import Surveyor
+from pydecode.index.build import damage
+from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, latest
+from pydecode.index.stream import DecoderState
+from pydecode.index.table import LOST
+
+# Rows that a trial goes on without a new match, beyond the decoder's delay and the next candidate.
+PATIENCE = 6
+
+Pictures = list[tuple[int, bytes, bool]]
+
+
+class Trials:
+    """Decodes stretches of a scanned stream, on one thread."""
+
+    def __init__(self, scan: Scan, surveyor: Surveyor, states: Sequence[DecoderState]) -> None:
+        self.scan, self.surveyor, self.states = scan, surveyor, states
+        self.side_data = scan.has(Fact.SIDE_DATA)
+
+    def decode(
+        self, start: int, stop: int, hashes: bool, needed: Mask | None = None, suffix: bytes = b""
+    ) -> Iterator[tuple[int, Pictures]]:
+        """Yield each row with the pictures that came out; then `stop` with the drained ones.
+
+        `suffix` is added to the last packet.
+        """
+        state = self.scan.rows["state"]
+        self.surveyor.restart(self.states[state[start]])
+        for row in range(start, stop):
+            if self.side_data[row] and row != start:
+                self.surveyor.decoder.change_state(self.states[state[row]])
+            if needed is None or needed[row] or row == start:
+                tag = row + int(self.scan.first_field[row])
+                yield row, self.surveyor.feed(row, tag, hashes, suffix if row == stop - 1 else b"")
+        yield stop, self.surveyor.finish(hashes)
+
+    def last_packet(self, entry: int, needed: Mask, suffix: bytes = b"") -> list[bytes] | None:
+        """Return the hashes of the last packet's pictures, or None if the decoder complains."""
+        last, digests = len(self.scan) - 1, []
+        for row, pictures in self.decode(entry, last + 1, True, needed, suffix):
+            if row == last and self.surveyor.rejected:
+                return None
+            for tag, digest, intact in pictures:
+                if tag == last and not intact:
+                    return None
+                if tag == last:
+                    digests.append(digest)
+        return digests
+
+
+def learn_yield(trials: Trials) -> Yield:
+    scan, count = trials.scan, len(trials.scan)
+    pictures, order = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    damaged, excused = np.zeros(count, bool), np.zeros(count, bool)
+    # A decoder may refuse these, and no harm comes to the rest.
+    expendable = scan.has(Fact.EMPTY) | scan.cut_off
+    hashes: dict[int, bytes] = {}
+    echoes = []
+    first = _first_decodable_row(scan)
+    previous, shown, delay = -1, 0, 0
+    for row, output in trials.decode(first, count, hashes=True):
+        if row < count and trials.surveyor.rejected:
+            # Until a picture has come out, a refusal means that the file starts mid-stream.
+            (damaged if shown and not expendable[row] else excused)[row] = True
+        for tag, digest, intact in output:
+            if not first <= tag < count or not (intact or shown):
+                continue
+            if intact and tag != previous and hashes.get(tag) == digest:
+                # MPEG-4's decoder does this on meeting B-frames that the header ruled out.
+                echoes.append((int(order[tag]), tag))
+                del hashes[tag]
+                pictures[tag] = 0
+            # Lanes count a packet's pictures only while these come out together.
+            damaged[tag] |= not intact or (tag in hashes and tag != previous)
+            if tag not in hashes:
+                order[tag] = shown
+            hashes[tag] = hashes.get(tag, b"") + digest
+            pictures[tag] += 1
+            previous, shown, delay = tag, shown + 1, max(delay, row - tag)
+    entry = _find_entries(trials, hashes, first, min(delay, 32))
+    after_gap = damage.find_gaps(scan) & (np.arange(count) > min(hashes, default=count))
+    # Old decoders take a run of zeros for data. One that reaches into a gap is not.
+    zeroed = scan.has(Fact.ZERO_TAIL) & np.append(after_gap[1:], False)
+    damaged |= (excused | zeroed) & (pictures > 0)
+    # No trial matches a patched-up picture, yet it spoils the GOP that it is in.
+    own_gop = damaged & ~scan.has(Fact.NEEDS_EARLIER)
+    entry[own_gop] = np.maximum.accumulate(entry)[own_gop]
+    if damaged[-1] and not scan.is_listed:
+        # The file ends inside this packet.
+        damaged[-1], excused[-1], pictures[-1] = False, True, 0
+    entry[excused & ~damaged] = LOST
+    pictures[damaged & (pictures == 0) & ~scan.first_field] = 1
+    return Yield(pictures, order, entry, damaged, after_gap, tuple(echoes))
+
+
+def _first_decodable_row(scan: Scan) -> int:
+    """Skip what the headers show to precede any entry point: decoders make grey pictures of it."""
+    if not scan.has_any(Fact.ENTRY):
+        return 0
+    return int(scan.has(Fact.ENTRY | Fact.CANDIDATE).argmax())
+
+
+def _find_entries(trials: Trials, hashes: dict[int, bytes], first: int, delay: int) -> Numbers:
+    """Per row, the latest row from which a decode gives the same pictures as from `first`."""
+    count = len(trials.scan)
+    entry = np.full(count, LOST)
+    candidates = np.flatnonzero(trials.scan.has(Fact.ENTRY | Fact.CANDIDATE)).tolist()
+    unmatched: set[int] = set()
+    following = count
+    for start in reversed([row for row in candidates if row > first]):
+        unmatched.update(row for row in range(start, following) if row in hashes)
+        seen: dict[int, bytes] = {}
+        deadline = following + delay + PATIENCE
+        for row, output in trials.decode(start, count, hashes=True):
+            for tag, digest, _ in output:
+                seen[tag] = seen.get(tag, b"") + digest
+                if tag in unmatched and seen[tag] == hashes[tag]:
+                    unmatched.remove(tag)
+                    entry[tag] = start
+                    deadline = max(deadline, row + delay + PATIENCE)
+            if not unmatched or row >= deadline:
+                break
+        following = start
+    has_picture: Mask = np.zeros(count, bool)
+    has_picture[list(hashes)] = True
+    entry[has_picture & (entry == LOST)] = first
+    # A row without a picture goes with the latest entry point that is in use.
+    in_use = np.zeros(count, bool)
+    in_use[np.append(entry[has_picture], first)] = True
+    return np.where(has_picture, entry, latest(in_use))

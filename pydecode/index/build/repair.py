@@ -1,0 +1,110 @@
+"""Corrections to a scan's facts, for what a packet alone could not show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pydecode._ext.bitstream.parser import Fact
+from pydecode.index.build.facts import Mask, Scan, latest
+
+# One step of `order` that outweighs any count within a sequence.
+NEW_SEQUENCE = 1 << 32
+MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
+# How far after a file's last video packet the next file's start is looked for.
+MAX_TRAILER_BYTES = 2**22
+
+
+def _with_fact(scan: Scan, fact: Fact, mask: Mask) -> Scan:
+    rows = scan.rows.copy()
+    rows["facts"] = rows["facts"] & ~np.uint32(fact) | mask * np.uint32(fact)
+    return replace(scan, rows=rows)
+
+
+def settle_corruption(scan: Scan) -> Scan:
+    """Put the container's damage flags on the right rows, and drop a packet that is cut off."""
+    if not scan.has_any(Fact.CORRUPT):
+        return scan
+    corrupt = scan.has(Fact.CORRUPT)
+    if scan.is_byte_stream:
+        # A parser ends a picture only on seeing the next, and gives it the flag of that one.
+        corrupt = np.append(False, corrupt[:-1])
+        corrupt[-1] |= scan.has(Fact.CORRUPT)[-1]
+    is_cut = corrupt[-1]
+    # The chunk in which the file ends may hold several whole packets before the last.
+    corrupt[latest(~corrupt)[-1] + 1 :] = False
+    scan = _with_fact(scan, Fact.CORRUPT, corrupt)
+    return replace(scan, rows=scan.rows[:-1]) if is_cut else scan
+
+
+def excuse_matroska_joins(scan: Scan, read: Callable[[int, int], bytes]) -> Scan:
+    """Forget what the demuxer said where one whole file ends and another begins."""
+    complained = scan.has(Fact.AFTER_ERROR)
+    position, size = scan.rows["position"], scan.rows["size"]
+    for row in np.flatnonzero((complained & scan.has(Fact.ENTRY))[1:]) + 1:
+        # Had the first file been cut short, its last packet would have swallowed the magic.
+        end = int(position[row - 1] + size[row - 1])
+        length = min(int(position[row]) - end, MAX_TRAILER_BYTES)
+        complained[row] = length <= 0 or MATROSKA_MAGIC not in read(end, length)
+    return _with_fact(scan, Fact.AFTER_ERROR, complained)
+
+
+def count_wiped_pictures(scan: Scan) -> Scan:
+    """Zeros that begin inside a packet can leave it looking like one without a picture."""
+    if scan.is_byte_stream or not all(map(scan.has_any, (Fact.EMPTY, Fact.UNPARSABLE))):
+        return scan
+    broken, empty = scan.has(Fact.UNPARSABLE), scan.has(Fact.EMPTY)
+    wiped = empty & scan.has(Fact.ZERO_TAIL) & np.append(broken[1:], False)
+    return _with_fact(_with_fact(scan, Fact.EMPTY, empty & ~wiped), Fact.UNPARSABLE, broken | wiped)
+
+
+def pair_damaged_fields(scan: Scan) -> Scan:
+    """Where each field has a packet, pair them by counting if damage put the parser out of step."""
+    # A byte stream may have lost packets altogether.
+    if scan.is_byte_stream or not all(map(scan.has_any, (Fact.UNPARSABLE, Fact.SECOND_FIELD))):
+        return scan
+    broken = scan.has(Fact.UNPARSABLE)
+    in_run = broken | scan.has(Fact.FIRST_FIELD | Fact.SECOND_FIELD)
+    has_whole_frames = (scan.has(Fact.PICTURE) & ~in_run).any()
+    begins = in_run & (scan.has(Fact.ENTRY) | ~np.append(False, in_run[:-1]))
+    bounds = np.flatnonzero(np.append(begins | ~in_run, True))
+    rows = scan.rows.copy()
+    facts = rows["facts"]
+    for run in np.unique(np.searchsorted(bounds, np.flatnonzero(broken), "right")):
+        start, stop = bounds[run - 1], bounds[run]
+        # An odd count shows that one damaged packet was a whole frame, but not that two were.
+        if (stop - start) % 2 or (has_whole_frames and np.count_nonzero(broken[start:stop]) > 1):
+            continue
+        start += broken[start:stop].argmax() // 2 * 2
+        facts[start:stop] &= ~np.uint32(Fact.PICTURE | Fact.FIRST_FIELD | Fact.SECOND_FIELD)
+        facts[start:stop:2] |= np.uint32(Fact.PICTURE | Fact.FIRST_FIELD)
+        facts[start + 1 : stop : 2] |= np.uint32(Fact.SECOND_FIELD)
+        # The parser blamed the next picture for a field that it took to be alone.
+        facts[stop : stop + 1] &= ~np.uint32(Fact.UNPROVEN)
+    return replace(scan, rows=rows)
+
+
+def mark_splices(scan: Scan) -> Scan:
+    """Start afresh at each entry point where an edit list jumps, or two cuts were joined."""
+    starts = np.flatnonzero(scan.has(Fact.ENTRY))
+    order = scan.rows["order"][starts]
+    goes_back = order[1:] <= order[:-1]
+    if not goes_back.any() and not scan.has_any(Fact.DISCARD | Fact.LACKS_REFERENCE):
+        return scan
+    entries, hidden = scan.has(Fact.ENTRY), scan.has(Fact.DISCARD)
+    entry, leading = latest(entries), scan.has(Fact.NEEDS_EARLIER)
+    lacking = scan.has(Fact.LACKS_REFERENCE)
+    splices = entries & (hidden | np.roll(hidden, 1))
+    # A leading picture that is shown proves that the edit goes on.
+    splices[entry[leading & ~hidden & (entry >= 0)]] = False
+    splices[entry[lacking & (entries | leading) & (entry >= 0)]] = True
+    splices[starts[1:][goes_back]] = True
+    splices[starts[:1]] = False
+    if not splices.any():
+        return scan
+    scan = _with_fact(scan, Fact.LACKS_REFERENCE, lacking & ~(splices | leading & splices[entry]))
+    scan = _with_fact(scan, Fact.SPLICE, splices)
+    scan.rows["order"] += np.cumsum(splices) * NEW_SEQUENCE
+    return scan

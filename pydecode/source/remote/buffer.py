@@ -1,0 +1,228 @@
+"""Holding chunks of a remote file, and fetching those that will be read next.
+
+Where a plan says which bytes will be read, just those are fetched. Elsewhere the reading ahead
+grows with the length of what has been read in a row.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+
+from pydecode._base.ranges import GAP_BYTES, Range, merge
+from pydecode._ext.halt import Halt
+from pydecode.source.remote.chunk import Chunk
+from pydecode.source.remote.origin import Origin
+
+MIN_CHUNK_BYTES = 2**16
+MAX_CHUNK_BYTES = 2**21
+# How many chunks are fetched ahead of a lane, all at once.
+AHEAD = 8
+MAX_HELD_BYTES = 2**26
+# Of which already read: a demuxer steps back, and the next read may want the same GOP.
+MAX_SPENT_BYTES = 2**23
+MAX_SPENT_CHUNKS = 256
+
+_START = attrgetter("start")
+_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for buffer in list(_buffers):
+        buffer.reset()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+class Buffer:
+    """Any number of threads may read, under one plan at a time."""
+
+    def __init__(self, origin: Origin, head: bytes) -> None:
+        self.origin = origin
+        self.reset()
+        if head:
+            chunk = Chunk(0, len(head))
+            chunk.data = head
+            chunk.done.set()
+            self.chunks.append(chunk)
+            self.held[chunk] = self.spent[chunk] = None
+        _buffers.add(self)
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        # Those that are held or planned: sorted, and apart.
+        self.chunks: list[Chunk] = []
+        # Ordered sets, the least recently used first. A chunk is held once its fetch has begun.
+        self.held: dict[Chunk, None] = {}
+        self.spent: dict[Chunk, None] = {}
+        # The planned chunks' starts, in the order of reading; and each unread one's place in that.
+        self.plan: list[int] = []
+        self.unread: dict[Chunk, int] = {}
+        self.halt: Halt | None = None
+        self.chunk_bytes = MAX_CHUNK_BYTES
+        # Where the last read ended.
+        self.frontier = -MAX_HELD_BYTES
+        # The planned chunk that each thread is in.
+        self.current: dict[int, Chunk] = {}
+
+    def close(self) -> None:
+        with self.lock:
+            for chunk in self.held:
+                chunk.cancelled.set()
+        self.reset()
+
+    @contextmanager
+    def expecting(self, ranges: Iterable[Range], lanes: int, halt: Halt | None) -> Iterator[None]:
+        """Fetch these ranges as they come due. Reads give up waiting once `halt` is stopped."""
+        share = min(max(MAX_HELD_BYTES // (2 * AHEAD * lanes), MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
+        # A chunk with one run's end and another's start would be spent before both were read.
+        merged = merge(ranges, share if lanes > 1 else math.inf)
+        try:
+            with self.lock:
+                self.halt, self.chunk_bytes = halt, share
+                # Frame-by-frame reading would otherwise make a request for each packet.
+                if len(merged) == 1 and self._is_next_step(*merged[0]):
+                    merged = []
+                for start, stop in merged:
+                    self._plan(max(start, 0), min(stop, self.origin.size))
+            yield
+        except BaseException:
+            self._end_plan(True)
+            raise
+        self._end_plan(halt is not None and halt.stopped)
+
+    def _is_next_step(self, start: int, stop: int) -> bool:
+        return 0 <= start - self.frontier <= GAP_BYTES and stop - start <= MAX_CHUNK_BYTES
+
+    def _plan(self, start: int, stop: int) -> None:
+        while start < stop:
+            chunk = self._find(start)
+            if chunk is None:
+                chunk = self._add(start, min(start + self.chunk_bytes, stop))
+            if chunk not in self.unread:
+                self.spent.pop(chunk, None)
+                self.unread[chunk] = len(self.plan)
+                self.plan.append(chunk.start)
+            start = chunk.stop
+
+    def _end_plan(self, has_failed: bool) -> None:
+        with self.lock:
+            self.chunks = sorted(self.held, key=_START)
+            self.spent.update((chunk, None) for chunk in self.unread if chunk in self.held)
+            self.plan, self.unread, self.current, self.halt = [], {}, {}, None
+            self.chunk_bytes = MAX_CHUNK_BYTES
+            if has_failed:
+                for chunk in [chunk for chunk in self.held if chunk.data is None]:
+                    chunk.cancelled.set()
+                    self._drop(chunk)
+            self._trim()
+
+    def read(self, offset: int, count: int) -> bytes:
+        parts, stop = [], min(offset + count, self.origin.size)
+        while offset < stop:
+            with self.lock:
+                chunk = self._take(offset, stop)
+            parts.append(chunk.wait(self.halt)[offset - chunk.start : stop - chunk.start])
+            offset = chunk.stop
+        self.frontier = stop
+        return b"".join(parts)
+
+    def _take(self, offset: int, stop: int) -> Chunk:
+        """Return the chunk at `offset`, with its fetch and those of the next ones under way."""
+        chunk = self._find(offset)
+        if chunk is not None and chunk.error is not None:
+            # An earlier read's failure says nothing about the server now.
+            self._drop(chunk)
+            chunk = None
+        thread = threading.get_ident()
+        if chunk is None:
+            chunk = self._guess(offset, stop - offset)
+        elif chunk is self.current.get(thread):
+            return chunk
+        left = self.current.pop(thread, None)
+        if left is not None and left in self.held and left not in self.current.values():
+            self._spend(left)
+        self._hold(chunk)
+        place = self.unread.get(chunk)
+        if place is None:
+            self._spend(chunk)
+            self._read_ahead(chunk)
+        else:
+            self.current[thread] = chunk
+            for later in map(self._find, self.plan[place + 1 : place + AHEAD]):
+                if later is not None and later not in self.held:
+                    self._hold(later)
+        self._trim()
+        return chunk
+
+    def _read_ahead(self, chunk: Chunk) -> None:
+        at = chunk.stop
+        limit = min(at + min(chunk.streak // 2, (AHEAD - 1) * self.chunk_bytes), self.origin.size)
+        while at < limit and chunk.streak >= 4 * MIN_CHUNK_BYTES:
+            if (later := self._find(at)) is None:
+                self._hold(later := self._guess(at, 0))
+            at = later.stop
+
+    def _find(self, offset: int) -> Chunk | None:
+        place = bisect_right(self.chunks, offset, key=_START)
+        return self.chunks[place - 1] if place and offset < self.chunks[place - 1].stop else None
+
+    def _guess(self, offset: int, count: int) -> Chunk:
+        """Add a chunk that no plan foresaw."""
+        streak = 0
+        if place := bisect_right(self.chunks, offset, key=_START):
+            before = self.chunks[place - 1]
+            # A demuxer steps over other streams' packets, which may be large.
+            if offset - before.stop <= max(GAP_BYTES, before.size):
+                # A scan passes over the samples that the digest took.
+                if not before.is_guess and place > 1 and self._find(before.start - 1):
+                    before = self.chunks[place - 2]
+                streak = before.streak + before.size if before.is_guess else 0
+        size = min(max(count, streak, MIN_CHUNK_BYTES), self.chunk_bytes)
+        chunk = self._add(offset, min(offset + size, self.origin.size))
+        chunk.is_guess, chunk.streak = True, streak
+        return chunk
+
+    def _add(self, start: int, stop: int) -> Chunk:
+        """The chunk ends early where another begins."""
+        place = bisect_right(self.chunks, start, key=_START)
+        if place < len(self.chunks):
+            stop = min(stop, self.chunks[place].start)
+        self.chunks.insert(place, chunk := Chunk(start, stop))
+        return chunk
+
+    def _hold(self, chunk: Chunk) -> None:
+        if chunk in self.held:
+            del self.held[chunk]
+        else:
+            chunk.fetch(self.origin)
+        self.held[chunk] = None
+
+    def _spend(self, chunk: Chunk) -> None:
+        self.unread.pop(chunk, None)
+        self.spent.pop(chunk, None)
+        self.spent[chunk] = None
+
+    def _drop(self, chunk: Chunk) -> None:
+        # In this order, `_end_plan` mends whatever a KeyboardInterrupt leaves.
+        self.spent.pop(chunk, None)
+        self.unread.pop(chunk, None)
+        del self.held[chunk]
+        del self.chunks[bisect_right(self.chunks, chunk.start, key=_START) - 1]
+
+    def _trim(self) -> None:
+        while len(self.spent) > MAX_SPENT_CHUNKS or _bytes(self.spent) > MAX_SPENT_BYTES:
+            self._drop(next(iter(self.spent)))
+        while _bytes(self.held) > MAX_HELD_BYTES:
+            self._drop(next(iter(self.spent or self.held)))
+
+
+def _bytes(chunks: Iterable[Chunk]) -> int:
+    return sum(chunk.size for chunk in chunks)

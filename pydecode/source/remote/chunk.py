@@ -1,0 +1,49 @@
+"""A range of a remote file, fetched on a thread of its own."""
+
+from __future__ import annotations
+
+import threading
+
+from pydecode._ext.halt import Halt
+from pydecode._ext.report import MediaError
+from pydecode.source.remote.origin import Origin, download
+from pydecode.source.remote.outage import OutageError
+
+POLL_SECONDS = 0.05
+
+
+class Chunk:
+    def __init__(self, start: int, stop: int) -> None:
+        self.start, self.stop, self.size = start, stop, stop - start
+        # Whether no plan foresaw it; and if so, how many such bytes lie in a row before it.
+        self.is_guess, self.streak = False, 0
+        self.data: bytes | None = None
+        self.error: BaseException | None = None
+        self.done, self.cancelled = threading.Event(), threading.Event()
+
+    def fetch(self, origin: Origin) -> None:
+        """Only these threads touch the network, so a stalled server never holds up Ctrl-C."""
+        thread = threading.Thread(None, self._fetch, "pydecode fetch", (origin,), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:
+            self._fetch(origin)  # The system has no thread to spare.
+
+    def _fetch(self, origin: Origin) -> None:
+        try:
+            self.data = download(origin, self.start, self.stop, self.cancelled)
+        except OSError as error:
+            kind = OutageError if isinstance(error, OutageError) else MediaError
+            self.error = kind(error.strerror or str(error))
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.done.set()
+
+    def wait(self, halt: Halt | None) -> bytes:
+        while not self.done.wait(POLL_SECONDS):
+            if halt is not None and halt.stopped:
+                raise MediaError("the read was stopped")
+        if self.data is None:
+            raise self.error or MediaError("the read was stopped")
+        return self.data

@@ -1,0 +1,168 @@
+"""A file on any of fsspec's file systems."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from pydecode.source.remote.filesystem_errors import plain_errors
+from pydecode.source.remote.origin import CHANGED, persist
+from pydecode.source.remote.outage import OutageError
+from pydecode.source.remote.storage import RemoteStorage
+
+# What file systems call a file's version, the most telling first.
+STAMP_KEYS = (
+    *("ETag", "etag", "generation", "blob_id", "CRC", "mtime", "LastModified", "last_modified"),
+    *("Last-Modified", "updated", "modify", "created"),
+)
+
+# A file system's own timeouts multiply with its retries, to many minutes. So a request gets this
+# long, and the time that its bytes take on a slow link.
+DEADLINE_SECONDS = 30.0
+SLOW_BYTES_PER_SECOND = 16384
+
+# fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
+_locks: dict[object, threading.Lock] = {}
+os.register_at_fork(after_in_child=_locks.clear)
+
+
+def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+    """Return the file system, and the URL's path in it."""
+    try:
+        from fsspec.core import url_to_fs
+    except ImportError:
+        raise OSError(
+            "such a URL needs fsspec and its driver: pip install fsspec, and s3fs for s3://"
+            " or gcsfs for gs://"
+        ) from None
+    with plain_errors(url):
+        return url_to_fs(url, **options)
+
+
+def _is_folder(system: Any, path: str) -> bool:
+    try:
+        return bool(system.info(path)["type"] == "directory")
+    except FileNotFoundError:
+        return False
+
+
+def _walk(system: Any, folder: str) -> Iterator[str]:
+    for entry in system.ls(folder, detail=True):
+        if entry["type"] != "directory":
+            yield entry["name"]
+        elif entry["name"].rstrip("/") != folder.rstrip("/"):
+            yield from _walk(system, entry["name"])
+
+
+def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
+    """The paths below a folder, relative to it; None if the URL names no folder."""
+    system, path = connect(url, options)
+    from fsspec import AbstractFileSystem
+
+    with plain_errors(url):
+        if type(system).async_impl or type(system).find is not AbstractFileSystem.find:
+            if not system.isdir(path):
+                return None
+            files = system.find(path)
+        else:
+            # The inherited `isdir` and `find` take any failure to mean that nothing is there.
+            if not _is_folder(system, path):
+                return None
+            files = list(_walk(system, path))
+    return [found.removeprefix(path).lstrip("/") for found in files]
+
+
+class _Link:
+    """A process's hold on the file."""
+
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.url, self.process = url, os.getpid()
+        self.system, self.path = connect(url, options)
+        self.file: Any = None
+        # A cache's instance answers for the file system behind it. But it is not thread-safe: a
+        # second read would find the copy that the first is still writing.
+        self.is_async: bool = type(self.system).async_impl
+
+    def _turn(self) -> AbstractContextManager[object]:
+        if self.is_async:
+            return nullcontext()
+        return _locks.setdefault(type(self.system), threading.Lock())
+
+    def version(self) -> tuple[int, str]:
+        with self._turn(), plain_errors(self.url):
+            self.system.invalidate_cache(self.path)
+            deadline = {"timeout": DEADLINE_SECONDS} if self.is_async else {}
+            info = self.system.info(self.path, **deadline)
+        if info.get("type") == "directory":
+            raise OSError("it is a folder")
+        if info.get("size") is None:
+            raise OSError("its file system does not tell its size")
+        return int(info["size"]), next((str(info[key]) for key in STAMP_KEYS if info.get(key)), "")
+
+    def _open(self, size: int) -> Any:
+        from fsspec.implementations.cached import CachingFileSystem
+
+        if not isinstance(self.system, CachingFileSystem):
+            # Without "none", each read would fetch megabytes.
+            return self.system.open(self.path, "rb", cache_type="none")
+        file = self.system.open(self.path, "rb")
+        # A cache of whole files trusts any copy that it finds, and tells the original's size.
+        if file.seek(0, os.SEEK_END) != size:
+            file.close()
+            raise OSError("its cached copy has another size: it is unfinished or outdated")
+        return file
+
+    def read(self, start: int, stop: int, size: int) -> bytes:
+        with self._turn(), plain_errors(self.url):
+            if self.is_async:
+                seconds = DEADLINE_SECONDS + (stop - start) / SLOW_BYTES_PER_SECOND
+                return bytes(
+                    self.system.cat_file(self.path, start=start, end=stop, timeout=seconds)
+                )
+            # A file that fails is not used again.
+            file, self.file = self.file, None
+            if file is None:
+                file = self._open(size)
+            file.seek(start)
+            data, self.file = file.read(stop - start), file
+            return bytes(data)
+
+
+class FilesystemOrigin:
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.url, self.options = url, options
+        self.links = [_Link(url, options)]
+        self.size, self.stamp = 0, ""
+
+    def _link(self) -> _Link:
+        with _locks.setdefault(FilesystemOrigin, threading.Lock()):
+            # The parent's is kept: freeing it could close a connection that the parent uses.
+            if self.links[-1].process != os.getpid():
+                self.links.append(_Link(self.url, self.options))
+            return self.links[-1]
+
+    def open(self) -> RemoteStorage:
+        self.size, self.stamp = persist(lambda: self._link().version())
+        return RemoteStorage(self)
+
+    def pieces(self, start: int, stop: int) -> Iterator[bytes]:
+        link = self._link()
+        try:
+            data = link.read(start, stop, self.size)
+        except (ConnectionError, TimeoutError, OutageError):
+            raise
+        except OSError:
+            self._check_version(link)  # A file that has shrunk refuses the range.
+            raise
+        # fsspec has no conditional read, but bytes read before a look at the version are of it.
+        self._check_version(link)
+        if len(data) > stop - start:
+            raise OSError("its file system ignores ranges")
+        yield data
+
+    def _check_version(self, link: _Link) -> None:
+        if link.version() != (self.size, self.stamp):
+            raise OSError(CHANGED)
