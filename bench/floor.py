@@ -19,8 +19,9 @@ from bench.options import Options
 from bench.readers.pydecode import StoredIndex
 from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
-from pydecode._read.engine import Engine
+from pydecode._read import tasks
 from pydecode._read.plan import Run
+from pydecode._read.playback import Playback
 
 PADDING = bytes(64)
 # The kinds of AV1 unit that begin a picture, and those that belong to one.
@@ -76,41 +77,41 @@ def _without_pictures(packet: bytes, omitted: int) -> bytes:
     return b"".join(kept)
 
 
-def _packets(engine: Engine, run: Run, next_row: int) -> Iterator[bytes]:
+def _packets(video: Playback, run: Run, next_row: int) -> Iterator[bytes]:
     """What a lane sent for a run, and after it to push the last frames out."""
-    table, places = engine.table, engine.index._places
+    table, places = video.table, video.index.places
     for at, row in enumerate(range(run.start, next_row)):
         is_passed = not table.lifetime[row] and 0 <= table.frame[row] < run.frames[-1]
         if run.needed[at] if row < run.stop else not is_passed:
             if places.lead[row] < 0:
                 raise SystemExit("the floor suite needs a file whose packets lie whole, as in MP4")
-            data = engine.storage.read(places.position[row] + places.lead[row], places.size[row])
+            data = video.storage.read(places.position[row] + places.lead[row], places.size[row])
             omitted = run.omitted[at : at + 1]
             yield _without_pictures(data, omitted[0]) if any(omitted) else data
 
 
-def _record(job: jobs.Job) -> list[tuple[Engine, list[bytes]]]:
+def _record(job: jobs.Job) -> list[tuple[Playback, list[bytes]]]:
     """Do the job once, and return the packets that each reader decoded. An empty one ends a run."""
-    recorded: dict[Engine, list[bytes]] = {}
-    execute = Engine._run
+    recorded: dict[Playback, list[bytes]] = {}
+    go_on = tasks.go_on
 
-    def recording(engine: Engine, lane: Any, run: Run, *arguments: Any) -> int:
-        outcome = execute(engine, lane, run, *arguments)
-        packets = recorded.setdefault(engine, [])
+    def recording(lane: Any, task: tasks.Task, feeds_on: bool) -> int:
+        outcome, video, run = go_on(lane, task, feeds_on), task.request.video, task.run
+        packets = recorded.setdefault(video, [])
         if packets and not run.resumes:
             packets.append(b"")
-        packets.extend(_packets(engine, run, lane.next_row))
+        packets.extend(_packets(video, run, lane.next_row))
         return outcome
 
-    with mock.patch.object(Engine, "_run", recording):
+    with mock.patch.object(tasks, "go_on", recording):
         counted = jobs.run(StoredIndex, job).packets
     if counted != sum(bool(packet) for packets in recorded.values() for packet in packets):
         raise SystemExit("the floor's packets are not those that pydecode counted")
     return list(recorded.items())
 
 
-def _decode(library: ctypes.CDLL, engine: Engine, packets: list[bytes]) -> float:
-    stream, count = engine.index._stream, len(packets) + 1
+def _decode(library: ctypes.CDLL, video: Playback, packets: list[bytes]) -> float:
+    stream, count = video.index.stream, len(packets) + 1
     name, extradata = stream.setup.codec.name.encode(), stream.states[0].extradata
     data = (ctypes.c_char_p * count)(*(packet + PADDING for packet in packets))
     sizes = (ctypes.c_int * count)(*map(len, packets))

@@ -1,11 +1,13 @@
-"""The memory suite: the peak beyond the imports and the output, on a short and a long video."""
+"""The memory suite: a read's peak, on a short and a long video; and what idle readers hold."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import gc
+import os
 import re
+import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from bench import footage
 from bench.options import Options
+from bench.probe import run_program
 from bench.readers import OURS, STORED, TORCHCODEC
 from bench.readers.base import Reader, Settings
 from bench.report import Report, Table, Target, progress
@@ -25,6 +28,7 @@ VIDEOS: dict[str, footage.Video] = {"short": footage.H264_19S, "long": footage.H
 CASES = (("short", 1), ("long", 1), ("short", 2))
 # Where two peaks should be equal: room for a longer index and for the allocator's whims.
 SLACK = 1.1
+IDLE_COUNTS = 200, 2000
 
 # By read, reader, video and threads.
 Peaks = dict[tuple[str, str, str, int], int]
@@ -58,6 +62,7 @@ def run(options: Options) -> Report:
         list(pool.map(measure, names))
     report.tables.append(_table(peaks, names))
     report.targets += _targets(peaks)
+    _idle(report, names, options)
     for key, peak in sorted(peaks.items()):
         fields = ("read", "reader", "video", "threads", "bytes")
         report.measurements.append(dict(zip(fields, (*key, peak), strict=True)))
@@ -92,6 +97,46 @@ def _peak(adapter: type[Reader], path: Path, read: str, threads: int) -> int:
     # Library code is paged in when it first runs, and belongs to the imports.
     code = after["RssFile"] - before["RssFile"]
     return after["VmHWM"] - before["VmRSS"] - code - adapter.as_numpy(output).nbytes
+
+
+def _idle(report: Report, names: list[str], options: Options) -> None:
+    path, rows = options.scratch / "small.mp4", []
+    source = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=s=320x240:d=1"]
+    run_program([*source, "-preset", "veryfast", str(path)])
+    held: dict[tuple[str, int], tuple[int, int]] = {}
+    for name in names:
+        progress(f"memory of idle readers: {name}")
+        with Worker(name, options.scratch) as worker:
+            for count in IDLE_COUNTS:
+                try:
+                    size, threads = held[name, count] = worker.call_in_fork(_held, path, count)
+                except WorkerError as error:
+                    report.remark(f"{name}, {count} idle readers: {error}", fault=name in OURS)
+                    continue
+                rows.append([name, f"{count:,}", f"{size / 2**20:.0f}", str(threads)])
+                measured = {"reader": name, "idle": count, "bytes": size, "threads": threads}
+                report.measurements.append(measured)
+    title = "Open readers of 320x240 H.264, each read once on 2 threads."
+    report.tables.append(Table(title, ["reader", "how many", "MiB", "threads"], rows))
+    few, many = (held.get((STORED, count)) for count in IDLE_COUNTS)
+    if few and many:
+        growth = many[1] / few[1]
+        report.targets.append(Target("threads at 10x the idle readers", growth, "at most", SLACK))
+    if many and (rival := held.get((TORCHCODEC, IDLE_COUNTS[-1]))):
+        report.targets.append(
+            Target("idle readers over torchcodec", many[0] / rival[0], "at most", 0.1)
+        )
+
+
+def _held(adapter: type[Reader], path: Path, count: int) -> tuple[int, int]:
+    """Resident bytes and threads."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    memory, threads = _status()["VmRSS"], len(os.listdir("/proc/self/task"))
+    readers = [adapter(path, Settings(2)) for _ in range(count)]
+    for reader in readers:
+        reader.frame(20)
+    return _status()["VmRSS"] - memory, len(os.listdir("/proc/self/task")) - threads
 
 
 def _table(peaks: Peaks, names: list[str]) -> Table:

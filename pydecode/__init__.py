@@ -6,7 +6,23 @@ from pydecode import _released, bridge, ndarray
 from pydecode import logging as logging
 from pydecode.audio import AudioReader, AVReader
 from pydecode.context import cpu, gpu
-from pydecode.errors import DECORDError, DECORDLimitReachedError, PydecodeError
+from pydecode.errors import (
+    ArgumentError,
+    ClosedError,
+    DecodeError,
+    DECORDError,
+    DECORDLimitReachedError,
+    ForbiddenFileError,
+    GpuError,
+    GpuMemoryError,
+    LostFrameError,
+    MissingFileError,
+    NoAudioError,
+    OpenError,
+    OutOfMemoryError,
+    PydecodeError,
+    TimeError,
+)
 from pydecode.format import FrameFormat
 from pydecode.index.frame_index import FrameIndex
 from pydecode.loader import VideoLoader
@@ -19,13 +35,25 @@ __version__ = "0.1.0"
 __all__ = [
     "ALL",
     "AVReader",
+    "ArgumentError",
     "AudioReader",
+    "ClosedError",
     "DECORDError",
     "DECORDLimitReachedError",
+    "DecodeError",
+    "ForbiddenFileError",
     "FrameFormat",
     "FrameIndex",
     "Frames",
+    "GpuError",
+    "GpuMemoryError",
+    "LostFrameError",
+    "MissingFileError",
+    "NoAudioError",
+    "OpenError",
+    "OutOfMemoryError",
     "PydecodeError",
+    "TimeError",
     "VideoLoader",
     "VideoReader",
     "alias_as_decord",

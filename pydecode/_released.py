@@ -8,24 +8,27 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+from pydecode._read.core import Video, reopen
+
 MOVED = {
     "audio_track": {"_reopen": "audio.track:_reopen"},
     "cuda": {},
-    "cuda.array": {"_from_host": "_devices.cuda.array:_from_host"},
-    "cuda.errors": {
-        "GpuError": "_devices.cuda.errors:GpuError",
-        "GpuMemoryError": "_devices.cuda.errors:GpuMemoryError",
-    },
+    "cuda.array": {"_from_host": "_devices.cuda.array:from_host"},
+    "cuda.errors": {"GpuError": "errors:GpuError", "GpuMemoryError": "errors:GpuMemoryError"},
     "fetch": {
-        "_reopen": "_read.core:_reopen",
-        "Settings": "_read.core:Settings",
-        "Stats": "_read.core:Stats",
+        "_reopen": "_released:_reopen_with_settings",
+        "Settings": "_read.filling:Settings",
+        "Stats": "metadata:Stats",
     },
     "source": {
         name: f"source.opening:{name}"
         for name in ("_open_bytes", "_open_lazily", "_open_path", "_reopen_url")
     },
 }
+
+
+def _reopen_with_settings(source: Any, index: Any, settings: Any) -> tuple[Video, Any]:
+    return reopen(source, index), settings
 
 
 def _find(module: str, name: str) -> Any:

@@ -7,6 +7,7 @@ import re
 import sys
 from dataclasses import dataclass
 
+from pydecode._base.registry import backend
 from pydecode.errors import ArgumentError
 
 # DLPack's numbers.
@@ -23,11 +24,7 @@ class DECORDContext:
 
     @property
     def exist(self) -> bool:
-        if self.device_type == CPU:
-            return True
-        from pydecode._devices.cuda import device_count
-
-        return 0 <= self.device_id < device_count()
+        return backend(self.device_type).exists(self.device_id)
 
 
 def cpu(dev_id: int = 0) -> DECORDContext:

@@ -2,9 +2,43 @@
 
 from __future__ import annotations
 
+import errno
+from enum import Enum
+
+# What disks, network mounts and routes report when they fail.
+OUTAGE_CODES = (
+    *(errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.ECONNABORTED),
+    *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
+)
+SHORTAGE_CODES = errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT
+
+
+class Kind(Enum):
+    """Given to a failure where it arises, and carried by the exception that reports it."""
+
+    OTHER = "other"
+    # These two say nothing about the video.
+    OUTAGE = "outage"
+    SHORTAGE = "shortage"
+    # The file is not the one that its index describes.
+    CHANGED = "changed"
+    NO_STREAM = "no stream"
+    NO_DECODER = "no decoder"
+    NO_FRAMES = "no frames"
+
+
+class MediaError(Exception):
+    """Internal. The text is the cause alone, and a caller that knows the file's name adds it."""
+
+    def __init__(self, cause: str, kind: Kind = Kind.OTHER) -> None:
+        super().__init__(cause)
+        self.kind = kind
+
 
 class PydecodeError(Exception):
     """A file, a codec or a device failed."""
+
+    kind = Kind.OTHER
 
 
 DECORDError = PydecodeError
@@ -26,12 +60,8 @@ class ForbiddenFileError(OpenError, PermissionError):
     pass
 
 
-class OutOfMemoryError(OpenError, MemoryError):
-    """Memory ran out; or a header has absurd sizes, which FFmpeg reports in the same way."""
-
-
 class NoAudioError(OpenError):
-    """The file opens, but has no audio stream."""
+    """The file opens, but has no such audio stream."""
 
 
 class DecodeError(PydecodeError, RuntimeError):
@@ -40,6 +70,24 @@ class DecodeError(PydecodeError, RuntimeError):
 
 class LostFrameError(DecodeError):
     """The video's own damage is the cause, so reading it again or elsewhere would not help."""
+
+
+class OutOfMemoryError(PydecodeError, RuntimeError, MemoryError):
+    """Memory ran out; or a header has absurd sizes, which FFmpeg reports in the same way."""
+
+    kind = Kind.SHORTAGE
+
+
+class OpenMemoryError(OutOfMemoryError, OpenError):
+    pass
+
+
+class GpuError(PydecodeError, RuntimeError):
+    """The GPU or its driver is missing, or failed."""
+
+
+class GpuMemoryError(GpuError, MemoryError):
+    kind = Kind.SHORTAGE
 
 
 class ClosedError(PydecodeError, ValueError):
@@ -54,15 +102,48 @@ class ArgumentError(ValueError, AssertionError):
     """A bad argument, in the places where decord asserts."""
 
 
-def open_error(name: str, cause: object, kind: type[OpenError] = OpenError) -> OpenError:
-    """The wording is decord's, which callers match."""
+def changed_error(sign: str) -> MediaError:
+    return MediaError(f"the file has changed: {sign}", Kind.CHANGED)
+
+
+def kind_of_code(code: int | None) -> Kind:
+    """For the system's error numbers."""
+    if code in OUTAGE_CODES:
+        return Kind.OUTAGE
+    return Kind.SHORTAGE if code in SHORTAGE_CODES else Kind.OTHER
+
+
+def kind_of(cause: object) -> Kind:
+    if isinstance(kind := getattr(cause, "kind", None), Kind):
+        return kind
+    if isinstance(cause, MemoryError):
+        return Kind.SHORTAGE
+    return kind_of_code(cause.errno) if isinstance(cause, OSError) else Kind.OTHER
+
+
+def _text(cause: object) -> str:
+    text = getattr(cause, "strerror", None) or str(cause)
+    return text or ("out of memory" if isinstance(cause, MemoryError) else type(cause).__name__)
+
+
+def open_error(name: str, cause: object, error_class: type[OpenError] = OpenError) -> OpenError:
     if isinstance(cause, FileNotFoundError):
-        kind = MissingFileError
+        error_class = MissingFileError
     elif isinstance(cause, PermissionError):
-        kind = ForbiddenFileError
+        error_class = ForbiddenFileError
     elif isinstance(cause, MemoryError):
-        kind, cause = OutOfMemoryError, str(cause) or "out of memory"
-    error = kind(f"Error reading {name}...: {getattr(cause, 'strerror', None) or cause}")
+        error_class = OpenMemoryError
+    error = error_class(f"Error reading {name}...: {_text(cause)}")
+    error.kind = kind_of(cause)
     if isinstance(error, OSError) and isinstance(cause, OSError):
         error.errno = cause.errno
+    return error
+
+
+def read_error(name: str, cause: MediaError | MemoryError) -> PydecodeError:
+    if isinstance(cause, PydecodeError):
+        return cause
+    error_class = OutOfMemoryError if isinstance(cause, MemoryError) else DecodeError
+    error = error_class(f"Error reading {name}: {_text(cause)}")
+    error.kind = kind_of(cause)
     return error

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pydecode._base.arguments import natural_number, one_of, positive_integer
+from pydecode._base.lazy import lazy
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
 CHANNELS = ("rgb", "bgr", "gray")
@@ -129,7 +129,7 @@ class Conversion:
     def sample_bytes(self) -> int:
         return np.dtype(self.dtype).itemsize
 
-    @cached_property
+    @lazy
     def frame_bytes(self) -> int:
         return math.prod(self.shape) * self.sample_bytes
 

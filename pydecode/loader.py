@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from bisect import bisect_right
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,8 @@ from numpy.typing import NDArray
 
 from pydecode import bridge
 from pydecode._base.arguments import lenient_integer
+from pydecode._base.forks import PerProcess
+from pydecode._base.lazy import lazy
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
 from pydecode.ndarray import HostArray
@@ -75,6 +76,13 @@ class _Station:
         return batch, indices.view(HostArray)
 
 
+class _Crew:
+    def __init__(self, contexts: Sequence[DECORDContext], height: int, width: int) -> None:
+        self.stations = [_Station(ctx, height, width) for ctx in contexts]
+        # By their place in the epoch.
+        self.ahead: dict[int, Future[tuple[Any, Any]]] = {}
+
+
 class VideoLoader:
     """Yields (frames, indices); each row of `indices` is a video's number and a frame's.
 
@@ -123,25 +131,22 @@ class VideoLoader:
         self._firsts = [0]
         self._epoch = self._position = 0
         self._is_closed = False
-        self._start_stations()
-
-    def _start_stations(self) -> None:
-        self._owner = os.getpid()
-        self._stations = [_Station(ctx, *self._size) for ctx in self._contexts]
-        self._ahead: dict[int, Future[tuple[Any, Any]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_owner": None, "_stations": [], "_ahead": {}}
+        # Neither a fork nor a pickle brings the threads along.
+        return {name: value for name, value in vars(self).items() if name != "_crews"}
+
+    @lazy
+    def _crews(self) -> PerProcess[_Crew]:
+        return PerProcess(partial(_Crew, self._contexts, *self._size))
 
     def _check_usable(self) -> None:
         if self._is_closed:
             raise ClosedError("the loader is closed")
-        # Neither a fork nor a pickle brings the threads along.
-        if self._owner != os.getpid():
-            self._start_stations()
 
     def _station(self, video: int) -> _Station:
-        return self._stations[video % len(self._stations)]
+        stations = self._crews.get().stations
+        return stations[video % len(stations)]
 
     def _count_next_video(self) -> bool:
         video = len(self._firsts) - 1
@@ -158,7 +163,7 @@ class VideoLoader:
             pass
         return self._firsts[-1]
 
-    @cached_property
+    @lazy
     def _order(self) -> NDArray[np.int64]:
         """This epoch's batches, numbered as they would come unshuffled."""
         seeds = np.random.SeedSequence(self._seed, spawn_key=(self._epoch,))
@@ -177,14 +182,15 @@ class VideoLoader:
         return video, self._uris[video], self._spacing.frames(batch - self._firsts[video])
 
     def _read_ahead(self, positions: range) -> None:
-        # A video that cannot be opened raises again when its turn comes.
-        with suppress(PydecodeError):
+        ahead = self._crews.get().ahead
+        # A video that cannot be opened raises again in its turn. With no thread, it is read then.
+        with suppress(PydecodeError, RuntimeError):
             for position in positions:
-                if position not in self._ahead:
+                if position not in ahead:
                     if not (task := self._locate(position)):
                         return
                     station = self._station(task[0])
-                    self._ahead[position] = station.pool.submit(station.read, *task)
+                    ahead[position] = station.pool.submit(station.read, *task)
 
     def __iter__(self) -> Self:
         return self
@@ -197,9 +203,8 @@ class VideoLoader:
         self._position += 1
         if self._prefetch:
             self._read_ahead(range(position, position + 1 + self._prefetch))
-            frames, indices = self._ahead.pop(position).result()
-        else:
-            frames, indices = self._station(task[0]).read(*task)
+        future = self._crews.get().ahead.pop(position, None)
+        frames, indices = future.result() if future else self._station(task[0]).read(*task)
         return bridge.bridge_out(frames), bridge.bridge_out(indices)
 
     def next(self) -> tuple[Any, Any]:
@@ -208,18 +213,18 @@ class VideoLoader:
     def reset(self) -> None:
         """Begin the next epoch, in a new order if the loader shuffles."""
         self._check_usable()
-        while self._ahead:
-            self._ahead.popitem()[1].cancel()
+        while ahead := self._crews.get().ahead:
+            ahead.popitem()[1].cancel()
         self._epoch, self._position = self._epoch + 1, 0
         vars(self).pop("_order", None)
 
     def close(self) -> None:
         """Stop prefetching, and free the videos."""
         self._is_closed = True
-        if self._owner == os.getpid():
-            for station in self._stations:
+        if crew := self._crews.peek():
+            for station in crew.stations:
                 station.pool.shutdown(cancel_futures=True)
-        self._stations, self._ahead = [], {}
+            crew.stations, crew.ahead = [], {}
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""What a reader says about its video."""
+"""What a reader says about its video, and about its own work."""
 
 from __future__ import annotations
 
@@ -62,3 +62,19 @@ def describe(stream: Stream) -> Metadata:
         sample_aspect_ratio=1 / aspect if stream.orientation.transpose else aspect,
         start_time=stream.start_time,
     )
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a reader has done since it was opened, the scan aside."""
+
+    # Packets decoded.
+    packets: int
+    # Times that a decoder went anywhere but to the next packet.
+    seeks: int
+    bytes_read: int
+    # The lost frames that something else stood in for, sorted.
+    substituted: tuple[int, ...]
+    decoder: str
+    # Runs that were done again, with more caution, because a frame did not come out.
+    recoveries: int

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 
+from pydecode._base.registry import backend
 from pydecode.context import CPU, DECORDContext, as_context, context, cpu, gpu
 
 __all__ = [
@@ -89,30 +89,6 @@ class HostArray(np.ndarray[Any, Any], NDArray):
         return array[()] if array.ndim == 0 else array.view(np.ndarray)
 
 
-def _contiguous_strides(shape: Sequence[int], dtype: np.dtype[Any]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-
-
-def _check_out(out: Any, shape: tuple[int, ...], dtype: str) -> None:
-    """Refuse an `out` that cannot take a batch: a torch tensor, or any array's interface."""
-    if isinstance(out, Mapping):
-        (address, read_only), found_type = out["data"], np.dtype(out["typestr"])
-        found = tuple(out["shape"]), str(found_type)
-        plain = _contiguous_strides(shape, found_type)
-        steps = zip(out.get("strides") or plain, plain, shape, strict=False)
-        is_plain = all(a == b or n < 2 for a, b, n in steps)
-        is_plain &= not read_only and address % found_type.alignment == 0
-    else:
-        found = tuple(out.shape), str(out.dtype).removeprefix("torch.")
-        is_plain = out.is_contiguous() and not out.requires_grad
-    if found != (shape, dtype):
-        raise ValueError(
-            f"out must have shape {shape} and dtype {dtype}, not {found[0]} and {found[1]}"
-        )
-    if not is_plain:
-        raise ValueError("out must be C-contiguous and writable, and need no gradient")
-
-
 def _on_host(values: Any) -> Any:
     if isinstance(values, NDArray):
         return values.asnumpy()
@@ -124,11 +100,7 @@ def array(arr: Any, ctx: DECORDContext | str | Any = _CPU) -> NDArray:
     ctx, values = as_context(ctx), np.array(_on_host(arr), order="C")
     if values.dtype.kind not in "biufc":
         raise TypeError(f"an NDArray holds numbers, not {values.dtype}")
-    if ctx.device_type == CPU:
-        return values.view(HostArray)
-    from pydecode._devices.cuda.array import _from_host
-
-    return _from_host(ctx.device_id, values)
+    return backend(ctx.device_type).from_host(ctx.device_id, values)
 
 
 def empty(

@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.arguments import number, positive_integer, positive_number
-from pydecode._decord.indices import as_array
-from pydecode._read.plan import frame_costs
+from pydecode._base.arguments import as_array, number, positive_integer, positive_number
 from pydecode.errors import TimeError
-from pydecode.index.frame_index import FrameIndex
+from pydecode.index.inner import Index
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
 ROUNDING = 0.6e-6
@@ -41,18 +39,18 @@ def _tolerance(value: Any) -> float:
     return float(value)
 
 
-def _on_screen(index: FrameIndex, times: Seconds) -> Numbers:
+def _on_screen(index: Index, times: Seconds) -> Numbers:
     return np.searchsorted(index.times, times + ROUNDING, "right") - 1
 
 
-def _check_inside(index: FrameIndex, times: Seconds, name: str) -> None:
-    duration = index._stream.duration
+def _check_inside(index: Index, times: Seconds, name: str) -> None:
+    duration = index.stream.duration
     outside = times[~((times >= -ROUNDING) & (times < duration))]
     if len(outside):
         raise TimeError(f"{outside[0]} s is outside {name}, which runs from 0 to {duration:g} s")
 
 
-def frames_at(index: FrameIndex, seconds: Any, tolerance: float, name: str) -> Numbers:
+def frames_at(index: Index, seconds: Any, tolerance: float, name: str) -> Numbers:
     """The frame on screen at each time. `name` is the video's, for messages."""
     array, tolerance = as_array(seconds).ravel(), _tolerance(tolerance)
     if array.dtype.kind not in "iuf":
@@ -90,10 +88,10 @@ class Sampling:
         if self.end is not None and number("end", self.end) < start:
             raise ValueError(f"end ({self.end}) is before start ({self.start})")
 
-    def frames(self, index: FrameIndex, name: str) -> Numbers:
+    def frames(self, index: Index, name: str) -> Numbers:
         """The frames to take, in order. `name` is the video's, for messages."""
         start = float(self.start)
-        end = min(math.inf if self.end is None else float(self.end), index._stream.duration)
+        end = min(math.inf if self.end is None else float(self.end), index.stream.duration)
         _check_inside(index, np.array([start]), name)
         span = range(*np.searchsorted(index.times, [start - ROUNDING, end - ROUNDING]).tolist())
         if self.count is not None:
@@ -120,7 +118,7 @@ def _bounded(count: float) -> int:
 
 
 def _cheapest(
-    index: FrameIndex, times: Seconds, frames: Numbers, tolerance: float, span: range
+    index: Index, times: Seconds, frames: Numbers, tolerance: float, span: range
 ) -> Numbers:
     """Trade each frame for the cheapest in `span` within `tolerance` of its time.
 
@@ -138,7 +136,7 @@ def _cheapest(
     # Leave a frame for each earlier time.
     rank = np.arange(len(exact))
     low = np.maximum.accumulate(low - rank) + rank
-    costs = frame_costs(index._table)
+    costs = index.table.costs
 
     def cheapest_in(first: int, last: int) -> Numbers:
         window = costs[first : last + 1]

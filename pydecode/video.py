@@ -1,10 +1,11 @@
-"""The video reader."""
+"""`VideoReader`: decord's face over the core."""
 
 from __future__ import annotations
 
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self
 
@@ -13,18 +14,19 @@ from numpy.typing import NDArray
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, lenient_integer, one_of, positive_integer
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
-from pydecode._read.core import ON_ERROR, Fetcher, Settings, Stats
+from pydecode._decord.wording import reword_video_open, reword_video_read
+from pydecode._read.core import Video
+from pydecode._read.filling import ON_ERROR
 from pydecode._read.prefetch import map_ahead
 from pydecode.context import DECORDContext, as_context, cpu
-from pydecode.errors import ArgumentError, DecodeError
-from pydecode.format import FrameFormat, plan_conversion
-from pydecode.index.frame_index import FrameIndex
-from pydecode.index.store import IndexChoice, obtain_index
-from pydecode.metadata import Metadata, describe
+from pydecode.errors import ArgumentError, DecodeError, PydecodeError
+from pydecode.format import FrameFormat
+from pydecode.index.frame_index import FrameIndex, public_index
+from pydecode.index.store import IndexChoice
+from pydecode.metadata import Metadata, Stats
 from pydecode.sampling import Frames, Sampling, frames_at
-from pydecode.source.opening import Uri, open_source
+from pydecode.source.opening import Uri
 
 # `reversed` decodes forwards, in chunks of at most this many bytes.
 REVERSED_BYTES = 256 * 2**20
@@ -94,29 +96,32 @@ class VideoReader:
         check_output(output)
         if not isinstance(format, FrameFormat | None):
             raise TypeError(f"format must be a FrameFormat, not {format!r}")
-        source = open_source(uri, lazy, storage_options)
-        try:
-            frame_index = obtain_index(source, index, stream_index)
-            stream = frame_index._stream
-            conversion = plan_conversion(
-                format or _PLAIN, stream.orientation, stream.upright_size, size
-            )
-            if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
-                raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
-            limit = _max_substitutes(fault_tol, stream.frame_count)
-            settings = Settings(ctx, conversion, num_threads, on_error, limit)
-            # Mangled, so that a subclass's own attributes cannot collide with these.
-            self.__fetcher = Fetcher(source, frame_index, settings)
-        except BaseException:
-            # The traceback would keep the file open for as long as the caller keeps the error.
-            source.storage.close()
-            raise
-        self.__output = output
+        with ExitStack() as on_failure:
+            try:
+                video = Video.open(uri, index, stream_index, lazy, storage_options)
+                on_failure.enter_context(video)
+                limit = _max_substitutes(fault_tol, len(video))
+                settings = video.prepare(ctx, format, size, num_threads, on_error, limit)
+            except PydecodeError as error:
+                reword_video_open(error, ctx, stream_index)
+                raise
+            on_failure.pop_all()
+        # Mangled, so that a subclass's own attributes cannot collide with these.
+        self.__video, self.__settings, self.__output = video, settings, output
         self.__position = 0
-        self._num_frame = stream.frame_count
+        self._num_frame = len(video)
+
+    def __setstate__(self, state: dict[str, Any] | tuple[dict[str, Any], dict[str, Any]]) -> None:
+        # The second part has a subclass's slots.
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(self).update(attributes)
+        for name, value in slots.items():
+            setattr(self, name, value)
+        if pair := vars(self).pop("_VideoReader__fetcher", None):  # From release 0.1.0.
+            self.__video, self.__settings = pair
 
     def __repr__(self) -> str:
-        return f"<VideoReader of {self.__fetcher.name}: {self._num_frame} frames>"
+        return f"<VideoReader of {self.__video.name}: {self._num_frame} frames>"
 
     def __enter__(self) -> Self:
         return self
@@ -126,20 +131,20 @@ class VideoReader:
 
     def close(self) -> None:
         """Free the file and the decoders. A read on another thread is stopped, and raises."""
-        self.__fetcher.close()
+        self.__video.close()
 
     @property
     def metadata(self) -> Metadata:
-        return describe(self.__fetcher.index._stream)
+        return self.__video.metadata
 
     @property
     def frame_index(self) -> FrameIndex:
-        return self.__fetcher.index
+        return public_index(self.__video.index)
 
     @property
     def stats(self) -> Stats:
         """A snapshot of the counters."""
-        return self.__fetcher.stats()
+        return self.__video.stats(self.__settings.ctx)
 
     def __len__(self) -> int:
         return self._num_frame
@@ -147,8 +152,15 @@ class VideoReader:
     def __current_output(self) -> str:
         return self.__output or bridge.current_bridge()
 
-    def __fetch(self, frames: Sequence[int], out: Any = None, single: bool = False) -> Any:
-        return self.__fetcher.fetch(frames, self.__current_output(), out, single)
+    def __fetch(
+        self, frames: Sequence[int], out: Any = None, single: bool = False, output: str = ""
+    ) -> Any:
+        output = output or self.__current_output()
+        try:
+            return self.__video.read(frames, self.__settings, output, out, single)
+        except PydecodeError as error:
+            reword_video_read(error)
+            raise
 
     def __read_one(self, frame: int) -> Any:
         result = self.__fetch((frame,), single=True)
@@ -177,15 +189,15 @@ class VideoReader:
         return batch
 
     def __frames(self, indices: NDArray[np.int64], output: str) -> Frames:
-        data = self.__fetcher.fetch(indices.tolist(), output, None, False)
-        return Frames(data, indices, self.__fetcher.index.times[indices])
+        data = self.__fetch(indices.tolist(), output=output)
+        return Frames(data, indices, self.__video.index.times[indices])
 
     def get_frames_at(self, seconds: Any, tolerance: float = 0) -> Frames:
         """Read the frame that is on screen at each time, in seconds from the first frame.
 
         With a `tolerance`, each may be the cheapest frame within that many seconds instead.
         """
-        indices = frames_at(self.__fetcher.index, seconds, tolerance, self.__fetcher.name)
+        indices = frames_at(self.__video.index, seconds, tolerance, self.__video.name)
         return self.__frames(indices, self.__current_output())
 
     def sample(
@@ -206,7 +218,7 @@ class VideoReader:
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__fetcher.index, self.__fetcher.name)
+        indices = sampling.frames(self.__video.index, self.__video.name)
         return self.__frames(indices, self.__current_output())
 
     def iter_batches(
@@ -222,7 +234,7 @@ class VideoReader:
         """Yield the frames of `sample` in batches, decoding the next while the caller works."""
         size = positive_integer("batch_size", batch_size)
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__fetcher.index, self.__fetcher.name)
+        indices = sampling.frames(self.__video.index, self.__video.name)
         chunks = (indices[at : at + size] for at in range(0, len(indices), size))
         return map_ahead(partial(self.__frames, output=self.__current_output()), chunks)
 
@@ -233,8 +245,8 @@ class VideoReader:
         if type(self).__getitem__ is not VideoReader.__getitem__:
             yield from (self[i] for i in reversed(range(len(self))))
             return
-        keyframes = self.__fetcher.index.keyframes
-        most = max(REVERSED_BYTES // self.__fetcher.settings.conversion.frame_bytes, 1)
+        keyframes = self.__video.index.table.keyframes
+        most = max(REVERSED_BYTES // self.__settings.conversion.frame_bytes, 1)
         stop = self._num_frame
         while stop:
             start = max(stop - most, 0)
@@ -256,7 +268,7 @@ class VideoReader:
 
     def next(self) -> Any:
         """Return the frame at the cursor, and advance."""
-        with self.__fetcher.lock:
+        with self.__video.lock:
             if self.__position >= self._num_frame:
                 raise StopIteration
             return self.__read_one(self.__position)
@@ -277,7 +289,7 @@ class VideoReader:
         if pos in (0, self.__position):
             self.__position = pos
             return
-        keyframes = self.__fetcher.index.keyframes
+        keyframes = self.__video.index.table.keyframes
         after = int(np.searchsorted(keyframes, pos, "left" if pos > self.__position else "right"))
         if pos > self.__position and after < len(keyframes):
             self.__position = int(keyframes[after])
@@ -292,15 +304,15 @@ class VideoReader:
         self.__position = min(self.__position + num, self._num_frame)
 
     def get_avg_fps(self) -> float:
-        return self.__fetcher.index._stream.fps
+        return self.__video.index.stream.fps
 
     def get_key_indices(self) -> list[int]:
         """The frames at which decoding can safely start."""
-        return self.__fetcher.index.keyframes.tolist()
+        return self.__video.index.table.keyframes.tolist()
 
     def get_frame_timestamp(self, idx: Any) -> NDArray[np.float32]:
         """Each frame's start and end, in seconds. `frame_index.times` has full precision."""
-        index, frames = self.__fetcher.index, frame_numbers(idx, self._num_frame)
-        start = index._clock.start[frames]
-        ticks = np.stack([start, start + index._clock.duration[frames]], axis=-1)
-        return index._seconds(ticks).astype(np.float32)
+        index, frames = self.__video.index, frame_numbers(idx, self._num_frame)
+        start = index.clock.start[frames]
+        ticks = np.stack([start, start + index.clock.duration[frames]], axis=-1)
+        return index.seconds(ticks).astype(np.float32)

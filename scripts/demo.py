@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pydecode import PydecodeError, VideoReader
 from pydecode.cli.contact_sheet import draw_sheet, tile_size
+from pydecode.index.frame_index import inner_index
 from pydecode.source.listing import shown
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
@@ -81,7 +82,7 @@ def show(video: str) -> None:
     draw_sheet(Path(name).name, metadata, tiles, numbers, index.times[numbers].tolist()).save(
         target
     )
-    packets = len(index._places.size)
+    packets = len(inner_index(index).places.size)
     print(f"{name}: {metadata.codec}, {metadata.width}x{metadata.height}, {len(index):,} frames")
     print(f"Read frames {', '.join(map(str, numbers))}")
     if stats.substituted:

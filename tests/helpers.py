@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import functools
+import io
 import subprocess
 import sys
 import textwrap
@@ -55,3 +56,15 @@ def write_depth(folder, bits, options=""):
     source = f"-f rawvideo -pix_fmt gray{bits}le -s 96x64 {options} -i pipe:0"
     ffmpeg(f"{source} -c:v ffv1 {options}", folder / "depth.mkv", codes.tobytes())
     return folder / "depth.mkv", codes
+
+
+class Watched(io.BytesIO):
+    """A file object that calls `on_read` before each read."""
+
+    def __init__(self, name="h264_bpyramid"):
+        super().__init__(video(name).read_bytes())
+        self.on_read = lambda: None
+
+    def read(self, size=-1):
+        self.on_read()
+        return super().read(size)

@@ -172,7 +172,7 @@ def test_the_first_track_with_a_decoder_is_read_unless_another_is_named(tmp_path
     assert_array_equal(pickle.loads(pickle.dumps(AudioReader(data, stream_index=2)))[:], played / 2)
     with pytest.raises(DECORDError, match="no decoder"):
         AudioReader(data, stream_index=0)
-    with pytest.raises(DECORDError, match="Can't find audio stream with index 3"):
+    with pytest.raises(DECORDError, match="no audio stream with index 3"):
         AudioReader(data, stream_index=3)
     with pytest.raises(ValueError, match="stream_index"):
         AudioReader(data, stream_index=-1)

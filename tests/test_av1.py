@@ -48,7 +48,7 @@ def test_every_frame_alone_and_in_batches(name, tmp_path):
     reads += [[i] for step in (3, 7, 11) for i in range(0, count, step)]
     for threads in (1, 3):
         reader = VideoReader(path, num_threads=threads)
-        assert len(reader.frame_index._table.reads) == count
+        assert len(reader.frame_index._inner.table.reads) == count
         for frames in reads:
             assert np.array_equal(reader[frames], expected[frames]), frames
         assert reader.stats.recoveries == 0

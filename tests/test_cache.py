@@ -1,5 +1,6 @@
 """The index cache."""
 
+import io
 import os
 import random
 import shutil
@@ -9,9 +10,9 @@ import sys
 
 import pytest
 
-from pydecode import FrameIndex, VideoReader
+from pydecode import DecodeError, FrameIndex, VideoReader
 from pydecode.index import cache
-from tests.corpus import encode, video, x264
+from tests.corpus import encode, packets, video, x264
 from tests.helpers import ROOT, count_scans, numbers, run_python
 
 
@@ -169,3 +170,42 @@ def test_the_cache_leaves_a_seeded_generator_alone(path):
     state = random.getstate()
     VideoReader(path)
     assert random.getstate() == state
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has another default")
+def test_the_default_folder(monkeypatch, tmp_path):
+    monkeypatch.delenv("PYDECODE_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache.folder() == tmp_path / ".cache/pydecode"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
+    assert cache.folder() == tmp_path / "other/pydecode"
+
+
+@pytest.fixture
+def twins(tmp_path):
+    """Two videos of one size and digest, which differ in frame 5."""
+    first, second = tmp_path / "first.y4m", tmp_path / "second.y4m"
+    encode(first, "-pix_fmt yuv420p", count=9)
+    data, at = bytearray(first.read_bytes()), int(packets(first)[5]["pos"]) + 20000
+    data[at] ^= 0x80
+    second.write_bytes(data)
+    return first, second
+
+
+@pytest.mark.parametrize("kind", [open, lambda path, _: io.BytesIO(path.read_bytes())])
+def test_lazy_files_with_one_digest_are_told_apart(twins, kind, monkeypatch):
+    wanted, scans = [VideoReader(path, index=False)[5] for path in twins], count_scans(monkeypatch)
+    for number in (0, 1, 1):
+        with kind(twins[number], "rb") as file:
+            assert (VideoReader(file, lazy=True)[5] == wanted[number]).all()
+    assert len(scans) == 2
+
+
+def test_an_entry_that_turns_out_not_to_fit_is_dropped(twins):
+    first, second = (io.BufferedReader(io.BytesIO(path.read_bytes())) for path in twins)
+    VideoReader(first, lazy=True)
+    with pytest.raises(DecodeError, match="has changed"):
+        VideoReader(second, lazy=True)[5]
+    second.seek(0)
+    assert (VideoReader(second, lazy=True)[5] == VideoReader(twins[1])[5]).all()

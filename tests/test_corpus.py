@@ -81,9 +81,9 @@ def test_a_glance_describes_the_first_picture_as_a_decode_does(name, monkeypatch
         return decode(builder, table)
 
     monkeypatch.setattr(build._Builder, "first_picture", counted)
-    stream = VideoReader(video(name), index=False).frame_index._stream
+    stream = VideoReader(video(name), index=False).frame_index._inner.stream
     # A first field alone gives no picture.
     if stream.setup.codec.name == "h264" and stream.setup.entries_proven and "paff" not in name:
         assert not decodes
     monkeypatch.setattr(build._Builder, "glance", lambda builder, table: None)
-    assert VideoReader(video(name), index=False).frame_index._stream == stream
+    assert VideoReader(video(name), index=False).frame_index._inner.stream == stream

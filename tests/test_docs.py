@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import pydecode
 from tests.corpus import encode, x264
 from tests.helpers import ROOT
 
@@ -25,3 +26,9 @@ def test_examples_run(page, tmp_path, monkeypatch, torch):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_names_all_that_is_exported():
+    manual = "".join(page.read_text() for page in PAGES)
+    names = {*pydecode.__all__, *pydecode.ndarray.__all__}
+    assert sorted(name for name in names if not re.search(rf"[`.]{name}\b", manual)) == []

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from pydecode import PydecodeError, VideoReader
+from pydecode import OpenError, OutOfMemoryError, PydecodeError, VideoReader
 from tests.corpus import encode, video, x264
-from tests.failures import ERRORS, FAILURES, check_failing_opens, check_failing_reads
+from tests.failures import ERRORS, FAILURES, Failing, check_failing_opens, check_failing_reads
 from tests.helpers import run_python, truth
 
 CONTAINERS = ["h264_bpyramid", "ts_h264", "mkv_piped", "avi_mpeg4_bframes", "raw_hevc"]
@@ -27,8 +27,8 @@ def test_a_failure_at_any_point_of_an_open(name, failure, tmp_path, monkeypatch)
 
 
 def test_a_slot_that_no_lane_wrote_raises(monkeypatch):
-    for step in ("_read_fast", "_recover"):
-        monkeypatch.setattr(f"pydecode._read.engine.Engine.{step}", lambda *arguments: None)
+    for step in ("_read_fast", "recover"):
+        monkeypatch.setattr(f"pydecode._read.engine.{step}", lambda *arguments: None)
     with pytest.raises(PydecodeError, match="frame 7 was not written"):
         VideoReader(video("h264_plain"), on_error="black")[7]
 
@@ -113,3 +113,16 @@ def test_ffmpegs_level_and_cpu_flags_are_left_alone():
     print(level, avutil.av_log_get_level(), flags == avutil.av_get_cpu_flags())
     """
     assert run_python(SHARING + program, video("h264_plain")).split() == ["32", "32", "True"]
+
+
+def test_a_lack_of_memory_in_a_read_is_no_open_error():
+    file = Failing("h264_plain", "memory")
+    reader = file.open(index=False)
+    file.fail_at(1)
+    with pytest.raises(OutOfMemoryError, match="bytes: out of memory") as caught:
+        reader[3]
+    assert not isinstance(caught.value, OpenError)
+    file.fail_at(1)
+    with pytest.raises(OutOfMemoryError) as caught:
+        file.open(index=False)
+    assert isinstance(caught.value, OpenError)

@@ -1,5 +1,6 @@
 """Saving, loading and passing an index."""
 
+import dataclasses
 import hashlib
 import pickle
 import shutil
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameIndex, PydecodeError, VideoReader
-from pydecode.index import store, stored
+from pydecode.index import schema, store, stored
 from tests.corpus import encode, packets, video
 from tests.helpers import ROOT, count_scans, numbers, truth
 
@@ -32,7 +33,7 @@ def resealed(data):
     [("avi_mpeg4_bframes", True), ("avi_xvid_open_gop", False), ("wmv", False)],
 )
 def test_packed_and_learned_streams_take_no_decoder_threads(name, expected):
-    assert VideoReader(video(name)).frame_index._stream.takes_decoder_threads == expected
+    assert VideoReader(video(name)).frame_index._inner.stream.takes_decoder_threads == expected
 
 
 @pytest.mark.parametrize("name", [NAME, "xvid_packed", "h264_parameter_change", "ts_h264"])
@@ -84,6 +85,7 @@ def test_an_index_that_does_not_fit_raises(saved, tmp_path):
         (lambda data: data[:-9], "cut short"),
         (lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:], "checksum"),
         (lambda data: resealed(data[:8] + b"\2" + data[9:]), "version 2, from a newer release"),
+        (lambda data: resealed(data[:8] + b"\0" + data[9:]), "no release wrote format version 0"),
         (lambda data: resealed(data[:40] + bytes(8) + data[48:]), "damaged"),
     ],
 )
@@ -95,7 +97,7 @@ def test_a_spoiled_index_raises(saved, spoil, cause):
 
 def test_entry_points_from_outdated_rules_are_derived_again(tmp_path, monkeypatch):
     index = VideoReader(video(NAME), index=False).frame_index
-    index._table.entry[:] = np.arange(100)
+    index._inner.table.entry[:] = np.arange(100)
     path = index.save(tmp_path)
     monkeypatch.setattr(store, "RULES_VERSION", store.RULES_VERSION + 1)
     reader = VideoReader(video(NAME), index=path)
@@ -139,6 +141,46 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(saved, monkeypatch):
     assert saved.read_bytes() == before
 
 
+def test_the_schema_stores_every_field():
+    records = [schema.STREAM]
+    for record in records:
+        assert {*record.fields} == {field.name for field in dataclasses.fields(record.make)}
+        forms = (form[0] if isinstance(form, list) else form for form in record.fields.values())
+        records += [form for form in forms if isinstance(form, schema.Record)]
+    assert len(records) == 6
+    for part, columns in schema.COLUMNS.items():
+        assert {*columns} == {field.name for field in dataclasses.fields(part)}
+
+
+def test_a_release_with_a_default_and_a_migration_opens_todays_index(saved, monkeypatch):
+    @dataclasses.dataclass(frozen=True)
+    class Later(schema.STREAM.make):
+        language: str
+        title: str
+
+    def migrate(header):
+        return {**header, "stream": {**header["stream"], "title": header["stream"]["container"]}}
+
+    fields = {**schema.STREAM.fields, "language": str, "title": str}
+    monkeypatch.setattr(schema, "STREAM", schema.Record(Later, {"language": "und"}, **fields))
+    with pytest.raises(PydecodeError, match=r"malformed.*title"):
+        FrameIndex.load(saved)
+    monkeypatch.setattr(stored, "MIGRATIONS", {stored.FORMAT_VERSION: migrate})
+    monkeypatch.setattr(stored, "FORMAT_VERSION", stored.FORMAT_VERSION + 1)
+    scans, reader = count_scans(monkeypatch), VideoReader(video(NAME), index=saved)
+    stream = reader.frame_index._inner.stream
+    assert (stream.language, stream.title[:4], scans) == ("und", "mov,", [])
+    assert np.array_equal(reader[40], truth(NAME)[40])
+
+
+def test_a_pickled_reader_of_outdated_rules_scans_again(monkeypatch):
+    data = pickle.dumps(VideoReader(video(NAME), index=False))
+    monkeypatch.setattr(store, "RULES_VERSION", store.RULES_VERSION + 1)
+    scans = count_scans(monkeypatch)
+    assert np.array_equal(pickle.loads(data)[40], truth(NAME)[40])
+    assert len(scans) == 1
+
+
 def test_every_format_version_has_a_fixture():
     versions = {struct.unpack_from("<I", p.read_bytes(), 8)[0] for p in FIXTURES.glob("*.pdx")}
     assert versions == set(range(1, stored.FORMAT_VERSION + 1))
@@ -157,7 +199,7 @@ def test_indexes_of_every_version_open_whole(path):
 
 def test_the_fingerprint_is_as_documented():
     path, wrap = video(NAME), 2**64
-    places = VideoReader(path).frame_index._places
+    places = VideoReader(path).frame_index._inner.places
     for position, size, stored_value in zip(
         *(column[:9].tolist() for column in (places.position, places.size, places.fingerprint)),
         strict=True,

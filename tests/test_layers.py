@@ -1,49 +1,114 @@
-"""The table of modules in docs/architecture.md is true."""
+"""The table of modules in docs/architecture.md is true, and modules keep to themselves."""
 
 import ast
 import re
+from graphlib import TopologicalSorter
+
+import pytest
 
 from tests.helpers import ROOT
 
 PACKAGE = ROOT / "pydecode"
-EXCEPTIONS = {("context", "_devices"), ("ndarray", "_devices")}
 PURE = ["audio.timeline", "_read.plan", "_read.byte_ranges", "_devices.schedule"]
+# The standard library's own public names.
+NOT_PRIVATE = {"_replace", "_asdict", "_getframe"}
 
 
-def rows_by_module():
-    section = (ROOT / "docs/architecture.md").read_text().split("\n## ")[1]
-    cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
-    return {name: row for row, cell in enumerate(cells) for name in re.findall(r"`(\w+)", cell)}
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+TREES = {name_of(path): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
+EXTENSIONS = {name_of(path): path.read_text() for path in PACKAGE.rglob("*.pyx")}
+
+
+def imported_by(tree):
+    """Each module or name, wherever in the file its import stands."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                if match := re.match(r"pydecode\.([a-z_]\w*)", start + alias.name):
-                    yield match[1]
+            yield from (start + alias.name for alias in node.names)
+
+
+def import_graph():
+    known = {*TREES, *EXTENSIONS}
+    graph = {
+        module: {name if name in known else name.rpartition(".")[0] for name in imported_by(tree)}
+        for module, tree in TREES.items()
+    }
+    for module, text in EXTENSIONS.items():
+        graph[module] = set(re.findall(r"^from (\S+) import", text, re.MULTILINE))
+    # The package's own module only gathers names, for users and for the faces on top.
+    return {module: others & known for module, others in graph.items() if module != "pydecode"}
 
 
 def test_every_module_has_a_row_and_imports_none_above_it():
-    rows = rows_by_module()
-    owners = {path: path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
-    owners = {path: name.removesuffix(".py") for path, name in owners.items() if name[:2] != "__"}
-    assert set(owners.values()) == set(rows)
-    edges = {(owner, other) for path, owner in owners.items() for other in imported_by(path)}
-    assert {(a, b) for a, b in edges if b in rows and rows[b] < rows[a]} == EXCEPTIONS
+    section = (ROOT / "docs/architecture.md").read_text().split("\n## Modules")[1].split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+    rows = {name: row for row, cell in enumerate(cells) for name in re.findall(r"`(\w+)", cell)}
+    graph = import_graph()
+    assert {module.split(".")[1] for module in graph} == {*rows, "__main__"}
+
+    def row(module):
+        return rows.get(f"{module}.".split(".")[1], 0)
+
+    assert [(a, b) for a, others in graph.items() for b in others if row(b) < row(a)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert len(list(TopologicalSorter(import_graph()).static_order())) > 100
+
+
+def reached_from(graph, *modules):
+    pending, reached = [f"pydecode.{name}" for name in modules], set()
+    while pending:
+        reached.add(name := pending.pop())
+        pending += graph[name] - reached
+    return reached
 
 
 def test_pure_modules_reach_no_extension():
-    pending, reached = [f"pydecode.{name}" for name in PURE], set()
-    while pending:
-        name = pending.pop()
-        path = ROOT / f"{name.replace('.', '/')}.py"
-        if name not in reached and path.exists():
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom):
-                    pending += [f"{node.module}.{alias.name}" for alias in node.names]
-                    pending.append(node.module)
-        reached.add(name)
+    reached = reached_from(import_graph(), *PURE)
     assert "pydecode.index.slots" in reached
     assert [name for name in reached if name.startswith("pydecode._ext")] == []
+
+
+def test_the_engine_knows_no_source():
+    reached = reached_from(import_graph(), "_read.engine")
+    assert "pydecode._ext.storage" in reached
+    assert [name for name in reached if name.startswith("pydecode.source")] == []
+
+
+def is_private(name):
+    return re.fullmatch(r"_(?!_.*__$)\w+", name) and name not in NOT_PRIVATE
+
+
+def trespasses(tree):
+    """The private names that a module imports, or reads from an object, and does not define."""
+    defined, read = set(), set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            defined.add(node.name)
+        elif isinstance(node, ast.Attribute):
+            if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                read.add(node.attr)
+            elif isinstance(node.ctx, ast.Store):
+                defined.add(node.attr)
+    imported = {name.rpartition(".")[2] for name in imported_by(tree) if name not in TREES}
+    return sorted(filter(is_private, read - defined | imported))
+
+
+def test_no_module_uses_anothers_private_names():
+    assert {module: found for module, tree in TREES.items() if (found := trespasses(tree))} == {}
+
+
+@pytest.mark.parametrize("code", ["index._table", "self.a._table = 1", "from a import _table"])
+def test_a_private_name_would_be_noticed(code):
+    assert trespasses(ast.parse(code)) == ["_table"]
+
+
+def test_one_module_handles_forks():
+    """`cached_property` has a lock on Python 3.11, which a fork can leave held."""
+    signs = re.compile(r"register_at_fork|getpid|import .*cached_property|functools.cached_prop")
+    found = [module for module, tree in TREES.items() if signs.search(ast.unparse(tree))]
+    assert found == ["pydecode._base.forks"]

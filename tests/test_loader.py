@@ -75,7 +75,7 @@ def test_prefetch_reads_ahead_on_a_thread_per_context(monkeypatch):
     reads, done, get_batch = [], threading.Semaphore(0), VideoReader.get_batch
 
     def noting(reader, frames):
-        reads.append((reader._VideoReader__fetcher.settings.ctx, threading.current_thread()))
+        reads.append((reader._VideoReader__settings.ctx, threading.current_thread()))
         done.release()
         return get_batch(reader, frames)
 

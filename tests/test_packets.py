@@ -164,7 +164,7 @@ def test_a_frame_that_does_not_come_out_is_recovered_and_counted(monkeypatch):
 def test_a_false_entry_point_is_stepped_over(false_entries, recoveries):
     """One false entry takes the earlier one; two in a row take the start of the file."""
     reader = VideoReader(video("vp8_altref"), num_threads=1, index=False)
-    table = reader.frame_index._table
+    table = reader.frame_index._inner.table
     for row in false_entries:
         table.entry[row:38] = row
     frame = int(table.frame[35])

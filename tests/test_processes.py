@@ -15,21 +15,9 @@ import pytest
 from pydecode import PydecodeError, VideoReader
 from pydecode._base.limits import usable_cpus
 from tests.corpus import video
-from tests.helpers import numbers, run_python
+from tests.helpers import Watched, numbers, run_python
 
 NAME = "h264_bpyramid"
-
-
-class Watched(io.BytesIO):
-    """A file object that calls `on_read` before each read."""
-
-    def __init__(self, name=NAME):
-        super().__init__(video(name).read_bytes())
-        self.on_read = lambda: None
-
-    def read(self, size=-1):
-        self.on_read()
-        return super().read(size)
 
 
 def test_threads_share_a_reader():
@@ -270,3 +258,29 @@ def test_two_thousand_readers_leave_memory_descriptors_and_threads_flat():
     assert allocated < 2000 * 100
     # The allocator keeps some freed memory.
     assert resident < 32 * 2**20
+
+
+def test_a_fork_while_an_index_is_unpacked_does_not_deadlock_the_child():
+    program = """
+        import os, pickle, signal, sys, threading
+        from pydecode import VideoReader
+        from pydecode.index import stored
+
+        data = pickle.dumps(VideoReader(sys.argv[1]).frame_index)
+        inside, relief, column = threading.Event(), threading.Event(), stored.Unpacked.column
+
+        def slowly(*arguments):
+            if threading.current_thread() is not threading.main_thread():
+                inside.set(), relief.wait()
+            return column(*arguments)
+
+        stored.Unpacked.column = slowly
+        threading.Thread(target=lambda: pickle.loads(data).times).start()
+        inside.wait()
+        if not os.fork():
+            signal.alarm(30)
+            os._exit(len(pickle.loads(data).times))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        relief.set()
+    """
+    assert run_python(program, video(NAME)) == "100\n"

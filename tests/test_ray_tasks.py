@@ -43,7 +43,7 @@ def column(batches, name):
 
 
 def test_pieces_begin_at_keyframes_and_have_the_size_asked_for():
-    table = VideoReader(video("h264_bpyramid")).frame_index._table
+    table = VideoReader(video("h264_bpyramid")).frame_index._inner.table
     for packets, starts in ((1, [0, 24, 48, 72, 96]), (GOP + 1, [0, 48, 96]), (100, [0])):
         assert [p[0] for p in split_at_entry_points(table, np.arange(100), packets)] == starts
     assert len(split_at_entry_points(table, np.arange(0, 100, GOP), 5)) == 1
@@ -52,7 +52,7 @@ def test_pieces_begin_at_keyframes_and_have_the_size_asked_for():
 
 def test_the_number_of_pieces_is_bounded(monkeypatch):
     monkeypatch.setattr(split, "MAX_PIECES", 3)
-    table = VideoReader(video("mjpeg")).frame_index._table
+    table = VideoReader(video("mjpeg")).frame_index._inner.table
     assert [len(p) for p in split_at_entry_points(table, np.arange(100), 1)] == [34, 34, 32]
 
 
@@ -65,7 +65,7 @@ def test_splitting_adds_next_to_no_decoding(name):
         return sum(reader.stats.packets for reader in readers)
 
     frames = np.arange(100)
-    pieces = split_at_entry_points(VideoReader(video(name)).frame_index._table, frames, 1)
+    pieces = split_at_entry_points(VideoReader(video(name)).frame_index._inner.table, frames, 1)
     assert len(pieces) > 1
     # In an open GOP, both sides of a cut need the keyframe and a reference that leads it.
     assert packets(pieces) <= packets([frames]) + 2 * (len(pieces) - 1)

@@ -133,14 +133,14 @@ def test_tolerance_stays_inside_the_span(reader):
     st.floats(0, 5),
 )
 def test_tolerance_never_merges_frames_or_strays(name, times, tolerance):
-    index = VideoReader(video(name)).frame_index
+    index = VideoReader(video(name)).frame_index._inner
     exact, chosen = (frames_at(index, times, within, name) for within in (0, tolerance))
     assert np.array_equal(np.sign(exact[:, None] - exact), np.sign(chosen[:, None] - chosen))
     assert ((chosen == exact) | (abs(index.times[chosen] - times) <= tolerance + 1e-6)).all()
 
 
 def test_tolerance_finds_a_keyframe_for_every_time_that_can_have_one(reader):
-    chosen = Sampling(every=0.8, tolerance=3).frames(reader.frame_index, NAME)
+    chosen = Sampling(every=0.8, tolerance=3).frames(reader.frame_index._inner, NAME)
     assert chosen.tolist() == reader.get_key_indices()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,7 @@ def main() -> int:
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("PYDECODE_CACHE_DIR", str(options.output.resolve() / "cache"))
     if options.worker:
         kit = Kit(options.videos, options.gpu, options.output, options.readers)
         print(json.dumps(run_here(options.worker, kit)))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def integer(name: str, value: Any) -> int:
@@ -58,3 +59,14 @@ def one_of(name: str, value: str, choices: Sequence[str]) -> str:
 def check_output(output: str | None) -> None:
     if output not in (None, "numpy", "torch"):
         raise ValueError(f'output must be "numpy", "torch" or None; not {output!r}')
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also takes tensors on any device, decord's arrays and iterators."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().numpy()
+    elif hasattr(values, "asnumpy"):
+        values = values.asnumpy()
+    elif isinstance(values, Iterable) and not isinstance(values, Sequence | np.ndarray):
+        values = list(values)
+    return np.asarray(values)

@@ -5,13 +5,17 @@ from __future__ import annotations
 import functools
 import math
 import os
+import re
 import sys
+import warnings
 from pathlib import Path
 
 # Four times 8K.
 MAX_PIXELS = 2**27
 # Nearly four days at 60 frames a second.
 MAX_PACKETS = 20_000_000
+
+SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMGT]?)(?:I?B?)")
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
@@ -39,9 +43,24 @@ def _cpu_quota() -> int:
     return math.ceil(limits[0] / limits[1]) if len(limits) == 2 else sys.maxsize
 
 
+def sibling_workers() -> int:
+    """How many DataLoader workers share the machine with this one, itself included."""
+    find_worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    worker = find_worker() if find_worker else None
+    return worker.num_workers if worker else 1
+
+
 def usable_cpus() -> int:
     """The CPUs that this process may use, shared out among DataLoader workers."""
     cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    find_worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
-    worker = find_worker() if find_worker else None
-    return max(min(cpus, _cpu_quota()) // (worker.num_workers if worker else 1), 1)
+    return max(min(cpus, _cpu_quota()) // sibling_workers(), 1)
+
+
+def size_in_variable(name: str) -> int | None:
+    """Bytes, from an environment variable such as "512M"."""
+    if not (text := os.environ.get(name, "").strip()):
+        return None
+    if match := SIZE.fullmatch(text.upper()):
+        return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+    warnings.warn(f"{name}={text!r} is no size such as 500M", stacklevel=2)
+    return None

@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-
-def as_array(values: Any) -> NDArray[Any]:
-    """Also takes tensors on any device, decord's arrays and iterators."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu().numpy()
-    elif hasattr(values, "asnumpy"):
-        values = values.asnumpy()
-    elif isinstance(values, Iterable) and not isinstance(values, Sequence | np.ndarray):
-        values = list(values)
-    return np.asarray(values)
+from pydecode._base.arguments import as_array
 
 
 def is_scalar(index: Any) -> bool:

@@ -1,1 +1,14 @@
 """Where frames are decoded and kept."""
+
+from pydecode._base.registry import LOADERS, Backend
+from pydecode._devices import cpu
+from pydecode.context import CPU, GPU
+
+
+def _load_cuda() -> Backend:
+    from pydecode._devices.cuda import BACKEND
+
+    return BACKEND
+
+
+LOADERS.update({CPU: lambda: cpu.BACKEND, GPU: _load_cuda})

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
+from pydecode._base.layout import check_out
 from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
+from pydecode._base.registry import Backend
 from pydecode._devices.schedule import Staffing, staff_cpu
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._ext.software import SoftwareDecoder
@@ -17,7 +19,9 @@ from pydecode._ext.swscale import SwscaleConverter
 from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
-from pydecode.ndarray import HostArray, _check_out
+from pydecode.ndarray import HostArray
+
+_NOTHING = nullcontext()
 
 
 class HostBatch:
@@ -42,11 +46,11 @@ def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[A
     if torch is not None and isinstance(out, torch.Tensor):
         if out.device.type != "cpu":
             raise ValueError(f"out must be on the CPU, as this reader is, not on {out.device}")
-        _check_out(out, shape, dtype)
+        check_out(out, shape, dtype)
         return np.asarray(out.numpy())
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
-    _check_out(out.__array_interface__, shape, dtype)
+    check_out(out.__array_interface__, shape, dtype)
     return out
 
 
@@ -59,30 +63,33 @@ def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> St
 
 class CpuDevice:
     decoder_name = "cpu"
+    shares_decoders = False
 
-    def __init__(self, stream: Stream, conversion: Conversion, num_threads: int) -> None:
-        self.stream, self.conversion, self.num_threads = stream, conversion, num_threads
+    def __init__(self, number: int, stream: Stream, name: str) -> None:
+        self.stream = stream
 
-    def staff(self, costs: Sequence[int]) -> Staffing:
-        return staff_software(costs, self.stream, self.num_threads)
+    def staff(self, costs: Sequence[int], num_threads: int) -> Staffing:
+        return staff_software(costs, self.stream, num_threads)
 
-    def open_lane(self) -> tuple[Decoder, Converter]:
-        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), SwscaleConverter(self.conversion)
+    def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
+        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), SwscaleConverter
 
-    def reading(self) -> AbstractContextManager[bool]:
-        return nullcontext(True)
+    def reading(self) -> AbstractContextManager[object]:
+        return _NOTHING
 
-    def working(self) -> AbstractContextManager[object]:
-        return nullcontext()
+    working = reading
 
-    def allocate(self, count: int, output: str, out: Any) -> HostBatch:
-        shape, dtype = (count, *self.conversion.shape), self.conversion.dtype
+    def allocate(self, count: int, conversion: Conversion, output: str, out: Any) -> HostBatch:
+        shape, dtype = (count, *conversion.shape), conversion.dtype
         if out is not None:
             return HostBatch(_writable_view(out, shape, dtype), output, out)
         # The system would promise the memory, and kill the process once it was used.
-        if count * self.conversion.frame_bytes > memory_limit():
+        if count * conversion.frame_bytes > memory_limit():
             raise MemoryError
         return HostBatch(empty_for(output, shape, dtype), output, None)
 
-    def close(self) -> None:
-        pass
+    def holdings(self, has_lanes: bool) -> tuple[()]:
+        return ()
+
+
+BACKEND = Backend(lambda number: True, lambda number, values: values.view(HostArray), CpuDevice)

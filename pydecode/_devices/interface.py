@@ -1,14 +1,16 @@
-"""What the engine and the reader need from the place where frames are decoded and kept."""
+"""What the core needs from the place where frames are decoded and kept."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from pydecode._base.resting import Holding, Resting
     from pydecode._devices.schedule import Staffing
     from pydecode._ext.seams import Converter, Decoder
+    from pydecode.format import Conversion
 
 
 class Batch(Protocol):
@@ -29,28 +31,30 @@ class Batch(Protocol):
 
 
 class Device(Protocol):
-    """Made for one reader. Used by one read at a time, but from all of that read's lanes."""
+    """Made for one video. Used by one read at a time, but from all of that read's lanes."""
 
     @property
     def decoder_name(self) -> str:
         """What `stats.decoder` reports."""
 
-    def staff(self, costs: Sequence[int]) -> Staffing:
+    @property
+    def shares_decoders(self) -> bool:
+        """Whether a closed decoder goes back to a pool, so that keeping it gains nothing."""
+
+    def staff(self, costs: Sequence[int], num_threads: int) -> Staffing:
         """Decide how to execute independent runs of these numbers of packets."""
 
-    def open_lane(self) -> tuple[Decoder, Converter]: ...
+    def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
+        """A decoder, and what makes converters for its pictures."""
 
-    def reading(self) -> AbstractContextManager[bool]:
-        """Entered around a read. It tells whether the first lane's decoder is where it was left.
-
-        The other lanes must be restarted in any case.
-        """
+    def reading(self) -> AbstractContextManager[object]:
+        """Entered around a read, by the caller's thread. It includes `working`."""
 
     def working(self) -> AbstractContextManager[object]:
         """Entered by each thread around its use of a lane. On exit, its writes are complete."""
 
-    def allocate(self, count: int, output: str, out: Any) -> Batch:
+    def allocate(self, count: int, conversion: Conversion, output: str, out: Any) -> Batch:
         """Room for `count` frames, for the named bridge; or the caller's `out`, once checked."""
 
-    def close(self) -> None:
-        """Called after the lanes are closed. The device may be used again afterwards."""
+    def holdings(self, has_lanes: bool) -> Iterable[tuple[Resting, Holding]]:
+        """What the video keeps between reads in the device's own memory, and the pool for that."""

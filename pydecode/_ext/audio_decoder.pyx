@@ -10,7 +10,7 @@ from pydecode._ext.demux cimport Demuxer
 from pydecode._ext.packets cimport PacketReader
 from pydecode._ext.report cimport Complaints, check, enter, explain, leave, watch_decoder
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError
 
 
 cdef enum:

@@ -11,7 +11,7 @@ from pydecode._ext.report cimport check, enter, leave
 from pydecode._ext.rows cimport RowReader
 from pydecode._ext.storage cimport Storage
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import changed_error
 
 
 cdef packed struct Row:
@@ -76,7 +76,7 @@ cdef class AudioPackets(PacketReader):
         self.next_row = -1
         self.demuxer = open_audio(self.storage, self.halt, self.stream_index, self.max_pixels)
         if self.demuxer is None:
-            raise MediaError("its audio stream is gone: the file has changed")
+            raise changed_error("its audio stream is gone")
         self.next_row = 0
         return True
 

@@ -8,7 +8,8 @@ from libc.stdlib cimport calloc, free
 
 from pydecode._ext.report cimport check, enter, leave, watch_demuxer
 
-from pydecode._ext.report import MediaError
+from pydecode._base.containers import container_named
+from pydecode.errors import Kind, MediaError
 
 
 cdef enum:
@@ -167,10 +168,9 @@ cdef class Demuxer:
             self.probe_streams(max_pixels)
             found = self.find_video(wanted)
         if found < 0:
-            raise MediaError(
-                f"cannot find video stream with wanted index: {-1 if wanted is None else wanted}"
-                f" (the file has {self.context.nb_streams} stream(s))"
-            )
+            which = "streams" if wanted is None else f"stream {wanted}"
+            cause = f"cannot find video {which} among its {self.context.nb_streams} stream(s)"
+            raise MediaError(cause, Kind.NO_STREAM)
         self.select(found)
 
     def select(self, int index):
@@ -180,7 +180,7 @@ cdef class Demuxer:
         self.stream_index = index
         if (
             self.context.streams[index].codecpar.codec_id == av.AV_CODEC_ID_H264
-            and self.context.iformat.name.startswith(b"mov,")
+            and container_named(self.context.iformat.name.decode()).has_sample_table
         ):
             # FFmpeg's parser would only read the headers again, for a third of a scan's time.
             self.context.flags |= av.AVFMT_FLAG_NOPARSE | av.AVFMT_FLAG_NOFILLIN

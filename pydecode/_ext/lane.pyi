@@ -1,9 +1,10 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import IntFlag
 
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._read.plan import Run
+from pydecode.format import Conversion
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import Table
 
@@ -18,7 +19,7 @@ class Lane:
         self,
         packets: PacketReader,
         decoder: Decoder,
-        converter: Converter,
+        make_converter: Callable[[Conversion], Converter],
         states: tuple[DecoderState, ...],
     ) -> None: ...
     @property
@@ -39,6 +40,10 @@ class Lane:
     def seeks(self) -> int: ...
     @property
     def missing(self) -> list[int]: ...
+    @property
+    def held_bytes(self) -> int: ...
     def close(self) -> None: ...
     def restart(self, table: Table, row: int, threads: int, careful: bool) -> None: ...
-    def run(self, run: Run, targets: Mapping[int, int], feeds_on: bool) -> int: ...
+    def run(
+        self, run: Run, conversion: Conversion, targets: Mapping[int, int], feeds_on: bool
+    ) -> int: ...

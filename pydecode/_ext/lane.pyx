@@ -25,6 +25,8 @@ cdef enum:
     RUNNING = 100
     # No decoder holds a picture back for this many packets.
     MAX_FEED_ON = 128
+    # A demuxer's buffers, and the like.
+    LANE_BYTES = 1 << 17
 
 
 cdef struct Wanted:
@@ -65,6 +67,8 @@ cdef class Lane:
     cdef readonly PacketReader packets
     cdef readonly Decoder decoder
     cdef Converter converter
+    # What `converter` was made for.
+    cdef object make_converter, conversion
     cdef object table
     cdef tuple states
     cdef pid_t owner
@@ -86,10 +90,9 @@ cdef class Lane:
     cdef readonly list missing
 
     def __cinit__(
-        self, PacketReader packets not None, Decoder decoder not None,
-        Converter converter not None, tuple states,
+        self, PacketReader packets not None, Decoder decoder not None, make_converter, tuple states
     ):
-        self.packets, self.decoder, self.converter = packets, decoder, converter
+        self.packets, self.decoder, self.make_converter = packets, decoder, make_converter
         self.states, self.owner = states, getpid()
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
@@ -102,6 +105,12 @@ cdef class Lane:
         if self.owner == getpid():
             av.av_frame_free(&self.picture)
             av.av_frame_free(&self.held)
+
+    @property
+    def held_bytes(self):
+        """An estimate of the host's memory that the lane keeps."""
+        size = LANE_BYTES + self.packet.size + self.decoder.held_bytes
+        return size if self.converter is None else size + self.converter.held_bytes
 
     def close(self):
         av.av_frame_unref(self.picture)
@@ -124,12 +133,14 @@ cdef class Lane:
         self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
-    def run(self, run, targets, bint feeds_on):
+    def run(self, run, conversion, targets, bint feeds_on):
         """Go on from `next_row`, writing the run's frames to the addresses in `targets`.
 
         If a frame is still inside the decoder after the run's last row, it is drained out; with
         `feeds_on` later packets push it out instead.
         """
+        if conversion is not self.conversion and conversion != self.conversion:
+            self.converter, self.conversion = self.make_converter(conversion), conversion
         cdef bytes needed = run.needed, omitted = run.omitted.ljust(len(needed), b"\0")
         frames = run.frames
         cdef Job job = Job(

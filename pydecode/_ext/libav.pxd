@@ -122,6 +122,7 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
 
 
 cdef extern from "<libavutil/imgutils.h>" nogil:
+    int av_image_get_buffer_size(int, int, int, int)
     int av_image_get_linesize(int, int, int)
 
 

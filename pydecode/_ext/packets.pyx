@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from pydecode._ext.demux cimport fingerprint
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError, changed_error
 
 
 cdef enum:
@@ -65,9 +65,7 @@ cdef class PacketReader:
             if self.halt.stopped:
                 return 0
             with gil:
-                raise MediaError(
-                    f"packet {row} is not where the index has it: the file has changed"
-                )
+                raise changed_error(f"packet {row} is not where the index has it")
         # Whatever side data matters reaches the decoder from the index, on both paths alike.
         av.av_packet_free_side_data(packet)
         packet.pts = row
@@ -183,7 +181,7 @@ cdef class PacketReader:
         except MediaError as error:
             if self.halt.stopped:
                 raise  # The storage failed, which says nothing of the file.
-            raise MediaError(f"the file has changed since it was indexed: {error}") from None
+            raise changed_error(str(error)) from None
         self.demuxer = demuxer
         self.next_row = 0
         return True

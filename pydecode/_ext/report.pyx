@@ -8,6 +8,8 @@ from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_
 
 from pydecode._ext cimport libav as av
 
+from pydecode.errors import MediaError
+
 
 cdef extern from "<stdio.h>" nogil:
     int vsnprintf(char*, size_t, const char*, av.va_list)
@@ -30,10 +32,6 @@ cdef int printed_level = av.AV_LOG_QUIET
 # Gets the messages that are not ours.
 cdef log_callback foreign_log = av.av_log_default_callback
 cdef int log_losses = 0
-
-
-class MediaError(Exception):
-    """A file could not be read. The text is the cause alone; callers add the file's name."""
 
 
 def ffmpeg_version():

@@ -2,7 +2,7 @@
 
 from libc.errno cimport ENOMEM
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError
 
 
 cdef enum:

@@ -10,6 +10,7 @@ cdef struct Input:
     int color_range
 
 
+cdef size_t picture_bytes(const av.AVFrame* picture) noexcept nogil
 cdef int shape_frame(av.AVFrame* frame, int width, int height, int pixel_format) except -1 nogil
 
 

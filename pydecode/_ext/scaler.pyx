@@ -6,7 +6,7 @@ from libc.string cimport memcmp
 
 from pydecode._ext.report cimport enter, leave
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError
 
 
 cdef extern from "platform.h" nogil:
@@ -38,6 +38,12 @@ cdef void end_setup() noexcept with gil:
     if not setups and usual_flags:
         av.av_force_cpu_flags(usual_flags)
         usual_flags = 0
+
+
+cdef size_t picture_bytes(const av.AVFrame* picture) noexcept nogil:
+    if picture.width <= 0:
+        return 0
+    return max(av.av_image_get_buffer_size(picture.format, picture.width, picture.height, 64), 0)
 
 
 cdef int shape_frame(av.AVFrame* frame, int width, int height, int pixel_format) except -1 nogil:

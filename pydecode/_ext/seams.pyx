@@ -1,8 +1,18 @@
-"""The two interfaces that a device implements. Lanes know nothing else of it."""
+"""What a lane knows of a device."""
 
 
 cdef class Decoder:
     """Turns packets into pictures. A picture's `pts` is the tag of the packet that held it."""
+
+    @property
+    def threads(self):
+        """How many it decodes on now. From two on, they are its own."""
+        return 0
+
+    @property
+    def held_bytes(self):
+        """An estimate of the host's memory that it keeps."""
+        return 0
 
     def restart(self, state, int threads, bint careful):
         """Forget everything, and expect an entry point at which `state` is in force."""
@@ -40,6 +50,10 @@ cdef class Decoder:
 
 cdef class Converter:
     """Turns a picture into one frame of the output."""
+
+    @property
+    def held_bytes(self):
+        return 0
 
     cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
         raise NotImplementedError

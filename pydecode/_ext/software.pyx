@@ -14,9 +14,10 @@ from pydecode._ext.coverage cimport Coverage
 from pydecode._ext.report cimport (
     Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
 )
+from pydecode._ext.scaler cimport picture_bytes
 from pydecode._ext.seams cimport Decoder, Status
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import Kind, MediaError
 
 
 cdef enum:
@@ -26,6 +27,11 @@ cdef enum:
     FILM_GRAIN_MESSAGE = 19
     # Turns an error into a debugging message.
     SILENCING_OFFSET = 32
+    MAX_BUFFERS = 96
+    # For a decoder that does not ask us for its buffers: AV1's slots, and those in flight.
+    USUAL_BUFFERS = 12
+    # What each thread's context takes, whatever the pictures' size.
+    CONTEXT_BYTES = 5 << 18
 
 
 # A context's `opaque`.
@@ -35,6 +41,22 @@ cdef struct Watch:
     bint starved
     # A Coverage, or NULL.
     void* coverage
+    # The buffers in the decoder's pool, which never shrinks; and the largest picture's bytes.
+    void* buffers[MAX_BUFFERS]
+    int buffer_count
+    size_t picture_bytes
+
+
+cdef void note_buffer(Watch* watch, const av.AVFrame* picture) noexcept nogil:
+    """FFmpeg's threads take turns to allocate."""
+    cdef int i
+    for i in range(watch.buffer_count):
+        if watch.buffers[i] == picture.data[0]:
+            return
+    if watch.buffer_count < MAX_BUFFERS:
+        watch.buffers[watch.buffer_count] = picture.data[0]
+        watch.buffer_count += 1
+    watch.picture_bytes = max(watch.picture_bytes, picture_bytes(picture))
 
 
 cdef int allocate_picture(
@@ -46,6 +68,8 @@ cdef int allocate_picture(
         code >= 0 and watch.coverage != NULL and not (<Coverage>watch.coverage).mark(picture)
     ):
         watch.starved = True
+    elif code >= 0:
+        note_buffer(watch, picture)
     return code
 
 
@@ -87,7 +111,7 @@ cdef class SoftwareDecoder(Decoder):
     cdef const av.AVCodec* codec
     cdef av.AVCodecContext* context
     cdef pid_t owner
-    cdef int threads
+    cdef int asked_threads
     cdef bint blanks_messages
     cdef int length_bytes
     cdef bint careful
@@ -110,8 +134,7 @@ cdef class SoftwareDecoder(Decoder):
         # FFmpeg's own AV1 decoder only drives hardware.
         if not self.codec or <bytes>self.codec.name == b"av1":
             raise MediaError(
-                f"this FFmpeg has no decoder for the codec {setup.codec.name!r}"
-                " (cannot find video stream with wanted index: -1)"
+                f"this FFmpeg has no decoder for the codec {setup.codec.name!r}", Kind.NO_DECODER
             )
         # dav1d looks at no slot but those that a header names. Other decoders are untried.
         self.takes_parts = <bytes>self.codec.name == b"libdav1d"
@@ -125,6 +148,19 @@ cdef class SoftwareDecoder(Decoder):
     def close(self):
         self.release()
 
+    @property
+    def threads(self):
+        return self.context.thread_count if self.context else 0
+
+    @property
+    def held_bytes(self):
+        if not self.context:
+            return 0
+        cdef size_t threads = max(self.context.thread_count, 1)
+        cdef size_t buffers = self.watch.buffer_count or USUAL_BUFFERS + 2 * threads
+        # Motion vectors and the like come with each picture, and each thread has tables.
+        return self.watch.picture_bytes * (3 * buffers + 2 * threads) // 2 + threads * CONTEXT_BYTES
+
     cdef void release(self) noexcept:
         # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
         if self.context and self.owner == getpid():
@@ -132,6 +168,7 @@ cdef class SoftwareDecoder(Decoder):
                 av.avcodec_free_context(&self.context)
                 self.has_gaps(INT64_MAX)
         self.context = NULL
+        self.watch.buffer_count = self.watch.picture_bytes = 0
 
     cdef int open(self, state, int threads, bint strict) except? -1:
         """Return FFmpeg's code."""
@@ -142,7 +179,7 @@ cdef class SoftwareDecoder(Decoder):
         cdef av.AVCodecContext* context = av.avcodec_alloc_context3(self.codec)
         if not context:
             raise MemoryError
-        self.context, self.owner, self.threads = context, getpid(), 0
+        self.context, self.owner, self.asked_threads = context, getpid(), 0
         if extradata:
             context.extradata = <uint8_t*>av.av_mallocz(
                 len(extradata) + av.AV_INPUT_BUFFER_PADDING_SIZE
@@ -183,15 +220,18 @@ cdef class SoftwareDecoder(Decoder):
         with nogil:
             enter()
             code = leave(av.avcodec_open2(context, self.codec, NULL))
+        if code < 0 and threads > 1:
+            # The system may have no thread to spare. Decoders report that in any way they like.
+            code = self.open(state, 1, strict)
         if code == av.AVERROR(ENOMEM):
             raise MemoryError("FFmpeg could not allocate a decoder")
         if code >= 0:
-            self.threads = threads
+            self.asked_threads = threads
         return code
 
     def restart(self, state, int threads, bint careful):
         cdef bint hevc = self.codec.id == av.AV_CODEC_ID_HEVC
-        cdef bint fits = self.context != NULL and threads == self.threads
+        cdef bint fits = self.context != NULL and threads == self.asked_threads
         if fits and self.setup.reusable and not careful:
             with nogil:
                 enter()
@@ -201,7 +241,7 @@ cdef class SoftwareDecoder(Decoder):
         # The HEVC decoder reports damage only when strict; it then also refuses odd extradata.
         elif not hevc or self.open(state, threads, True) < 0:
             check(self.open(state, threads, False), &self.watch.complaints)
-        self.rejects_promptly, self.careful = threads == 1, careful
+        self.rejects_promptly, self.careful = self.context.thread_count == 1, careful
         self.watch.starved, self.log_losses_seen = False, times_log_was_lost()
         self.blanks_messages = hevc and careful
         self.length_bytes = configured_length_bytes(
@@ -259,6 +299,8 @@ cdef class SoftwareDecoder(Decoder):
             self.log_losses_seen = times_log_was_lost()
             code = av.AVERROR_INVALIDDATA
         if code >= 0:
+            if picture != NULL and not self.watch.buffer_count:
+                self.watch.picture_bytes = max(self.watch.picture_bytes, picture_bytes(picture))
             return Status.DONE
         if code == av.AVERROR(EAGAIN):
             return Status.NEEDS_PACKET

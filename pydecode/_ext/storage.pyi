@@ -1,9 +1,18 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+
+from pydecode._ext.halt import Halt
 
 class Storage:
     @property
     def size(self) -> int: ...
     def read(self, offset: int, count: int) -> bytes: ...
+    def expecting(
+        self, ranges: Iterable[tuple[int, int]], lanes: int = 1, halt: Halt | None = None
+    ) -> AbstractContextManager[None]: ...
+    @property
+    def spare_bytes(self) -> int: ...
+    def drop_spare_bytes(self) -> None: ...
     def close(self) -> None: ...
 
 class FileStorage(Storage):

@@ -1,12 +1,15 @@
 """A video's bytes. Reads name their offset, so threads and forked children share no position."""
 
 import os
+from contextlib import nullcontext
 
 from libc.errno cimport EINTR, errno
 from libc.string cimport memcpy
 from posix.unistd cimport close, pread
 
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError, changed_error, kind_of_code
+
+NOTHING = nullcontext()
 
 
 cdef class Storage:
@@ -23,7 +26,7 @@ cdef class Storage:
             return count
         # Taken for the end, this would give an index that lacks frames.
         with gil:
-            halt.stop(MediaError("the file has changed since it was opened: it is shorter"))
+            halt.stop(changed_error("it is shorter than when it was opened"))
         return -1
 
     cdef int64_t fetch(
@@ -42,6 +45,21 @@ cdef class Storage:
         finally:
             halt.disarm()
         return target[:count]
+
+    def expecting(self, ranges, int lanes=1, halt=None):
+        """Announce the ranges that `lanes` threads are about to read, in about that order.
+
+        Only a remote storage iterates over them. Reading other bytes is allowed, but slower.
+        """
+        return NOTHING
+
+    @property
+    def spare_bytes(self):
+        """What it keeps in memory, and could fetch again."""
+        return 0
+
+    def drop_spare_bytes(self):
+        pass
 
     def close(self):
         pass
@@ -79,7 +97,7 @@ cdef class FileStorage(Storage):
                 break
             elif cause != EINTR:
                 with gil:
-                    halt.stop(MediaError(os.strerror(cause)))
+                    halt.stop(MediaError(os.strerror(cause), kind_of_code(cause)))
                 return -1
         return done
 

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.samples cimport Packing, pack_samples
-from pydecode._ext.scaler cimport Scaler, shape_frame
+from pydecode._ext.scaler cimport Scaler, picture_bytes, shape_frame
 from pydecode._ext.seams cimport Converter
 from pydecode._ext.turn cimport Turn, can_turn, turn_picture
 
@@ -14,6 +14,7 @@ cdef enum:
     # swscale's vector code works on this many pixels at a time. On rows of any other width it
     # writes past their end, or leaves their last pixels out.
     VECTOR_PIXELS = 16
+    SCALER_BYTES = 1 << 18
 
 FILTERS = {
     "nearest": av.SWS_POINT, "bilinear": av.SWS_BILINEAR, "bicubic": av.SWS_BICUBIC,
@@ -76,6 +77,11 @@ cdef class SwscaleConverter(Converter):
         av.av_frame_free(&self.turned)
         av.av_frame_free(&self.resized)
         av.av_frame_free(&self.view)
+
+    @property
+    def held_bytes(self):
+        size = picture_bytes(self.unpacked) + picture_bytes(self.turned)
+        return size + picture_bytes(self.resized) + SCALER_BYTES + len(self.table_owner or b"")
 
     cdef const av.AVFrame* upright(self, const av.AVFrame* picture, bint deep) except NULL nogil:
         if not (self.turn.transpose or self.turn.mirror_x or self.turn.mirror_y):

@@ -2,55 +2,68 @@
 
 from __future__ import annotations
 
-import os
 import threading
-import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
 
+from pydecode._base import forks
+from pydecode._base.resting import Holding, Resting
 from pydecode._ext.halt import Halt
+from pydecode._read.errand import this_thread
 from pydecode.errors import ClosedError, PydecodeError
 from pydecode.source.opening import Source
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_guarded: weakref.WeakSet[Guarded] = weakref.WeakSet()
-
-
-def _after_fork() -> None:
-    for one in list(_guarded):
-        # A thread that was in the middle of a read stayed in the parent.
-        one.lock, one.is_reading = threading.RLock(), False
-        one._forget_decoders()
-
-
-os.register_at_fork(after_in_child=_after_fork)
-
 
 class Guarded(ABC):
     """Owns a source, which it reads in one thread at a time. `halt` stops such a read."""
 
-    def __init__(self, source: Source, halt: Halt) -> None:
+    def __init__(self, source: Source) -> None:
         # None once closed.
         self.source: Source | None = source
-        self.name, self.storage, self.halt = source.name, source.storage, halt
+        self.name, self.storage, self.halt = source.name, source.storage, Halt()
         self.lock, self.is_reading = threading.RLock(), False
-        _guarded.add(self)
+        forks.watch(self)
 
     @abstractmethod
     def _release(self) -> None:
-        """Free what reads the storage. No read is under way. It may be called again."""
+        """Free what is kept between reads. None is under way, and more may follow."""
 
     @abstractmethod
     def _forget_decoders(self) -> None:
         """In a forked child, let go of what the parent's threads may have been using."""
 
+    @abstractmethod
+    def _holdings(self) -> Iterable[tuple[Resting, Holding]]:
+        """What is kept between reads, for each pool that bounds it."""
+
+    def after_fork(self) -> None:
+        self.lock, self.is_reading = threading.RLock(), False
+        self._forget_decoders()
+
+    def rest(self) -> None:
+        """Tell the pools what is kept. They may take that away, at once or later."""
+        with self.lock:
+            for pool, holding in self._holdings():
+                pool.put(self, holding)
+
+    def surrender(self) -> None:
+        if self.lock.acquire(blocking=False):
+            try:
+                if not self.is_reading:
+                    self._release()
+                    self.storage.drop_spare_bytes()
+                    self.rest()
+            finally:
+                self.lock.release()
+
     def _closed(self) -> ClosedError:
         return ClosedError(f"the reader of {self.name} is closed")
 
-    def _open_source(self) -> Source:
+    def open_source(self) -> Source:
         if (source := self.source) is None:
             raise self._closed()
         return source
@@ -63,6 +76,7 @@ class Guarded(ABC):
             if not self.is_reading:
                 self._release()
                 self.storage.close()
+                self.rest()
 
     def _in_turn(
         self, read: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -71,14 +85,18 @@ class Guarded(ABC):
         with self.lock:
             if self.is_reading:
                 raise PydecodeError(f"the reader of {self.name} was used from inside its own read")
+            follow = this_thread.follow
             try:
                 self.is_reading = True
                 self.halt.arm()
                 if self.source is None:
                     raise self._closed()
+                if follow:
+                    follow(self.halt)
                 return read(*args, **kwargs)
             finally:
                 self.is_reading = False
+                if follow:
+                    follow(None)
                 self.halt.disarm()
-                if self.source is None:
-                    self.close()
+                self.close() if self.source is None else self.rest()

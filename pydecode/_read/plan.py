@@ -11,7 +11,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pydecode.index import slots
 from pydecode.index.table import LOST, UNBOUNDED, Table
@@ -170,13 +169,6 @@ def floor_after(table: Table, run: Run) -> int:
         return run.frames[-1]
     skipped = table.frame[run.start : run.stop][np.frombuffer(run.needed, np.uint8) == 0]
     return max(run.frames[-1], int(skipped.max()) + 1)
-
-
-def frame_costs(table: Table) -> NDArray[np.int64]:
-    """Per frame, about how many packets it takes alone. A lost frame costs more than any."""
-    kept = np.append(0, np.cumsum(table.lifetime == UNBOUNDED))
-    entry = table.entry[table.row]
-    return np.where(entry == LOST, len(kept), kept[table.row] - kept[entry] + 1)
 
 
 class Pace(NamedTuple):

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, lenient_integer, natural_number
+from pydecode._base.lazy import lazy
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
+from pydecode._decord.wording import reword_audio_open
 from pydecode.audio.track import Samples, open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
+from pydecode.index.frame_index import inner_index
 from pydecode.ndarray import HostArray
 from pydecode.source.opening import Uri, open_source, reusable
 from pydecode.video import VideoReader
@@ -26,16 +27,6 @@ MAX_SAMPLE_RATE = 2**22
 COARSEST_TICK = 0.001
 
 _CPU = cpu(0)
-
-
-@contextmanager
-def _in_decords_words() -> Iterator[None]:
-    try:
-        yield
-    except OpenError as error:
-        # Callers match decord's wording.
-        error.args = (f"{error} (ERROR opening it for audio)",)
-        raise
 
 
 class AudioReader:
@@ -71,9 +62,12 @@ class AudioReader:
         check_output(output)
         if stream_index is not None:
             stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
-        with _in_decords_words():
+        try:
             source = open_source(uri, lazy, storage_options)
             self._track = open_track(source, sample_rate, bool(mono), stream_index)
+        except OpenError as error:
+            reword_audio_open(error)
+            raise
         self.__output = output
         # The track's sample that is this reader's sample 0. Negative where silence comes first.
         self.__origin = 0
@@ -104,7 +98,7 @@ class AudioReader:
         """Seconds."""
         return self.shape[1] / self._track.rate
 
-    @cached_property
+    @lazy
     def _array(self) -> Samples:
         return self._track.read(self.__origin, self._track.length)
 
@@ -112,7 +106,6 @@ class AudioReader:
         return bridge.hand_over(samples.view(HostArray), self.__output or bridge.current_bridge())
 
     def _read(self, start: int, stop: int) -> Any:
-        """Like a slice, but with silence beyond the ends."""
         return self.__hand_over(self._track.read(self.__origin + start, self.__origin + stop))
 
     def __getitem__(self, idx: Any) -> Any:
@@ -143,10 +136,6 @@ class AudioReader:
         self.__origin = 0 if together else round(lead * self._track.rate)
         vars(self).pop("_array", None)
 
-    def _align_with(self, video: VideoReader) -> None:
-        """Make sample 0 the one heard as the first frame appears, cutting or adding silence."""
-        self._start_at(video.frame_index._stream.start_time)
-
     def add_padding(self) -> int:
         """Put silence before a track that starts after time 0. Return how many samples it is."""
         if self._track.timeline.start_time > 0 and not self.__origin:
@@ -161,6 +150,16 @@ class AudioReader:
             f" {track.channels} channel(s) at {track.rate} Hz, {self.duration():.3f} s",
             file=sys.stderr,
         )
+
+
+def align(audio: AudioReader, video: VideoReader) -> None:
+    """Make sample 0 the one heard as the first frame appears, cutting or adding silence."""
+    audio._start_at(video.metadata.start_time)
+
+
+def read_padded(audio: AudioReader, start: int, stop: int) -> Any:
+    """Like a slice, but with silence beyond the ends."""
+    return audio._read(start, stop)
 
 
 class AVReader:
@@ -196,7 +195,7 @@ class AVReader:
         except BaseException:
             self.__audio_reader.close()
             raise
-        self.__audio_reader._align_with(self.__video_reader)
+        align(self.__audio_reader, self.__video_reader)
         self.sample_rate = self.__audio_reader.sample_rate
 
     def __enter__(self) -> Self:
@@ -216,8 +215,8 @@ class AVReader:
         return (self[i] for i in range(len(self)))
 
     def __sound_of(self, frame: int) -> Any:
-        index = self.__video_reader.frame_index
-        stream, clock = index._stream, index._clock
+        index = inner_index(self.__video_reader.frame_index)
+        stream, clock = index.stream, index.clock
         # Up to the next frame's start, so that neighbours' samples neither overlap nor leave gaps.
         start = int(clock.start[frame])
         is_last = frame == len(index) - 1

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from pydecode._base.containers import Container
+from pydecode._base.lazy import lazy
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
 # Recorders' timestamps jitter, and following every wobble would add clicks.
@@ -31,16 +32,12 @@ NOWHERE = -(2**60)
 class AudioHeader:
     """What the container says of the stream."""
 
-    container: str
+    container: Container
     codec: str
     time_base: tuple[int, int]
     # Ticks.
     duration: int
     clock_may_jump: bool
-
-    @property
-    def is_mp4(self) -> bool:
-        return self.container.startswith("mov,")
 
     @property
     def tick_seconds(self) -> float:
@@ -58,7 +55,7 @@ class Timeline:
     # When sample 0 is heard, in seconds on the clock that all the file's streams share.
     start_time: float
 
-    @cached_property
+    @lazy
     def _bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         starts = np.where(self.starts == NOWHERE, -NOWHERE, self.starts)
         earliest_from = np.minimum.accumulate(starts[::-1])[::-1].copy()
@@ -145,13 +142,13 @@ def build_timeline(
     nominal = np.cumsum(advances) - advances
 
     stamps = np.where((rows["pts"] == NO_TIME) | (counts == 0), np.nan, rows["pts"] * tick)
-    if header.container.startswith("matroska") and len(rows) > 1 and rows["pts"][0] == 0:
-        # The demuxer puts 0 for a negative time; the next packet then seems to come too soon.
+    if header.container.hides_negative_times and len(rows) > 1 and rows["pts"][0] == 0:
+        # If the time was negative, the next packet seems to come too soon.
         stamps[0] = np.nan if stamps[1] < counts[0] - 2 * tick else stamps[0]
     timed = np.flatnonzero(~np.isnan(stamps))
     origin = float(stamps[timed[0]] - nominal[timed[0]]) if len(timed) else 0.0
     skip = int(rows["skip"][: first + 1].max())
-    if header.is_mp4 and skip and -MAX_SAMPLES < origin < 0:
+    if header.container.has_edits and skip and -MAX_SAMPLES < origin < 0:
         skip = round(-origin)  # The demuxer counts in ticks, which need not be samples.
     skip = max(skip or delay, int(nominal[first_kept]))
 
@@ -163,7 +160,7 @@ def build_timeline(
         starts += _follow_clock(drift, after_cut, rate, float(counts[kept].mean()), header)
 
     heard = counts - rows["padding"]
-    if header.is_mp4:
+    if header.container.has_edits:
         # Only newer FFmpegs mark what lies beyond the track's end, or beyond its edit's.
         last = rows[last_kept]
         for ticks in int(last["duration"]), header.duration - int(last["pts"]):

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._base.containers import container_named
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS, memory_limit
+from pydecode._base.resting import Holding, Resting
 from pydecode._ext.audio_decoder import AudioDecoder
 from pydecode._ext.audio_packets import ROW_FIELDS, AudioPackets, AudioScanner, open_audio
 from pydecode._ext.audio_resample import resample
-from pydecode._ext.halt import Halt
-from pydecode._ext.report import MediaError
+from pydecode._read import pool
 from pydecode._read.guard import Guarded
 from pydecode.audio.timeline import AudioHeader, build_timeline
-from pydecode.errors import DecodeError, NoAudioError, open_error
+from pydecode.errors import MediaError, NoAudioError, open_error, read_error
 from pydecode.index.table import Places
 from pydecode.source.opening import Source
-from pydecode.source.remote.storage import expecting
 
 Samples = NDArray[np.float32]
 
@@ -46,7 +47,7 @@ REJECTED = -1
 
 
 def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
-    lie_whole = header.is_mp4 or header.container == "wav"
+    lie_whole = header.container.audio_lies_whole
     return Places(
         position=rows["position"].copy(),
         seek_time=rows["pts"].copy(),
@@ -84,18 +85,19 @@ class Track(Guarded):
     """
 
     def __init__(self, source: Source, sample_rate: int, mono: bool, wanted: int | None) -> None:
-        super().__init__(source, Halt())
+        super().__init__(source)
         self.mono = mono
         self.halt.arm()
         self.packets: AudioPackets | None = None
         demuxer = open_audio(self.storage, self.halt, -1 if wanted is None else wanted, MAX_PIXELS)
         if demuxer is None:
             which = "" if wanted is None else f" with index {wanted}"
-            raise open_error(self.name, f"Can't find audio stream{which}", NoAudioError)
+            raise open_error(self.name, f"it has no audio stream{which}", NoAudioError)
         self.decoder = AudioDecoder(demuxer, mono)
         scanner = AudioScanner(demuxer)
         rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), np.dtype(ROW_FIELDS))
-        self.header = AudioHeader(**scanner.describe())
+        stated = scanner.describe()
+        self.header = AudioHeader(container_named(stated.pop("container")), **stated)
         self.places, self.stream_index = _places(rows, self.header), demuxer.stream_index
         counts = self._count_samples(rows)
         self.channels, self.source_rate = self.decoder.channels, self.decoder.sample_rate
@@ -106,9 +108,10 @@ class Track(Guarded):
         self.length = -(-self.timeline.length * self.rate // self.source_rate)
         # The latest short read: its first sample, and its samples.
         self.window: tuple[int, Samples] = 0, self._silence(0)
+        self.rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        source = self._open_source()
+        source = self.open_source()
         return _reopen, (source, self.rate, self.mono, source.digest(), self.stream_index)
 
     def _release(self) -> None:
@@ -116,6 +119,9 @@ class Track(Guarded):
 
     def _forget_decoders(self) -> None:
         self.packets = None
+
+    def _holdings(self) -> Iterator[tuple[Resting, Holding]]:
+        yield pool.host, Holding(self.window[1].nbytes + self.storage.spare_bytes)
 
     def _decode(self, rows: range, start: int = 0, out: Samples | None = None) -> NDArray[Any]:
         """Return each row's samples, or REJECTED. `out` begins at sample `start`."""
@@ -239,7 +245,7 @@ class Track(Guarded):
         if first >= last:
             return self._silence(max(stop - start, 0))
         # No ranges are planned, but a wait for a server must end when the reader closes.
-        with expecting(self.storage, (), halt=self.halt):
+        with self.storage.expecting((), halt=self.halt):
             samples = self._read_inside(first, last)
         if (first, last) == (start, stop):
             return samples
@@ -252,7 +258,7 @@ class Track(Guarded):
         try:
             return self._in_turn(self._read_padded, start, stop)
         except MediaError as error:
-            raise DecodeError(f"Error reading {self.name}: {error}") from None
+            raise read_error(self.name, error) from None
 
     def pick(self, positions: NDArray[np.int64]) -> Samples:
         """Read samples in any order. Long stretches between them are not decoded."""

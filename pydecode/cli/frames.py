@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pydecode._read.core import ON_ERROR
+from pydecode._read.filling import ON_ERROR
 from pydecode.cli import options, selection
-from pydecode.cli.reading import open_video, read_frames, warn_of_substitutes
+from pydecode.cli.reading import file_name, open_video, prepare, read_frames, warn_of_substitutes
 from pydecode.cli.terminal import DONE, UsageError, counted, say
 from pydecode.cli.writing import IMAGE_SUFFIXES, new_file, refuse_existing, write_image
 from pydecode.metadata import Metadata
@@ -78,8 +78,8 @@ def run(arguments: Namespace) -> int:
     if not selection.is_given(arguments):
         raise UsageError("say which frames: --numbers, --at, --every, --fps, --count or --start")
     chosen, is_one_file = selection.Selection(arguments), _is_one_file(arguments)
-    with open_video(arguments.video, arguments) as video:
-        numbers, stem = chosen.frames(video.index, video.source.name), video.file_name.stem
+    with open_video(arguments.video, arguments.index, arguments.stream) as video:
+        numbers, stem = chosen.frames(video.index, video.name), file_name(video).stem
         output = arguments.output or Path(f"{stem}_frames")
         is_stack = is_one_file and output.suffix.lower() == ".npy"
         numbers, paths = numbers if is_stack else np.unique(numbers), [output]
@@ -90,16 +90,13 @@ def run(arguments: Namespace) -> int:
             raise UsageError(f"{len(numbers)} frames do not fit in {output}: name a folder")
         refuse_existing(paths, arguments.overwrite)
         width, height = _size(video.metadata, arguments.width, arguments.height)
-        settings = {"ctx": arguments.device, "on_error": arguments.on_error}
-        with (
-            video.reader(width=width, height=height, **settings) as reader,
-            closing(read_frames(reader, numbers, width, height)) as frames,
-        ):
+        settings = prepare(video, arguments, width, height, arguments.on_error)
+        with closing(read_frames(video, settings, numbers)) as frames:
             if is_stack:
                 _write_array(frames, (len(numbers), height, width, 3), output, arguments.overwrite)
             else:
                 for frame, path in zip(frames, paths, strict=True):
                     _write_frame(frame, path, arguments.overwrite)
-            warn_of_substitutes(video, reader)
+        warn_of_substitutes(video)
     say(f"Wrote {counted(len(numbers), 'frame')} of {width}x{height} to {output}")
     return DONE

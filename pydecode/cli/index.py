@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
-from pydecode.cli.reading import index_source
+from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import (
     DONE,
     FAILED,
@@ -25,7 +25,7 @@ from pydecode.cli.terminal import (
 from pydecode.errors import OpenError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
-from pydecode.index.frame_index import FrameIndex, name_in_folder
+from pydecode.index.inner import Index, name_in_folder
 from pydecode.index.stored import Identity
 from pydecode.source.opening import Source, open_source
 
@@ -75,12 +75,12 @@ def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
     for path in (folder / name_in_folder(identity, number) for number in (stream, None)):
         if path.exists():
             try:
-                index = FrameIndex.load(path)
+                index = Index.load(path)
             except OpenError as error:
                 raise OSError(f"--overwrite replaces its unusable index ({error})") from None
-            if index._rules != RULES_VERSION:
+            if index.rules != RULES_VERSION:
                 raise OSError(f"--overwrite replaces its outdated index, {path}")
-            if stream in (None, index._stream.number):
+            if stream in (None, index.stream.number):
                 return True
     return False
 
@@ -104,9 +104,9 @@ def run(arguments: Namespace) -> int:
         with closing(source.storage):
             if folder and not arguments.overwrite and _is_in_folder(source, folder, stream):
                 return "kept"
-            index = index_source(source, False if folder else "auto", stream, len(videos) == 1)
+            video = open_video(source, False if folder else "auto", stream, len(videos) == 1)
         if folder:
-            index.save(folder)
+            video.index.save(folder)
         return "indexed"
 
     tally: Counter[str] = Counter()

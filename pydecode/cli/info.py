@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._read.plan import frame_costs
+from pydecode._read.core import Video
 from pydecode.cli import options
 from pydecode.cli.clock import format_time
 from pydecode.cli.datasets import find_videos, try_each
-from pydecode.cli.reading import Video, open_video
+from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
 from pydecode.index.table import LOST
 from pydecode.source.listing import shown
@@ -34,22 +34,22 @@ def _spread(values: NDArray[Any]) -> dict[str, float] | None:
 
 
 def gather(video: Video) -> dict[str, Any]:
-    index, table = video.index, video.index._table
+    index, table = video.index, video.index.table
     entries = table.entry[table.row]
     is_intact = entries != LOST
     # Frames that are shown before an entry point, yet come after it in the file and need more.
     leading = np.flatnonzero(is_intact & (table.row > _next_start(entries)))
     return {
-        "path": video.source.name,
-        "bytes": video.source.storage.size,
+        "path": video.name,
+        "bytes": video.storage.size,
         **asdict(video.metadata),
         "packets": len(table.entry),
         "disposable_packets": int((table.lifetime == 0).sum()),
-        "keyframes": len(index.keyframes),
-        "gop_frames": _spread(np.diff(index.keyframes, append=len(index))),
+        "keyframes": len(table.keyframes),
+        "gop_frames": _spread(np.diff(table.keyframes, append=len(index))),
         "open_gop": bool(len(leading)),
         "reordered": bool((np.diff(table.row) < 0).any()),
-        "packets_per_random_read": _spread(frame_costs(table)[is_intact]),
+        "packets_per_random_read": _spread(table.costs[is_intact]),
         "lost_frames": int((~is_intact).sum()),
     }
 
@@ -100,7 +100,7 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
 
 def run(arguments: Namespace) -> int:
     def examine(uri: str) -> dict[str, Any]:
-        with open_video(uri, arguments) as video:
+        with open_video(uri, arguments.index, arguments.stream) as video:
             return gather(video)
 
     videos, is_sound = find_videos(arguments.paths)

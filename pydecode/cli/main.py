@@ -69,6 +69,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (PydecodeError, OSError, MemoryError) as error:
         complain(error)
         return FAILED
-    except (UsageError, ValueError, IndexError) as error:
+    except (UsageError, ValueError) as error:
         complain(_hide_credentials(str(error), words))
-        return MISUSED
+        return MISUSED if isinstance(error, UsageError) else FAILED

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode.cli import options
-from pydecode.cli.terminal import UsageError
-from pydecode.index.frame_index import FrameIndex
+from pydecode.cli.terminal import UsageError, blaming_arguments
+from pydecode.index.inner import Index
 from pydecode.sampling import Sampling, frames_at
 
 _PART = re.compile(r"-?\d+|(-?\d+)?:(-?\d+)?(:(-?0*[1-9]\d*)?)?")
@@ -63,9 +63,11 @@ class Selection:
         self.is_default = (arguments.every, arguments.fps, arguments.count) == (None, None, None)
         count = default_count if self.is_default else arguments.count
         span = arguments.start or 0, arguments.end, arguments.tolerance or 0
-        self.sampling = Sampling(arguments.every, arguments.fps, count, *span)
+        with blaming_arguments():
+            self.sampling = Sampling(arguments.every, arguments.fps, count, *span)
 
-    def frames(self, index: FrameIndex, name: str) -> NDArray[np.int64]:
+    @blaming_arguments()
+    def frames(self, index: Index, name: str) -> NDArray[np.int64]:
         if self.numbers:
             frames = np.concatenate([_expand(part, len(index), name) for part in self.numbers])
         elif self.times:

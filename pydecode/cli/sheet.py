@@ -9,7 +9,7 @@ import numpy as np
 
 from pydecode.cli import options, selection
 from pydecode.cli.contact_sheet import draw_sheet, tile_size
-from pydecode.cli.reading import open_video, read_frames, warn_of_substitutes
+from pydecode.cli.reading import file_name, open_video, prepare, read_frames, warn_of_substitutes
 from pydecode.cli.terminal import DONE, UsageError, counted, say
 from pydecode.cli.writing import IMAGE_SUFFIXES, refuse_existing, write_image
 
@@ -39,22 +39,20 @@ def run(arguments: Namespace) -> int:
     chosen = selection.Selection(arguments, DEFAULT_TILES)
     if arguments.output and arguments.output.suffix.lower() not in IMAGE_SUFFIXES:
         raise UsageError(f"{arguments.output} must end in .png or .jpg")
-    with open_video(arguments.video, arguments) as video:
-        output = arguments.output or Path(f"{video.file_name.stem}_sheet.png")
+    with open_video(arguments.video, arguments.index, arguments.stream) as video:
+        output = arguments.output or Path(f"{file_name(video).stem}_sheet.png")
         refuse_existing([output], arguments.overwrite)
-        numbers = chosen.frames(video.index, video.source.name)
+        numbers = chosen.frames(video.index, video.name)
         width, height = tile_size(video.metadata, arguments.width)
         if len(numbers) > min(MAX_TILES, MAX_SHEET_PIXELS // (width * height)):
             wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"
             raise UsageError(f"a sheet cannot hold {wanted}: take fewer, or a smaller --width")
-        settings = {"ctx": arguments.device, "on_error": "black"}
-        with video.reader(width=width, height=height, **settings) as reader:
-            tiles = np.stack(list(read_frames(reader, numbers, width, height)))
-            warn_of_substitutes(video, reader)
-            lost = reader.stats.substituted
+        settings = prepare(video, arguments, width, height, "black")
+        tiles = np.stack(list(read_frames(video, settings, numbers)))
+        warn_of_substitutes(video)
     captions = numbers.tolist(), video.index.times[numbers].tolist()
-    title, columns = str(video.file_name), arguments.columns
-    sheet = draw_sheet(title, video.metadata, tiles, *captions, columns, lost)
+    title, columns = str(file_name(video)), arguments.columns
+    sheet = draw_sheet(title, video.metadata, tiles, *captions, columns, sorted(video.substituted))
     write_image(sheet, output, arguments.overwrite)
     say(f"Wrote {counted(len(numbers), 'frame')} to {output}")
     return DONE

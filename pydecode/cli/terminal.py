@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from tqdm import tqdm
@@ -14,18 +16,26 @@ DONE, FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 BAR_DELAY_SECONDS = 0.5
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_ADVICE_FOR_PROGRAMS = re.compile(r"\. \(Error sending packet;.*\)$")
 
 
 class UsageError(Exception):
     """The arguments make no sense."""
 
 
+@contextmanager
+def blaming_arguments() -> Iterator[None]:
+    """Around a step in which nothing but the arguments can cause a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
 def one_line(text: object) -> str:
     """A file's name may hold line breaks, or codes that a terminal would obey."""
     if isinstance(text, OSError) and text.filename and text.strerror:
         text = f"{text.filename}: {text.strerror}"
-    line = _ADVICE_FOR_PROGRAMS.sub("", str(text) or type(text).__name__)
+    line = str(text) or type(text).__name__
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)
 
 

@@ -10,11 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pydecode._base.containers import container_named
+from pydecode._read.core import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
-from pydecode.cli.reading import Video, describe_loss, open_video, split
+from pydecode.cli.reading import describe_loss, open_video, split
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, remark, say
-from pydecode.cli.truncation import missing_bytes
 from pydecode.context import CPU
 from pydecode.errors import PydecodeError
 from pydecode.source.listing import shown
@@ -46,22 +47,23 @@ def find_problems(
     metadata, count = video.metadata, len(video.index)
     size = metadata.width, metadata.height
     problems = []
-    if missing := missing_bytes(video.source.storage, metadata.container):
+    stated_size = container_named(metadata.container).stated_size(video.storage)
+    if (missing := stated_size - video.storage.size) > 0:
         problems.append(f"cut short by {counted(missing, 'byte')}")
-    settings = {"ctx": arguments.device, "on_error": "black"}
-    with video.reader(num_threads=1, **settings) as linear, video.reader(**settings) as jumping:
-        sums = []
-        for frames in split(np.arange(count), *size):
-            sums += [zlib.crc32(frame) for frame in linear.get_batch(frames)]
-            advance(0.8 * len(frames) / count)
-        if lost := linear.stats.substituted:
-            problems.append(describe_loss(lost))
-        # The same frames on every run; half of them alone, and the rest in batches.
-        picks = np.random.default_rng(0).permutation(count)[: arguments.count]
-        half = (len(picks) + 1) // 2
-        wrong = []
-        for frames in [*picks[:half, None], *split(picks[half:], *size)]:
-            pairs = zip(frames.tolist(), jumping.get_batch(frames), strict=True)
+    settings, sums = video.prepare(arguments.device, num_threads=1, on_error="black"), []
+    for frames in split(np.arange(count), *size):
+        sums += [zlib.crc32(frame) for frame in video.read(frames, settings, "numpy")]
+        advance(0.8 * len(frames) / count)
+    if video.substituted:
+        problems.append(describe_loss(sorted(video.substituted)))
+    # The same frames on every run; half of them alone, and the rest in batches.
+    picks = np.random.default_rng(0).permutation(count)[: arguments.count]
+    half, wrong = (len(picks) + 1) // 2, []
+    # It must not know what the first has found out.
+    with Video(video.open_source(), video.index) as jumping:
+        settings = jumping.prepare(arguments.device, on_error="black")
+        for frames in [*picks[:half, None].tolist(), *split(picks[half:], *size)]:
+            pairs = zip(frames, jumping.read(frames, settings, "numpy"), strict=True)
             wrong += [number for number, frame in pairs if zlib.crc32(frame) != sums[number]]
             advance(0.2 * len(frames) / len(picks))
     if wrong:
@@ -92,7 +94,7 @@ def run(arguments: Namespace) -> int:
                     bar.update(min(share, len(videos) - bar.n))
 
             def check() -> list[str]:
-                with open_video(uri, arguments, len(videos) == 1) as video:
+                with open_video(uri, arguments.index, arguments.stream, len(videos) == 1) as video:
                     return find_problems(video, arguments, advance)
 
             try:

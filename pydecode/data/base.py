@@ -20,7 +20,7 @@ from pydecode.data.encoded_video import Clip, EncodedVideo
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
-from pydecode.errors import DecodeError, DECORDLimitReachedError, OpenError
+from pydecode.errors import DecodeError, DECORDLimitReachedError, OpenError, OutOfMemoryError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
@@ -30,7 +30,7 @@ Transform = Callable[[Sample], Any]
 Video = EncodedVideo | FrameFolder
 
 # What may concern just one video; see `_skip`. Anything else, such as a missing GPU, stops the run.
-UNREADABLE = OpenError, DecodeError, DECORDLimitReachedError
+UNREADABLE = OpenError, DecodeError, OutOfMemoryError, DECORDLimitReachedError
 # What is known of a video.
 SOUND, UNREACHED, BROKEN = range(3)
 NO_EPOCH = -1

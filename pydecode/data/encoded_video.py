@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 
 from pydecode._base.arguments import positive_integer
-from pydecode.audio.readers import AudioReader
+from pydecode.audio.readers import AudioReader, align, read_padded
 from pydecode.data.clip_sampling import Seconds
 from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
@@ -77,7 +77,7 @@ class EncodedVideo:
             )
         except NoAudioError:
             return
-        self._audio._align_with(self._reader)
+        align(self._audio, self._reader)
 
     @classmethod
     def from_path(
@@ -128,4 +128,4 @@ class EncodedVideo:
         # Clips of one duration get one length, wherever they start, so that they can be stacked.
         rate = self._audio.sample_rate
         first = math.ceil((start - ROUNDING) * rate)
-        return self._audio._read(first, first + round((end - start) * rate))[0]
+        return read_padded(self._audio, first, first + round((end - start) * rate))[0]

@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import sys
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pydecode._base.drafts import drafting
+from pydecode._base.limits import size_in_variable
 from pydecode.index.stored import SUFFIX
 
 DEFAULT_LIMIT = 4 * 2**30
@@ -42,17 +41,14 @@ class Entry(NamedTuple):
 def folder() -> Path:
     if chosen := os.environ.get("PYDECODE_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "pydecode")
+    from platformdirs import user_cache_path
+
+    return user_cache_path("pydecode")
 
 
 def size_limit() -> int:
-    text = os.environ.get("PYDECODE_CACHE_SIZE", "").strip()
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)(?:I?B)?", text.upper()):
-        return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
-    if text:
-        warnings.warn(f"PYDECODE_CACHE_SIZE={text!r} is no size such as 500M", stacklevel=2)
-    return DEFAULT_LIMIT
+    size = size_in_variable("PYDECODE_CACHE_SIZE")
+    return DEFAULT_LIMIT if size is None else size
 
 
 def _path(key: str) -> Path:
@@ -89,6 +85,11 @@ def put(key: str, data: bytes) -> None:
         chance = int.from_bytes(os.urandom(4)) / 2**32
         if chance * min(limit * SWEEP_SHARE, MAX_SWEEP_BYTES) < size:
             _sweep(limit, int(path.parent.name, 16), str(path))
+
+
+def discard(key: str) -> None:
+    with suppress(OSError):
+        _path(key).unlink()
 
 
 def _on_disk(size: int) -> int:

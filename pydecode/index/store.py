@@ -7,78 +7,76 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydecode._ext.report import MediaError, ffmpeg_version
-from pydecode.errors import OpenError, open_error
+from pydecode._ext.report import ffmpeg_version
+from pydecode.errors import Kind, MediaError, OpenError, open_error
 from pydecode.index import cache, stored
 from pydecode.index.build.builder import RULES_VERSION, build_index
-from pydecode.index.frame_index import FrameIndex, name_in_folder
+from pydecode.index.frame_index import FrameIndex, inner_index
+from pydecode.index.inner import Index, name_in_folder
 from pydecode.index.stored import Identity
 from pydecode.source.opening import Source
 
-IndexChoice = FrameIndex | str | os.PathLike[str] | bool | None
+IndexChoice = FrameIndex | Index | str | os.PathLike[str] | bool | None
 
 
-def obtain_index(source: Source, choice: IndexChoice, stream_index: int | None) -> FrameIndex:
+def obtain_index(source: Source, choice: IndexChoice, stream_index: int | None) -> Index:
     try:
         identity = Identity(source.storage.size, source.digest())
         if choice is False or choice is None:
-            return _build(source, identity, stream_index)
+            return build_index(source.storage, identity, stream_index)
         if choice is True or (isinstance(choice, str) and choice == "auto"):
             return _cached(source, identity, stream_index)
         index = _passed(source, identity, choice, stream_index)
-        if index._rules != RULES_VERSION:
-            return _cached(source, identity, index._stream.number)
+        if index.rules != RULES_VERSION:
+            return _cached(source, identity, index.stream.number)
         return index
     except (MediaError, MemoryError) as error:
         raise open_error(source.name, error) from None
 
 
-def _build(source: Source, identity: Identity, stream_index: int | None) -> FrameIndex:
-    built = build_index(source.storage, stream_index)
-    parts = built.places, built.table, built.clock
-    return FrameIndex(identity, RULES_VERSION, built.stream, parts)
-
-
-def _cached(source: Source, identity: Identity, stream_index: int | None) -> FrameIndex:
+def _cached(source: Source, identity: Identity, stream_index: int | None) -> Index:
     # Installations that share a cache must not replace each other's entries.
     key = repr((source.location or identity, stream_index, RULES_VERSION, ffmpeg_version()))
     if data := cache.get(key):
         with suppress(OpenError):
-            index = FrameIndex._from_bytes(data, f"the cached index of {source.name}")
-            fits = index._identity == identity and index._rules == RULES_VERSION
-            if fits and index._stamp == source.stamp():
+            index = Index.from_bytes(data, f"the cached index of {source.name}")
+            fits = index.identity == identity and index.rules == RULES_VERSION
+            if fits and index.stamp == source.stamp():
+                index.cache_key = key
                 return index
-    index = _build(source, identity, stream_index)
-    if source.is_worth_caching or not index._stream.setup.entries_proven:
-        cache.put(key, index._to_bytes(source.stamp()))
+    index = build_index(source.storage, identity, stream_index)
+    if source.is_worth_caching or not index.stream.setup.entries_proven:
+        cache.put(key, index.to_bytes(source.stamp()))
+        index.cache_key = key
     return index
 
 
 def _passed(
     source: Source, identity: Identity, choice: IndexChoice, stream_index: int | None
-) -> FrameIndex:
-    if isinstance(choice, FrameIndex):
-        index = choice
+) -> Index:
+    if isinstance(choice, FrameIndex | Index):
+        index = inner_index(choice) if isinstance(choice, FrameIndex) else choice
     elif not isinstance(choice, str | os.PathLike):
         raise TypeError(f'index must be "auto", False, a FrameIndex or a path; not {choice!r}')
     elif os.path.isdir(choice):
         index = _from_folder(source, identity, Path(choice), stream_index)
     else:
-        index = FrameIndex.load(choice)
-    if index._identity != identity:
-        raise open_error(source.name, f"{index._name} does not fit: it is another file's")
-    if stream_index not in (None, index._stream.number):
-        cause = f"{index._name} does not fit: it is of stream {index._stream.number}"
+        index = Index.load(choice)
+    if index.identity != identity:
+        cause = f"{index.name} does not fit: it is another file's"
+        raise open_error(source.name, MediaError(cause, Kind.CHANGED))
+    if stream_index not in (None, index.stream.number):
+        cause = f"{index.name} does not fit: it is of stream {index.stream.number}"
         raise open_error(source.name, cause)
     return index
 
 
 def _from_folder(
     source: Source, identity: Identity, folder: Path, stream_index: int | None
-) -> FrameIndex:
+) -> Index:
     for path in _files_of(identity, folder, stream_index):
-        index = FrameIndex.load(path)
-        stream = index._stream
+        index = Index.load(path)
+        stream = index.stream
         if stream.is_default if stream_index is None else stream.number == stream_index:
             return index
     cause = FileNotFoundError(f"the folder {folder} holds no index that fits it")

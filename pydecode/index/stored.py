@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import base64
-import dataclasses
-import functools
 import json
-import math
+import operator
 import struct
 import typing
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +23,8 @@ PREAMBLE = struct.Struct("<8sIIQ16s")
 CHECKSUM = struct.Struct("<I")
 MAX_HEADER_BYTES = 2**30
 
-Record = TypeVar("Record")
+# For each earlier format version: what turns its header into one of the next version.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 
 
 class FormatError(Exception):
@@ -38,31 +36,6 @@ class Identity(typing.NamedTuple):
 
     size: int
     digest: bytes
-
-
-_field_types: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
-
-
-def to_plain(value: Any) -> Any:
-    """Turn a dataclass into what JSON can hold."""
-    if dataclasses.is_dataclass(value):
-        return {name: to_plain(getattr(value, name)) for name in _field_types(type(value))}
-    if isinstance(value, tuple):
-        return [to_plain(item) for item in value]
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
-
-
-def from_plain(kind: Any, value: Any) -> Any:
-    """The reverse of `to_plain`, refusing any value of the wrong type."""
-    if kind is bytes and isinstance(value, str):
-        return base64.b64decode(value)
-    if type(value) is kind and (kind is not float or math.isfinite(value)):
-        return value
-    if isinstance(value, dict) and isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(*(from_plain(item, value[name]) for name, item in _field_types(kind).items()))
-    if isinstance(value, list) and typing.get_origin(kind) is tuple:
-        return tuple(from_plain(typing.get_args(kind)[0], item) for item in value)
-    raise FormatError(f"its header has {value!r:.40} where {kind} belongs")
 
 
 def _pack_column(values: NDArray[Any]) -> bytes:
@@ -108,8 +81,10 @@ class Unpacked:
         if identity is None:
             raise FormatError("it is not a pydecode index")
         _, version, header_bytes, _, _ = PREAMBLE.unpack_from(data)
-        if version != FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise FormatError(f"it has format version {version}, from a newer release of pydecode")
+        if version < FORMAT_VERSION and version not in MIGRATIONS:
+            raise FormatError(f"it is damaged: no release wrote format version {version}")
         body = memoryview(data)[: -CHECKSUM.size]
         if CHECKSUM.pack(zlib.crc32(body)) != data[-CHECKSUM.size :]:
             raise FormatError("it is damaged or cut short: its checksum is wrong")
@@ -118,25 +93,16 @@ class Unpacked:
         at = PREAMBLE.size + header_bytes
         try:
             self.header = json.loads(_inflate(body[PREAMBLE.size : at], MAX_HEADER_BYTES))
+            for step in range(version, FORMAT_VERSION):
+                self.header = MIGRATIONS[step](self.header)
             for name, count, size in self.header["columns"]:
-                self._blobs[name] = from_plain(int, count), body[at : at + size]
+                self._blobs[name] = operator.index(count), body[at : at + size]
                 at += size
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise FormatError(f"its header is malformed ({error!r:.80})") from None
 
-    def field(self, name: str, kind: type[Record]) -> Record:
-        try:
-            return typing.cast(Record, from_plain(kind, self.header[name]))
-        except (ValueError, KeyError) as error:
-            raise FormatError(f"its header is malformed ({error!r:.80})") from None
-
-    def columns(self, kind: type[Record]) -> Record:
-        """Fill a dataclass whose fields are annotated NumPy arrays."""
-        return kind(*(self._column(name, hint) for name, hint in _field_types(kind).items()))
-
-    def _column(self, name: str, hint: Any) -> NDArray[Any]:
-        element = typing.get_args(hint)[-1]
-        dtype = np.dtype((typing.get_args(element) or [element])[0])
+    def column(self, name: str, kind: str) -> NDArray[Any]:
+        dtype = np.dtype(kind)
         count, blob = self._blobs.get(name, (-1, memoryview(b"")))
         planes = _inflate(blob, count * dtype.itemsize) if 0 <= count <= 2 * MAX_PACKETS else b""
         if len(planes) != count * dtype.itemsize:

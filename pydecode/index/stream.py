@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.mpeg4 import announces_packing
 from pydecode.format import Orientation
 
@@ -97,7 +97,7 @@ class Stream:
         size = self.picture.height, self.picture.width
         return size[::-1] if self.orientation.transpose else size
 
-    @cached_property
+    @lazy
     def takes_decoder_threads(self) -> bool:
         """Whether threads inside one decoder are safe, and of use."""
         # FFmpeg's threads take packed pictures strictly in turn.

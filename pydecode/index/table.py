@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._base.lazy import lazy
 from pydecode.index.slots import depends_on_first
 
 # In `Table.entry`: the row's picture cannot be had, and a decoder's complaints about it are void.
@@ -65,13 +65,20 @@ class Table:
     # Per frame: the row that yields it.
     row: NDArray[np.int32]
 
-    @cached_property
+    @lazy
     def keyframes(self) -> NDArray[np.int64]:
         """The frames that need no other picture."""
         first_row = self.row - self.first_field[self.row - 1]
         return np.flatnonzero(self.entry[self.row] == first_row)
 
-    @cached_property
+    @lazy
+    def costs(self) -> NDArray[np.int32]:
+        """Per frame, about how many packets it takes alone. A lost frame costs more than any."""
+        kept = np.append(0, np.cumsum(self.lifetime == UNBOUNDED)).astype(np.int32)
+        entry = self.entry[self.row]
+        return np.where(entry == LOST, np.int32(len(kept)), kept[self.row] - kept[entry] + 1)
+
+    @lazy
     def echoes(self) -> dict[int, int]:
         """The frames that show another frame's picture out of turn, each with that frame."""
         firsts = np.flatnonzero(np.diff(self.row, prepend=-1))
@@ -79,7 +86,7 @@ class Table:
         differ = originals != firsts
         return dict(zip(firsts[differ].tolist(), originals[differ].tolist(), strict=True))
 
-    @cached_property
+    @lazy
     def _barriers(self) -> list[int]:
         return np.flatnonzero(self.barrier).tolist()
 

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from pydecode.context import cpu
+from pydecode._base.arguments import lenient_integer
+from pydecode._read.core import Video
+from pydecode._read.filling import Settings
+from pydecode.context import as_context, cpu
 from pydecode.errors import LostFrameError, OpenError, TimeError
-from pydecode.format import FrameFormat, Orientation, plan_conversion
+from pydecode.index.store import IndexChoice
 from pydecode.ray.split import split_at_entry_points
 from pydecode.sampling import Sampling
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_shortage, patiently
-from pydecode.video import VideoReader
 
 POLICIES = ("raise", "skip", "repeat", "black")
 
@@ -58,11 +60,23 @@ def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
             yield {"piece": np.array(pieces, object)}
 
 
+def _open(location: str, job: Job, index: IndexChoice) -> Video:
+    storage_options = job.reader_options.get("storage_options")
+    return patiently(partial(Video.open, location, index, storage_options=storage_options))
+
+
+def _prepare(video: Video, job: Job, ctx: Any) -> Settings:
+    options, on_error = job.reader_options, "black" if job.on_error == "skip" else job.on_error
+    height, width = (lenient_integer(side, options.get(side, -1)) for side in ("height", "width"))
+    threads = options.get("num_threads", 0)
+    return video.prepare(as_context(ctx), options.get("format"), (height, width), threads, on_error)
+
+
 def _plan(path: str, location: str, job: Job) -> list[bytes]:
     try:
-        options = {**job.reader_options, "ctx": cpu()}
-        with patiently(partial(VideoReader, location, **options)) as reader:
-            index = reader.frame_index
+        with _open(location, job, job.reader_options.get("index", "auto")) as video:
+            _prepare(video, job, cpu())
+        index = video.index
         frames = job.sampling.frames(index, shown(path))
     except TimeError as error:
         logger.warning("No frames from %s: %s", shown(path), error)
@@ -71,7 +85,7 @@ def _plan(path: str, location: str, job: Job) -> list[bytes]:
         raise ValueError(f"{shown(path)}: {error}") from error
     # The index travels with each piece. An object that this worker owned would die with it.
     packed = pickle.dumps(index)
-    pieces = split_at_entry_points(index._table, frames, job.packets_per_task)
+    pieces = split_at_entry_points(index.table, frames, job.packets_per_task)
     return [pickle.dumps((path, location, packed, piece)) for piece in pieces]
 
 
@@ -79,15 +93,13 @@ def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
     """From rows of "piece" to rows of frames, the same ones if Ray runs it again."""
     for piece in pieces["piece"]:
         path, location, packed, frames = pickle.loads(piece)
-        index = pickle.loads(packed)
-        on_error = "black" if job.on_error == "skip" else job.on_error
-        options = {**job.reader_options, "index": index, "on_error": on_error, "output": "numpy"}
         # The video opened once, so a failure now is this node's, and no policy may hide it.
-        with patiently(partial(VideoReader, location, **options)) as reader:
-            size = max(job.batch_bytes // _frame_bytes(reader, options), 1)
+        with _open(location, job, pickle.loads(packed)) as video:
+            settings = _prepare(video, job, job.reader_options.get("ctx", cpu()))
+            size = max(job.batch_bytes // settings.conversion.frame_bytes, 1)
             for at in range(0, len(frames), size):
-                yield from _read(reader, path, frames[at : at + size], job.on_error)
-            if lost := reader.stats.substituted:
+                yield from _read(video, settings, path, frames[at : at + size], job.on_error)
+            if lost := sorted(video.substituted):
                 logger.warning(
                     "%s: %d frames from %d to %d are damaged (on_error=%r)",
                     shown(path),
@@ -98,27 +110,22 @@ def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
                 )
 
 
-def _frame_bytes(reader: VideoReader, options: Mapping[str, Any]) -> int:
-    upright = reader.metadata.height, reader.metadata.width
-    asked = options.get("height", -1), options.get("width", -1)
-    frame_format = options.get("format") or FrameFormat()
-    return plan_conversion(frame_format, Orientation(), upright, asked).frame_bytes
-
-
-def _read(reader: VideoReader, path: str, frames: Any, on_error: str) -> Iterator[Batch]:
+def _read(
+    video: Video, settings: Settings, path: str, frames: Any, on_error: str
+) -> Iterator[Batch]:
     try:
-        pixels = np.asarray(patiently(partial(reader.get_batch, frames)))
+        pixels = np.asarray(patiently(partial(video.read, frames.tolist(), settings, "numpy")))
     except LostFrameError as error:
         if on_error == "raise":
             raise
         logger.warning("Skipping frames %d to %d: %s", frames[0], frames[-1], error)
         return
-    if on_error == "skip" and (lost := np.isin(frames, reader.stats.substituted)).any():
+    if on_error == "skip" and (lost := np.isin(frames, list(video.substituted))).any():
         pixels, frames = pixels[~lost], frames[~lost]
     if len(frames):
         yield {
             "frame": pixels,
             "path": np.full(len(frames), path, object),
             "frame_index": frames,
-            "time": reader.frame_index.times[frames],
+            "time": video.index.times[frames],
         }

@@ -9,15 +9,16 @@ import stat
 import threading
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
-from pydecode._ext.report import MediaError
+from pydecode._base.forks import PerProcess
 from pydecode._ext.storage import CallbackStorage, FileStorage, MemoryStorage, Storage
-from pydecode.errors import open_error
+from pydecode.errors import MediaError, open_error
 from pydecode.source.remote import urls
-from pydecode.source.remote.storage import expecting
 
 # The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
 END_BYTES = 16384
@@ -57,10 +58,20 @@ class Source:
             middle = [(size * (i + 1) // (SAMPLES + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
             ranges = [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]
         digest = hashlib.sha256(size.to_bytes(8, "little"))
-        with expecting(self.storage, ((offset, offset + count) for offset, count in ranges)):
+        with self.storage.expecting((offset, offset + count) for offset, count in ranges):
             for offset, count in ranges:
                 digest.update(self.storage.read(offset, count))
         return digest.digest()[:16]
+
+    def watched(self, tell: Callable[[int], None]) -> Source:
+        """The same bytes. `tell` gets the length of each read."""
+
+        def read_range(offset: int, count: int) -> bytes:
+            data = self.storage.read(offset, count)
+            tell(len(data))
+            return data
+
+        return replace(self, storage=CallbackStorage(read_range, self.storage.size))
 
 
 def open_source(
@@ -203,8 +214,7 @@ def _open_lazily(file: Any, start: int | None) -> Source:
     if origin is None:
         return _open_bytes(_read_whole(file), getattr(file, "name", None))
     size = max((_move(file, os.SEEK_END) or 0) - origin, 0)
-    # One for each process: a thread that held the lock during a fork stays in the parent.
-    locks: dict[int, threading.Lock] = {}
+    lock = PerProcess(threading.Lock)
     # A forked process shares an open file's position with its parent.
     is_plain_file = type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
 
@@ -216,7 +226,7 @@ def _open_lazily(file: Any, start: int | None) -> Source:
 
     def read_range(offset: int, count: int) -> bytes:
         parts = []
-        with locks.setdefault(os.getpid(), threading.Lock()):
+        with lock.get():
             while count > 0 and (part := read_part(origin + offset, count)):
                 parts.append(part)
                 offset, count = offset + len(part), count - len(part)
@@ -224,4 +234,14 @@ def _open_lazily(file: Any, start: int | None) -> Source:
 
     name = _describe(size, getattr(file, "name", None))
     recipe = _open_lazily, (file, origin)
-    return Source(name, CallbackStorage(read_range, size), "", lambda: "", True, recipe)
+    return Source(name, CallbackStorage(read_range, size), "", partial(_stamp, file), True, recipe)
+
+
+def _stamp(file: Any) -> str:
+    """What tells a file object from one of the same size and digest; empty if nothing does."""
+    if isinstance(file, io.BytesIO):
+        return str(zlib.crc32(file.getvalue()))
+    with suppress(AttributeError, OSError, ValueError):
+        status = os.fstat(file.fileno())
+        return f"{status.st_ino} {status.st_mtime_ns}"
+    return ""

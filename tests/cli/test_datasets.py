@@ -5,10 +5,10 @@ import os
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from pydecode import VideoReader
+from pydecode._read.core import Video
 from pydecode.index import cache, store
 from pydecode.source.remote import origin
 from tests import corpus
@@ -94,12 +94,12 @@ def test_verify_notices_a_file_that_was_cut_short(run, add, case):
 
 
 def test_verify_notices_a_wrong_frame(run, monkeypatch):
-    get_batch = VideoReader.get_batch
+    read = Video.read
 
-    def off_by_one(reader, numbers):
-        return get_batch(reader, np.maximum(numbers - (len(numbers) == 1), 0))
+    def off_by_one(video, numbers, *rest):
+        return read(video, [max(number - (len(numbers) == 1), 0) for number in numbers], *rest)
 
-    monkeypatch.setattr(VideoReader, "get_batch", off_by_one)
+    monkeypatch.setattr(Video, "read", off_by_one)
     result = run("verify clip.mp4")
     assert (result.code, "random access differs" in result.out) == (1, True)
 

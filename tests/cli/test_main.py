@@ -127,3 +127,12 @@ def test_the_manual_s_commands_run(run):
     for line in lines:
         assert "://" not in line
         assert run(line).code == 0, line
+
+
+def test_a_value_error_from_the_work_is_no_bad_argument(run, monkeypatch):
+    def fail(*arguments):
+        raise ValueError("the encoder refuses")
+
+    monkeypatch.setattr("pydecode.cli.frames.write_image", fail)
+    assert run("frames clip.mp4 --count 1") == (1, "", "pydecode: the encoder refuses\n")
+    assert run("frames clip.mp4 --count 1 --width 90000").code == 2

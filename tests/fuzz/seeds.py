@@ -28,7 +28,7 @@ def describe(name):
         "codec": header["codec"]["name"],
         "extradata": header["extradata"],
         "packets": payloads(video(name))[:30],
-        "index": VideoReader(data, index=False).frame_index._to_bytes(),
+        "index": VideoReader(data, index=False).frame_index._inner.to_bytes(),
     }
 
 

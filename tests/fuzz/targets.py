@@ -80,7 +80,7 @@ def fuzz_index(seed, rng):
         data = body + struct.pack("<I", zlib.crc32(body))
     else:
         index, unpacked = FrameIndex._from_bytes(data, ""), stored.Unpacked(data)
-        parts = index._places, index._table, index._clock
+        parts = index._inner.places, index._inner.table, index._inner.clock
         columns = {name: column.copy() for part in parts for name, column in vars(part).items()}
         name = rng.choice(list(columns))
         if choice == 1:

@@ -1,13 +1,11 @@
 """Which of a reader's failures are taken for an outage, through every layer between."""
 
-import errno
 import os
+import sys
 
 import pytest
 
 from pydecode import AudioReader, PydecodeError, VideoReader
-from pydecode._ext.report import MediaError
-from pydecode._read.engine import Engine
 from pydecode.source.remote.outage import is_outage
 from tests.remote.test_filesystems import options_for
 
@@ -53,10 +51,15 @@ def test_a_server_that_is_down_behind_fsspec(server):
     assert verdict(VideoReader, f"zip://a.mp4::{server.root}/set.zip")
 
 
-@pytest.mark.parametrize(("code", "expected"), [(errno.EIO, True), (errno.EINVAL, False)])
-def test_on_a_disk(clip, code, expected, monkeypatch):
-    def read(*arguments):
-        raise MediaError(os.strerror(code))
-
-    monkeypatch.setattr(Engine, "read", read)
-    assert verdict(VideoReader(clip).get_batch, [0]) == expected
+@pytest.mark.parametrize(("fails_as", "expected"), [("/proc/self/mem", True), ("/", False)])
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_on_a_disk(clip, fails_as, expected):
+    """Reading unmapped memory gives an I/O error, and reading a folder another."""
+    free = os.open(os.devnull, os.O_RDONLY)
+    os.close(free)
+    reader = VideoReader(clip, index=False)
+    assert os.path.samefile(f"/proc/self/fd/{free}", clip)
+    other = os.open(fails_as, os.O_RDONLY)
+    os.dup2(other, free)
+    os.close(other)
+    assert verdict(reader.get_batch, [0]) == expected

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from pydecode._devices.cuda.decoders import Kind, Limits
+from pydecode._devices.cuda.eligibility import CODECS_VARIABLE, enabled_codecs
 from pydecode._devices.cuda.gpu import get_gpu
-from pydecode._devices.cuda.supplier import CODECS_VARIABLE, enabled_codecs
 from pydecode._ext.cuda.driver import CudaError, load_nvdec, start_cuda
 from pydecode._ext.cuda.session import CODECS, NO_ENGINE
 

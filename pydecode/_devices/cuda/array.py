@@ -11,20 +11,21 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pydecode import context
+from pydecode._base.layout import contiguous_strides
 from pydecode._devices.cuda.errors import reporting
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
 from pydecode._devices.cuda.memory import Memory
 from pydecode._ext.cuda.dlpack import make_capsule
 from pydecode.context import CPU, GPU, DECORDContext
-from pydecode.ndarray import NDArray, _contiguous_strides
+from pydecode.ndarray import NDArray
 
 Shape = tuple[int, ...]
 
 
-def _from_host(device_id: int, array: np.ndarray[Any, Any]) -> GpuArray:
+def from_host(device_id: int, array: np.ndarray[Any, Any]) -> GpuArray:
     with reporting(f"Error copying frames to gpu({device_id})"):
         gpu = get_gpu(device_id)
-        strides = _contiguous_strides(array.shape, array.dtype)
+        strides = contiguous_strides(array.shape, array.dtype)
         return GpuArray(gpu, gpu.upload(array), 0, array.shape, strides, array.dtype)
 
 
@@ -44,11 +45,6 @@ class GpuArray(NDArray):
     ) -> None:
         self._gpu, self._memory, self._offset = gpu, memory, offset
         self.shape, self.strides, self.dtype = shape, strides, dtype
-
-    @classmethod
-    def _empty(cls, gpu: Gpu, shape: Shape, dtype: np.dtype[Any]) -> GpuArray:
-        memory = gpu.allocate(math.prod(shape) * dtype.itemsize)
-        return cls(gpu, memory, 0, shape, _contiguous_strides(shape, dtype), dtype)
 
     @property
     def ctx(self) -> DECORDContext:
@@ -74,7 +70,7 @@ class GpuArray(NDArray):
 
     @property
     def _interface(self) -> dict[str, Any]:
-        is_contiguous = self.strides == _contiguous_strides(self.shape, self.dtype)
+        is_contiguous = self.strides == contiguous_strides(self.shape, self.dtype)
         return {
             "version": 3,
             "shape": self.shape,
@@ -151,7 +147,7 @@ class GpuArray(NDArray):
         return self.asnumpy() != other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_host, (self.ctx.device_id, self.asnumpy())
+        return from_host, (self.ctx.device_id, self.asnumpy())
 
     def _copy(self) -> GpuArray:
         with reporting(f"Error copying frames on {self.ctx}"):
@@ -190,3 +186,16 @@ class GpuArray(NDArray):
         versioned = max_version is not None and max_version[0] >= 1
         layout = array.dtype, array.shape, array.strides
         return make_capsule(array._memory, array._address, place[1], *layout, versioned, bool(copy))
+
+
+def empty_array(gpu: Gpu, shape: Shape, dtype: np.dtype[Any]) -> tuple[GpuArray, int]:
+    """Return it with its address."""
+    memory = gpu.allocate(math.prod(shape) * dtype.itemsize)
+    array = GpuArray(gpu, memory, 0, shape, contiguous_strides(shape, dtype), dtype)
+    return array, array._address
+
+
+def own_interface(array: GpuArray) -> dict[str, Any]:
+    """For writing to it ourselves: other libraries' work is waited for, and none gets to see it."""
+    array._settle()
+    return array._interface

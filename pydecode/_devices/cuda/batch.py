@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pydecode._devices.cuda.array import GpuArray
+from pydecode._base.layout import check_out
+from pydecode._devices.cuda.array import GpuArray, empty_array, own_interface
 from pydecode._devices.cuda.errors import reporting
 from pydecode._devices.cuda.gpu import Gpu
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError, Queue
 from pydecode.bridge import hand_over
-from pydecode.ndarray import _check_out
 
 Shape = tuple[int, ...]
 
@@ -49,22 +49,20 @@ def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
     if torch is not None and isinstance(out, torch.Tensor):
         if (out.device.type, out.device.index) != ("cuda", gpu.context.ordinal):
             raise ValueError(f"{misplaced}, not on {out.device}")
-        _check_out(out, shape, dtype)
+        check_out(out, shape, dtype)
         return _from_torch(torch, out)
-    interface = out._interface if isinstance(out, GpuArray) else None
+    interface = own_interface(out) if isinstance(out, GpuArray) else None
     interface = interface or getattr(out, "__cuda_array_interface__", None)
     if interface is None:
         raise TypeError(
             f"{misplaced}: a torch tensor, or an array with __cuda_array_interface__;"
             f" not {type(out).__name__}"
         )
-    _check_out(interface, shape, dtype)
+    check_out(interface, shape, dtype)
     address = interface["data"][0]
     if math.prod(shape) and not gpu.context.holds(address):
         raise ValueError(misplaced)
-    if isinstance(out, GpuArray):
-        out._settle()
-    elif interface.get("stream") is None:
+    if not isinstance(out, GpuArray) and interface.get("stream") is None:
         # Older versions of the interface name no stream even when work is queued.
         gpu.context.finish()
     return Target(out, address, interface.get("stream"))
@@ -75,8 +73,7 @@ def find_target(gpu: Gpu, shape: Shape, dtype: str, output: str, out: Any) -> Ta
         return _adopt(gpu, shape, dtype, out)
     if output == "torch":
         return _new_tensor(gpu, shape, dtype)
-    array = GpuArray._empty(gpu, shape, np.dtype(dtype))
-    return Target(array, array._address, None)
+    return Target(*empty_array(gpu, shape, np.dtype(dtype)), None)
 
 
 class GpuBatch:

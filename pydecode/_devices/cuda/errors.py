@@ -9,27 +9,19 @@ from contextlib import contextmanager
 from types import FrameType
 
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
-from pydecode.errors import PydecodeError
+from pydecode.errors import GpuError, GpuMemoryError
 
 _OURS = ("pydecode", "contextlib")
 
 
-class GpuError(PydecodeError, RuntimeError):
-    """The GPU or its driver is missing, or failed."""
-
-
-class GpuMemoryError(GpuError, MemoryError):
-    pass
-
-
 @contextmanager
-def reporting(subject: str, postscript: str = "") -> Iterator[None]:
+def reporting(subject: str) -> Iterator[None]:
     try:
         yield
     except CudaMemoryError as error:
         raise GpuMemoryError(f"{subject}: {error}") from None
     except CudaError as error:
-        raise GpuError(f"{subject}: {error}{postscript}") from None
+        raise GpuError(f"{subject}: {error}") from None
 
 
 def warn(message: str) -> None:

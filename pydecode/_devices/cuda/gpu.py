@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,15 +10,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pydecode._base.forks import PerProcess
+from pydecode._base.resting import Bounds, Resting
 from pydecode._devices.cuda.decoders import Kind, SessionPool, Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
 from pydecode._devices.cuda.recipe import Recipe, Source, make_recipe
-from pydecode._devices.cuda.resting import RestingReaders
 from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
 from pydecode._ext.cuda.session import Session
 from pydecode.format import Conversion
 
 RECIPES = 32
+# For the sessions that open readers keep between reads.
+RESTING_READERS = 24
+RESTING_BYTES = 2**30
 # NVDEC could decode about this many pixels, 45 frames of 1080p, while a session is being made.
 SESSION_COST = 45 * 1920 * 1080
 # A picture takes at least as long as one of this many pixels.
@@ -38,7 +41,7 @@ class Gpu:
         self.queue = Queue(self.context)
         self.memory = MemoryCache(self.context)
         self.sessions = SessionPool(self.context)
-        self.resting = RestingReaders()
+        self.resting = Resting(lambda: Bounds(RESTING_BYTES, RESTING_READERS, spared_size=1))
         self.find_recipe = lru_cache(RECIPES)(self._make_recipe)
         self.parallel_work: dict[tuple[Kind, int, int], int] = {}
         # If a list, lanes opened from then on add (event, packet, slot) for each parser callback.
@@ -86,19 +89,11 @@ class Gpu:
 
 
 _gpus: dict[int, Gpu] = {}
-_lock = threading.Lock()
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+_lock = PerProcess(threading.Lock)
 
 
 def get_gpu(ordinal: int) -> Gpu:
-    with _lock:
+    with _lock.get():
         # Also where a forked child finds out that it cannot use its parent's GPUs.
         start_cuda()
         if ordinal not in _gpus:

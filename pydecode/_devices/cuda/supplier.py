@@ -1,110 +1,31 @@
-"""Deciding what NVDEC decodes of one stream, supplying its sessions, and noting what it cannot."""
+"""Supplying one video's lanes with NVDEC's sessions, and noting when they need the CPU."""
 
 from __future__ import annotations
 
-import os
-import re
-from typing import NamedTuple
+from typing import Any
 
-from pydecode._devices.cuda.decoders import Kind, Shape
+from pydecode._devices.cuda.decoders import Shape
+from pydecode._devices.cuda.eligibility import Eligibility, SequencePlan
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._devices.cuda.recipe import Source
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
-from pydecode._ext.cuda.feed import Feed
-from pydecode._ext.cuda.session import CODECS, Session
+from pydecode._ext.cuda.session import Session
 from pydecode.index.stream import Stream
-
-CODECS_VARIABLE = "PYDECODE_NVDEC_CODECS"
-# AV1 is left out until hardware has confirmed it.
-DEFAULT_CODECS = "h264,hevc,vp8,vp9"
-# Their parameter sets, which the index keeps, give the picture's size, crop and colour.
-WITH_PARAMETER_SETS = ("h264", "hevc")
-# Whether chroma is at full size.
-PIXEL_FORMATS = {
-    **dict.fromkeys(("yuv420p", "yuvj420p", "yuv420p10le", "yuv420p12le"), False),
-    **dict.fromkeys(("yuv444p", "yuvj444p", "yuv444p10le", "yuv444p12le"), True),
-}
-# Baseline, Main, High and High 10. The GPU's capabilities say nothing of the others' tools, such
-# as lossless coding, and libavcodec imitates an old x264's mistakes in those.
-H264_PROFILES = {66, 77, 100, 110}
-H264_PROFILE = re.compile(rb"\x00\x00\x01[\x07\x27\x47\x67](.)", re.DOTALL)
-# FFmpeg's names for the numbers of H.273, and its number for full range.
-MATRICES = {"bt709": 1, "fcc": 4, "smpte240m": 7, "bt2020nc": 9, "bt2020c": 10}
-RGB_MATRIX, UNSPECIFIED_MATRIX = 0, 2
-FULL_RANGE = 2
-
-MAX_SLOTS = 32
-# Beyond the parser's minimum, so that a wanted picture seldom has to be moved out of the way.
-SPARE_SLOTS = 4
-# For a parser that names no minimum.
-DEFAULT_SLOTS = 20
-
-
-class SequencePlan(NamedTuple):
-    shape: Shape
-    source: Source
-    left: int
-    top: int
-
-
-def enabled_codecs() -> set[str]:
-    names = set(os.environ.get(CODECS_VARIABLE, DEFAULT_CODECS).replace(",", " ").split())
-    if unknown := names - CODECS.keys():
-        raise ValueError(
-            f"{CODECS_VARIABLE} may name {', '.join(CODECS)}; not {', '.join(sorted(unknown))}"
-        )
-    return names
-
-
-def _round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
 
 
 class Supplier:
-    """Shared by a reader's lanes. It refers to none of them, so they are freed without a cycle."""
+    """It refers to none of the lanes, so they are freed without a cycle."""
 
     def __init__(self, gpu: Gpu, stream: Stream) -> None:
-        self.gpu, self.stream = gpu, stream
-        picture = stream.picture
-        full_chroma = PIXEL_FORMATS.get(picture.pixel_format, False)
-        self.kind = Kind(stream.setup.codec.name, full_chroma, picture.bit_depth)
+        self.gpu, self.eligibility = gpu, Eligibility(gpu, stream)
+        self.kind = self.eligibility.kind
         # Why the stream belongs on the CPU from now on, if it does.
-        self.obstacle = self._find_obstacle()
+        self.obstacle = self.eligibility.find_obstacle()
         # Set between reads, so that lanes staffed for NVDEC never turn into CPU threads.
         self.on_cpu = bool(self.obstacle)
         # Why the latest run failed.
         self.failure = ""
         self.used_nvdec = self.used_cpu = False
         self.session_bytes = 0
-
-    def _find_obstacle(self) -> str:
-        picture, codec, enabled = self.stream.picture, self.kind.codec, enabled_codecs()
-        if codec not in CODECS:
-            return f"pydecode does not use NVDEC for {codec}"
-        if codec not in enabled:
-            return f"NVDEC is off for {codec}; name it in {CODECS_VARIABLE} to turn it on"
-        if picture.pixel_format not in PIXEL_FORMATS:
-            return f"pydecode does not use NVDEC for the pixel format {picture.pixel_format}"
-        if codec == "h264" and (unusual := self._h264_profiles() - H264_PROFILES):
-            return f"pydecode does not use NVDEC for H.264 profile {min(unusual)}"
-        if picture.interlaced:
-            return "the stream is interlaced"
-        if not self.stream.setup.entries_proven:
-            return "the stream's entry points are known to hold for libavcodec alone"
-        # The coded size is known only once the parser has read a header.
-        width, height = _round_up(picture.width, 16), _round_up(picture.height, 16)
-        return self._check_limits(self.kind, width, height)
-
-    def _h264_profiles(self) -> set[int]:
-        feed = Feed("h264")
-        headers = (feed.configure(state.extradata, state.headers) for state in self.stream.states)
-        return {ord(profile) for units in headers for profile in H264_PROFILE.findall(units)}
-
-    def _check_limits(self, kind: Kind, width: int, height: int) -> str:
-        limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name
-        if limits is None:
-            return f"{name} cannot decode {kind}"
-        return "" if limits.allow(width, height) else f"{name} decodes {kind} only from {limits}"
 
     def choose_cpu(self, careful: bool) -> bool:
         """A careful run is the second try, and libavcodec can say which packet is at fault."""
@@ -115,69 +36,11 @@ class Supplier:
     def note_failure(self, failure: str) -> None:
         self.failure = failure
 
-    def plan_sequence(
-        self,
-        *,
-        coded: tuple[int, int],
-        visible: tuple[int, int, int, int],
-        depths: tuple[int, int],
-        chroma: str | None,
-        progressive: bool,
-        min_slots: int,
-        matrix: int,
-        full_range: bool,
-    ) -> SequencePlan | None:
-        """Take what the parser found in a header. Return None if NVDEC cannot decode that."""
-        kind = Kind(self.kind.codec, chroma == "4:4:4", depths[0])
-        left, top, right, bottom = visible
-        width, height = self._visible_size(right - left, bottom - top)
-        if not progressive:
-            obstacle = "the stream is interlaced"
-        elif chroma is None or depths[0] != depths[1] or (self._varies and matrix == RGB_MATRIX):
-            obstacle = "the stream changes to a pixel format that NVDEC is not used for"
-        elif not (0 <= left < left + width <= coded[0] and 0 <= top < top + height <= coded[1]):
-            obstacle = "NVDEC and libavcodec disagree about the picture's size"
-        else:
-            obstacle = self._check_limits(kind, *coded)
-        if obstacle:
-            self.obstacle = obstacle
+    def plan_sequence(self, **header: Any) -> SequencePlan | None:
+        if isinstance(plan := self.eligibility.plan_sequence(**header), str):
+            self.obstacle = plan
             return None
-        slots = min(min_slots + SPARE_SLOTS, MAX_SLOTS) if min_slots else DEFAULT_SLOTS
-        halved, shift = int(not kind.full_chroma), 16 - kind.depth if kind.depth > 8 else 0
-        color = self._color(matrix, full_range)
-        source = Source(width, height, halved, halved, 3, False, kind.depth, shift, *color)
-        return SequencePlan(Shape(kind, *coded, slots), source, left, top)
-
-    @property
-    def _varies(self) -> bool:
-        """Whether H.264's or HEVC's headers change, so that the first picture speaks for some."""
-        return self.kind.codec in WITH_PARAMETER_SETS and len(self.stream.states) > 1
-
-    def _visible_size(self, width: int, height: int) -> tuple[int, int]:
-        """Hold the parser's size against libavcodec's. Return (0, 0) if their crops differ.
-
-        The parser may overlook a crop at the left or top, so the place of a smaller picture
-        inside its own is unknown.
-        """
-        first = self.stream.picture
-        sides = (first.width, width), (first.height, height)
-        if all(own <= parsed <= _round_up(own, 2) for own, parsed in sides):
-            return first.width, first.height
-        is_resized = self._varies and any(abs(own - parsed) >= 16 for own, parsed in sides)
-        # The other codecs have no crop, and the decoder checks each picture's own size.
-        return (
-            (width, height) if is_resized or self.kind.codec not in WITH_PARAMETER_SETS else (0, 0)
-        )
-
-    def _color(self, matrix: int, full_range: bool) -> tuple[int, bool]:
-        """Prefer libavcodec's too: the parser knows no container's tags, and invents defaults."""
-        first, container = self.stream.picture, self.stream.setup.codec
-        if not self._varies:
-            is_full = first.color_range == "pc" or first.pixel_format.startswith("yuvj")
-            return MATRICES.get(first.color_space, UNSPECIFIED_MATRIX), is_full
-        if matrix != UNSPECIFIED_MATRIX:
-            return matrix, full_range
-        return container.color_space, full_range or container.color_range == FULL_RANGE
+        return plan
 
     def lease(self, shape: Shape) -> Session | None:
         try:

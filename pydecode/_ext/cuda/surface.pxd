@@ -9,7 +9,7 @@ cdef extern from "cuda/kernel_job.h" nogil:
         int pitch, step
 
 
-# All that the kernel's tables and matrix depend on. pydecode._devices.cuda.recipe.Source explains each.
+# All that the kernel's tables and matrix depend on. _devices.cuda.recipe.Source explains each.
 cdef struct Source:
     int width
     int height

@@ -13,6 +13,14 @@ cdef class SwitchingDecoder(Decoder):
         self.software, self.choose_cpu = software, choose_cpu
         self.parses_unneeded = hardware.parses_unneeded
 
+    @property
+    def threads(self):
+        return self.software.threads
+
+    @property
+    def held_bytes(self):
+        return self.software.held_bytes
+
     def restart(self, state, int threads, bint careful):
         cdef Decoder chosen = self.software if self.choose_cpu(careful) else self.hardware
         if chosen is not self.active:

@@ -1,115 +1,63 @@
-"""Building an index: scan the packets, settle what they yield, and fill the tables."""
+"""From a scan to an index: settling what the packets yield, with a decoder where need be."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
-from pydecode._ext.bitstream import parser_for
+from pydecode._base.containers import container_named
+from pydecode._base.limits import MAX_PIXELS
 from pydecode._ext.bitstream.parser import Fact
-from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
 from pydecode._ext.packets import PacketReader
-from pydecode._ext.report import MediaError
-from pydecode._ext.scan import ROW_FIELDS, Scanner
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.storage import Storage
 from pydecode._ext.survey import Surveyor
-from pydecode.index.build import damage, headers, repair
-from pydecode.index.build.facts import Numbers, Scan, Yield
+from pydecode.errors import Kind, MediaError
+from pydecode.index.build import damage, headers
+from pydecode.index.build.facts import Yield
 from pydecode.index.build.learn import Trials, learn_yield
 from pydecode.index.build.order import MAX_REORDER_DEPTH, display_order, reorder_depth
+from pydecode.index.build.scanning import Scanned, check_size, scan_stream
+from pydecode.index.build.tables import make_places, make_table
 from pydecode.index.build.timing import average_rate, build_clock, first_stamp
-from pydecode.index.stamps import NO_TIME
+from pydecode.index.inner import Index
+from pydecode.index.stored import Identity
 from pydecode.index.stream import (
-    Codec,
-    DecoderSetup,
-    DecoderState,
     Picture,
     Stream,
     read_display_matrix,
 )
-from pydecode.index.table import LOST, Clock, Places, Table
+from pydecode.index.table import LOST, Places, Table
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
 RULES_VERSION = 4
 DEFAULT_FPS = 25.0
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
-NO_FRAMES = "it holds no frame that can be decoded (Failed to measure duration/frame-count)"
-
-ROW_TYPE = np.dtype(ROW_FIELDS)
-
-
-@dataclass(frozen=True)
-class Built:
-    stream: Stream
-    places: Places
-    table: Table
-    clock: Clock
+NO_FRAMES = "it holds no frame that can be decoded"
 
 
 def _ratio(pair: tuple[int, int]) -> float:
     return pair[0] / pair[1] if min(pair) > 0 else 0.0
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise MediaError(f"its {width}x{height} pictures pass the limit of {MAX_PIXELS:,} pixels")
-
-
 class _Builder:
-    def __init__(self, storage: Storage, halt: Halt, stream_index: int | None) -> None:
-        self.storage, self.halt = storage, halt
-        demuxer = Demuxer(storage, self.halt)
-        demuxer.select_video(stream_index, MAX_PIXELS)
-        self.number = demuxer.stream_index
-        self.is_default = self.number == demuxer.find_video(None)
-        self.header = header = demuxer.describe()
-        self.setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
-        _check_size(self.setup.codec.width, self.setup.codec.height)
-        # A missing decoder should show before a long scan.
-        SoftwareDecoder(self.setup, MAX_PIXELS)
-        indexed = demuxer.indexed_packets if header["container"] == "avi" else 0
-        scanner, rows = self.read_packets(demuxer)
-        if indexed > len(rows):
-            # This demuxer steps over damage without a word, though its index lists what was there.
-            again = Demuxer(storage, self.halt, follows_index=True)
-            again.select_video(stream_index, MAX_PIXELS)
-            rescanner, listed = self.read_packets(again)
-            if rescanner.contiguous and np.isin(rows["position"], listed["position"]).all():
-                scanner, rows = rescanner, listed
-        self.tick = header["time_base"] if _ratio(header["time_base"]) else (1, 90_000)
-        scan = Scan(
-            rows,
-            demuxer.is_byte_stream,
-            header["has_timestamps"],
-            header["clock_may_jump"],
-            1 / _ratio(self.tick),
-            header["listed_packets"] > 0,
-        )
-        if header["container"].startswith("matroska") and scan.has_any(Fact.AFTER_ERROR):
-            scan = repair.excuse_matroska_joins(scan, storage.read)
-        scan = repair.count_wiped_pictures(repair.settle_corruption(scan))
-        self.scan = repair.mark_splices(repair.pair_damaged_fields(scan))
+    def __init__(self, storage: Storage, halt: Halt, scanned: Scanned) -> None:
+        self.storage, self.halt, self.scanned = storage, halt, scanned
+        self.header, self.states = scanned.header, scanned.states
+        self.scan, self.setup = scanned.scan, scanned.setup
         if not len(self.scan):
-            raise MediaError(NO_FRAMES)
-        self.states = tuple(DecoderState(*state) for state in scanner.states)
-        self.state_varies = scanner.state_varies
-        self.places = _places(self.scan, scanner.contiguous)
-
-    def read_packets(self, demuxer: Demuxer) -> tuple[Scanner, NDArray[Any]]:
-        parser, header = parser_for(self.setup.codec.name), self.header
-        scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
-        return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
+            raise MediaError(NO_FRAMES, Kind.NO_FRAMES)
+        self.places = make_places(self.scan, scanned.contiguous)
 
     def surveyor(self, expects_stumps: bool = False) -> Surveyor:
-        packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
+        packets = PacketReader(
+            self.storage, self.halt, self.places, self.scanned.number, MAX_PIXELS
+        )
         return Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS, expects_stumps))
 
     def trials(self) -> Trials:
@@ -122,10 +70,11 @@ class _Builder:
             return False
         if scan.has(Fact.UNPARSABLE)[-1]:
             return True
-        # Some demuxers fill the missing part with zeros. NUT's gives what is there, unflagged.
-        end = self.places.position[-1] + self.places.size[-1]
-        ends_nut = self.header["container"] == "nut" and end >= self.storage.size
-        if entry == LOST or not (scan.is_byte_stream or scan.has(Fact.ZERO_TAIL)[-1] or ends_nut):
+        # Some demuxers fill the missing part with zeros.
+        may_be_cut = scan.is_byte_stream or scan.has(Fact.ZERO_TAIL)[-1]
+        if container_named(self.header["container"]).hides_truncation:
+            may_be_cut |= self.places.position[-1] + self.places.size[-1] >= self.storage.size
+        if entry == LOST or not may_be_cut:
             return False
         needed = headers.read_lifetimes(scan) > 0
         needed[-1] = True
@@ -154,7 +103,7 @@ class _Builder:
             self.setup,
             intra_only=proven and bool(self.scan.has(Fact.ENTRY).all()),
             entries_proven=proven,
-            reusable=proven and not self.state_varies,
+            reusable=proven and not self.scanned.state_varies,
             reorder_depth=depth if depth <= MAX_REORDER_DEPTH else 0,
         )
         return found if proven else learn_yield(self.trials())
@@ -182,7 +131,7 @@ class _Builder:
             if trials.surveyor.first_picture:
                 return trials.surveyor.first_picture
         cause = trials.surveyor.decoder.explain() if trials.surveyor.rejected else ""
-        raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES)
+        raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES, Kind.NO_FRAMES)
 
     def forget_stated_size(self, table: Table, picture: dict[str, Any]) -> None:
         """Leave the container's size out of `setup`, unless the first picture depends on it.
@@ -196,12 +145,12 @@ class _Builder:
                 return
         self.setup = stated
 
-    def build(self) -> Built:
+    def build(self, identity: Identity) -> Index:
         found = self.settle_yield()
-        table = _table(self.scan, found, self.setup.entries_proven)
+        table = make_table(self.scan, found, self.setup.entries_proven)
         picture = self.glance(table) or self.first_picture(table)
-        _check_size(picture["width"], picture["height"])
-        if self.setup.codec.name == "mjpeg" and self.state_varies:
+        check_size(picture["width"], picture["height"])
+        if self.setup.codec.name == "mjpeg" and self.scanned.state_varies:
             self.forget_stated_size(table, picture)
         header = self.header
         matrix = picture.pop("display_matrix") or header["display_matrix"]
@@ -210,16 +159,17 @@ class _Builder:
         average_fps = _ratio(header["average_rate"])
         fallback_fps = average_fps or _ratio(header["base_rate"]) or DEFAULT_FPS
         clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps)
-        duration = int(clock.start[-1] + clock.duration[-1]) * self.tick[0] / self.tick[1]
+        tick = self.scanned.tick
+        duration = int(clock.start[-1] + clock.duration[-1]) * tick[0] / tick[1]
         stated_fps = average_fps if self.scan.has_timestamps else 0
         stream = Stream(
-            number=self.number,
-            is_default=self.is_default,
+            number=self.scanned.number,
+            is_default=self.scanned.is_default,
             container=header["container"],
             frame_count=len(table.row),
             fps=average_rate(clock, self.scan.ticks_per_second, stated_fps),
-            tick_numerator=self.tick[0],
-            tick_denominator=self.tick[1],
+            tick_numerator=tick[0],
+            tick_denominator=tick[1],
             duration=duration,
             start_time=first_stamp(self.scan, table.row, clock) / self.scan.ticks_per_second,
             bit_rate=round(8 * int(self.places.size.sum(dtype=np.int64)) / duration),
@@ -229,67 +179,15 @@ class _Builder:
             setup=self.setup,
             states=self.states,
         )
-        return Built(stream, self.places, table, clock)
+        return Index(identity, RULES_VERSION, stream, (self.places, table, clock))
 
 
-def _places(scan: Scan, contiguous: bool) -> Places:
-    rows = scan.rows
-    return Places(
-        position=rows["position"].copy(),
-        seek_time=np.where(rows["dts"] == NO_TIME, rows["pts"], rows["dts"]),
-        lead=rows["lead"].copy() if contiguous else np.full(len(rows), -1, np.int16),
-        size=rows["size"].copy(),
-        fingerprint=rows["fingerprint"].copy(),
-        key=scan.has(Fact.KEY),
-    )
-
-
-def _table(scan: Scan, found: Yield, proven: bool) -> Table:
-    spoiled = damage.find_spoiled(found)
-    shown, unsure = display_order(scan, found, spoiled)
-    shown = shown[~scan.has(Fact.DISCARD)[shown - scan.first_field[shown - 1]]]
-    counts = found.pictures[shown]
-    frame = np.full(len(scan), -1, np.int32)
-    frame[shown] = np.cumsum(counts) - counts
-    row = np.repeat(shown, counts)
-    for order, echoed in sorted(found.echoes, reverse=True):
-        if frame[echoed] >= 0:
-            place = np.count_nonzero(found.order[row] < order)
-            row, frame = np.insert(row, place, echoed), frame + (frame >= place)
-    slot_rows = len(scan) if proven and scan.rows["writes"].any() else 0
-    table = Table(
-        entry=np.where(scan.has(Fact.EMPTY), LOST, found.entry).astype(np.int32),
-        frame=frame,
-        lifetime=headers.read_lifetimes(scan),
-        state=scan.rows["state"].copy(),
-        barrier=_barriers(scan, found, proven),
-        first_field=scan.first_field,
-        side_data=scan.has(Fact.SIDE_DATA),
-        reads=scan.rows["reads"][:slot_rows].copy(),
-        writes=scan.rows["writes"][:slot_rows].copy(),
-        row=row.astype(np.int32),
-    )
-    return table.without(spoiled | unsure) if spoiled.any() else table
-
-
-def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:
-    barrier = np.zeros(len(scan), bool)
-    barrier[found.entry[found.entry != LOST]] = True
-    if proven:
-        # Decoders reconfigure unreliably while pictures are in flight on other threads.
-        entries: Numbers = np.flatnonzero(barrier)
-        state = scan.rows["state"][entries]
-        changes = np.append(False, state[1:] != state[:-1])
-        barrier[entries] = changes | (found.after_gap | scan.has(Fact.SPLICE))[entries]
-    return barrier
-
-
-def build_index(storage: Storage, stream_index: int | None) -> Built:
+def build_index(storage: Storage, identity: Identity, stream_index: int | None) -> Index:
     """Raises MediaError, with the cause alone."""
     halt = Halt()
     halt.arm()
     try:
-        built = _Builder(storage, halt, stream_index).build()
+        built = _Builder(storage, halt, scan_stream(storage, halt, stream_index)).build(identity)
         # A step that takes a failure for an answer must not pass an outage off as one.
         halt.raise_if_stopped()
         return built

@@ -28,12 +28,12 @@ From its neighbours:
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.parser import Fact
 
 Mask = NDArray[np.bool_]
@@ -55,11 +55,11 @@ class Scan:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @cached_property
+    @lazy
     def _facts(self) -> NDArray[np.uint32]:
         return np.ascontiguousarray(self.rows["facts"])
 
-    @cached_property
+    @lazy
     def _all_facts(self) -> int:
         return int(np.bitwise_or.reduce(self._facts))
 
@@ -70,7 +70,7 @@ class Scan:
     def has_any(self, facts: Fact) -> bool:
         return bool(self._all_facts & facts)
 
-    @cached_property
+    @lazy
     def first_field(self) -> Mask:
         return np.append(self.has(Fact.SECOND_FIELD)[1:], False) & self.has(Fact.PICTURE)
 

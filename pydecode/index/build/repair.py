@@ -12,7 +12,6 @@ from pydecode.index.build.facts import Mask, Scan, latest
 
 # One step of `order` that outweighs any count within a sequence.
 NEW_SEQUENCE = 1 << 32
-MATROSKA_MAGIC = b"\x1a\x45\xdf\xa3"
 # How far after a file's last video packet the next file's start is looked for.
 MAX_TRAILER_BYTES = 2**22
 
@@ -39,7 +38,7 @@ def settle_corruption(scan: Scan) -> Scan:
     return replace(scan, rows=scan.rows[:-1]) if is_cut else scan
 
 
-def excuse_matroska_joins(scan: Scan, read: Callable[[int, int], bytes]) -> Scan:
+def excuse_joins(scan: Scan, magic: bytes, read: Callable[[int, int], bytes]) -> Scan:
     """Forget what the demuxer said where one whole file ends and another begins."""
     complained = scan.has(Fact.AFTER_ERROR)
     position, size = scan.rows["position"], scan.rows["size"]
@@ -47,7 +46,7 @@ def excuse_matroska_joins(scan: Scan, read: Callable[[int, int], bytes]) -> Scan
         # Had the first file been cut short, its last packet would have swallowed the magic.
         end = int(position[row - 1] + size[row - 1])
         length = min(int(position[row]) - end, MAX_TRAILER_BYTES)
-        complained[row] = length <= 0 or MATROSKA_MAGIC not in read(end, length)
+        complained[row] = length <= 0 or magic not in read(end, length)
     return _with_fact(scan, Fact.AFTER_ERROR, complained)
 
 

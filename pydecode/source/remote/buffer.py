@@ -7,14 +7,13 @@ grows with the length of what has been read in a row.
 from __future__ import annotations
 
 import math
-import os
 import threading
-import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
+from pydecode._base import forks
 from pydecode._base.ranges import GAP_BYTES, Range, merge
 from pydecode._ext.halt import Halt
 from pydecode.source.remote.chunk import Chunk
@@ -30,15 +29,6 @@ MAX_SPENT_BYTES = 2**23
 MAX_SPENT_CHUNKS = 256
 
 _START = attrgetter("start")
-_buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
-
-
-def _after_fork() -> None:
-    for buffer in list(_buffers):
-        buffer.reset()
-
-
-os.register_at_fork(after_in_child=_after_fork)
 
 
 class Buffer:
@@ -53,7 +43,10 @@ class Buffer:
             chunk.done.set()
             self.chunks.append(chunk)
             self.held[chunk] = self.spent[chunk] = None
-        _buffers.add(self)
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self.reset()
 
     def reset(self) -> None:
         self.lock = threading.Lock()
@@ -71,6 +64,15 @@ class Buffer:
         self.frontier = -MAX_HELD_BYTES
         # The planned chunk that each thread is in.
         self.current: dict[int, Chunk] = {}
+
+    @property
+    def held_bytes(self) -> int:
+        return _bytes(list(self.held))
+
+    def empty(self) -> None:
+        with self.lock:
+            for chunk in list(self.held):
+                self._drop(chunk)
 
     def close(self) -> None:
         with self.lock:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import threading
 
 from pydecode._ext.halt import Halt
-from pydecode._ext.report import MediaError
+from pydecode.errors import MediaError, kind_of
 from pydecode.source.remote.origin import Origin, download
-from pydecode.source.remote.outage import OutageError
 
 POLL_SECONDS = 0.05
 
@@ -33,8 +32,7 @@ class Chunk:
         try:
             self.data = download(origin, self.start, self.stop, self.cancelled)
         except OSError as error:
-            kind = OutageError if isinstance(error, OutageError) else MediaError
-            self.error = kind(error.strerror or str(error))
+            self.error = MediaError(error.strerror or str(error), kind_of(error))
         except BaseException as error:
             self.error = error
         finally:

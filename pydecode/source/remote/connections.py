@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 import ssl
 import threading
@@ -14,14 +13,13 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from pydecode._base.forks import PerProcess
 from pydecode.source.remote.urls import scrub, shown
 
 # Idle connections kept to each host, for all of the process's readers.
 POOL_SIZE = 32
 
-# The last is this process's. A parent's is kept, since freeing it takes locks that may be held.
-_adapters = [HTTPAdapter(pool_maxsize=POOL_SIZE)]
-os.register_at_fork(after_in_child=lambda: _adapters.append(HTTPAdapter(pool_maxsize=POOL_SIZE)))
+_adapter = PerProcess(lambda: HTTPAdapter(pool_maxsize=POOL_SIZE))
 
 _thread = threading.local()
 
@@ -110,8 +108,8 @@ def get(url: str, headers: Mapping[str, str], timeout: float) -> requests.Respon
     """Follow redirects, and return once the headers are in. Close the result."""
     # Sessions are not thread-safe; the adapter's pools are.
     session = _Session(headers)
-    session.mount("http://", _adapters[-1])
-    session.mount("https://", _adapters[-1])
+    session.mount("http://", _adapter.get())
+    session.mount("https://", _adapter.get())
     with _plain_errors(url, timeout):
         return session.get(url, headers=headers, timeout=timeout, stream=True)
 

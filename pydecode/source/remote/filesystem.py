@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import weakref
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
+from pydecode._base.forks import PerProcess
 from pydecode.source.remote.filesystem_errors import plain_errors
 from pydecode.source.remote.origin import CHANGED, persist
 from pydecode.source.remote.outage import OutageError
@@ -24,9 +28,16 @@ STAMP_KEYS = (
 DEADLINE_SECONDS = 30.0
 SLOW_BYTES_PER_SECOND = 16384
 
-# fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
-_locks: dict[object, threading.Lock] = {}
-os.register_at_fork(after_in_child=_locks.clear)
+# A reader that waits this long for a file system that others are using makes one of its own.
+PATIENCE_SECONDS = 0.25
+
+_locks: PerProcess[MutableMapping[object, threading.Lock]] = PerProcess(weakref.WeakValueDictionary)
+_making_lock = PerProcess(threading.Lock)
+
+
+def _lock_for(thing: object) -> threading.Lock:
+    with _making_lock.get():
+        return _locks.get().setdefault(thing, threading.Lock())
 
 
 def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
@@ -76,20 +87,59 @@ def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
 
 
 class _Link:
-    """A process's hold on the file."""
+    """A process's hold on the file.
+
+    fsspec shares its file systems between readers, and only the asynchronous are thread-safe.
+    """
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        self.url, self.process = url, os.getpid()
+        self.url, self.options = url, options
         self.system, self.path = connect(url, options)
         self.file: Any = None
+        self.is_closed = False
         # A cache's instance answers for the file system behind it. But it is not thread-safe: a
         # second read would find the copy that the first is still writing.
         self.is_async: bool = type(self.system).async_impl
+        # A chain shares the file system at its end with every chain that leads to that server.
+        self.is_chain = "::" in url
+        end = url.rpartition("::")[2]
+        self.lock = _lock_for(urlsplit(end).netloc or end if self.is_chain else url)
+        self.system_lock = _lock_for(id(self.system))
 
-    def _turn(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         if self.is_async:
-            return nullcontext()
-        return _locks.setdefault(type(self.system), threading.Lock())
+            yield
+            return
+        try:
+            with self.lock:
+                while not self.system_lock.acquire(True, -1 if self.is_chain else PATIENCE_SECONDS):
+                    own = {**self.options, "skip_instance_cache": True}
+                    self.system, self.file = connect(self.url, own)[0], None
+                    self.system_lock = threading.Lock()
+                try:
+                    yield
+                finally:
+                    self.system_lock.release()
+        finally:
+            if self.is_closed:
+                self.close()
+
+    def close(self) -> None:
+        """A read that is under way has the file, and comes here when it ends."""
+        self.is_closed = True
+        # Left to the collector, it would be closed without the lock in any case.
+        locked = (
+            self.system_lock.acquire(timeout=PATIENCE_SECONDS) if self.file is not None else False
+        )
+        file, self.file = self.file, None
+        try:
+            with suppress(Exception):
+                if file is not None:
+                    file.close()
+        finally:
+            if locked:
+                self.system_lock.release()
 
     def version(self) -> tuple[int, str]:
         with self._turn(), plain_errors(self.url):
@@ -133,23 +183,19 @@ class _Link:
 
 class FilesystemOrigin:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        self.url, self.options = url, options
-        self.links = [_Link(url, options)]
+        self.link = PerProcess(partial(_Link, url, options))
         self.size, self.stamp = 0, ""
 
-    def _link(self) -> _Link:
-        with _locks.setdefault(FilesystemOrigin, threading.Lock()):
-            # The parent's is kept: freeing it could close a connection that the parent uses.
-            if self.links[-1].process != os.getpid():
-                self.links.append(_Link(self.url, self.options))
-            return self.links[-1]
+    def close(self) -> None:
+        if link := self.link.peek():
+            link.close()
 
     def open(self) -> RemoteStorage:
-        self.size, self.stamp = persist(lambda: self._link().version())
+        self.size, self.stamp = persist(lambda: self.link.get().version())
         return RemoteStorage(self)
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
-        link = self._link()
+        link = self.link.get()
         try:
             data = link.read(start, stop, self.size)
         except (ConnectionError, TimeoutError, OutageError):

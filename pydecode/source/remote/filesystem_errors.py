@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pydecode.errors import Kind, kind_of_code
 from pydecode.source.remote.origin import PASSING_STATUSES
-from pydecode.source.remote.outage import OUTAGE_CODES, SHORTAGE_CODES, OutageError
+from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.urls import scrub
 
 # By name, since the clients are optional: Python's, botocore's, aiohttp's and Azure's.
@@ -32,7 +33,7 @@ def _outage_behind(error: BaseException) -> BaseException | None:
     # s3fs gives EIO to any answer that it has no name for, so a cause knows better.
     if error.__cause__ is not None:
         return _outage_behind(error.__cause__)
-    return error if getattr(error, "errno", None) in OUTAGE_CODES + SHORTAGE_CODES else None
+    return None if kind_of_code(getattr(error, "errno", None)) is Kind.OTHER else error
 
 
 def _plain_error(error: Exception, url: str) -> OSError:

@@ -128,6 +128,9 @@ class HttpOrigin:
                 if at >= stop:
                     break
 
+    def close(self) -> None:
+        """The connections belong to the process."""
+
     def open(self, head_bytes: int) -> Storage:
         """Ask for the first bytes, since a signed URL allows no HEAD request."""
         return persist(lambda: self._open(head_bytes))

@@ -37,6 +37,9 @@ class Origin(Protocol):
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         """Make one request, and yield bytes from `start` on. It may end before `stop`."""
 
+    def close(self) -> None:
+        """It does not wait for a request that is under way."""
+
 
 class BusyError(ConnectionError):
     """The server asks for a pause."""

@@ -2,56 +2,36 @@
 
 from __future__ import annotations
 
-import errno
 import mmap
-import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from pydecode._ext.report import MediaError
-from pydecode.errors import OpenError, OutOfMemoryError, PydecodeError
+from pydecode.errors import DecodeError, Kind, OpenError, OutOfMemoryError, PydecodeError, kind_of
 
 # Before each further attempt. They come on top of a reader's own, which span about three seconds.
 PAUSES_SECONDS = 2.0, 8.0
 # FFmpeg refuses any larger allocation, and no picture within the limits needs as much.
 AMPLE_BYTES = 2**31
 
-# What disks, network mounts and routes report when they fail.
-OUTAGE_CODES = (
-    *(errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.ECONNABORTED),
-    *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
-)
-SHORTAGE_CODES = errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT
-
 Result = TypeVar("Result")
 
 
-class OutageError(MediaError, OSError):
+class OutageError(OSError):
     """The server cannot be reached or is in trouble, and asking again at once has not helped."""
 
-
-def _cause(error: BaseException) -> BaseException | None:
-    """What a reader turned into `error` as it added the file's name."""
-    return error.__context__ if error.__suppress_context__ else None
-
-
-def _has_code(cause: BaseException | None, codes: tuple[int, ...]) -> bool:
-    if isinstance(cause, OSError):
-        return cause.errno in codes
-    # A read without the GIL passes on only the system's wording.
-    return isinstance(cause, MediaError) and str(cause) in map(os.strerror, codes)
+    kind = Kind.OUTAGE
 
 
 def is_outage(error: BaseException) -> bool:
     """Whether a reader failed because the video's bytes could not be reached."""
-    return isinstance(cause := _cause(error), OutageError) or _has_code(cause, OUTAGE_CODES)
+    return kind_of(error) is Kind.OUTAGE
 
 
 def is_shortage(error: BaseException) -> bool:
     """Whether a reader ran out of memory, descriptors or disk space."""
-    return isinstance(error, MemoryError) or _has_code(_cause(error), SHORTAGE_CODES)
+    return kind_of(error) is Kind.SHORTAGE
 
 
 def _has_ample_memory() -> bool:
@@ -84,4 +64,5 @@ def patiently(read: Callable[[], Result], waits: bool = True) -> Result:
     except OutOfMemoryError as error:
         if not _has_ample_memory():
             raise
-        raise OpenError(f"{error}; there is plenty, so the video is damaged") from None
+        error_class = OpenError if isinstance(error, OpenError) else DecodeError
+        raise error_class(f"{error}; there is plenty, so the video is damaged") from None

@@ -1,18 +1,16 @@
-"""A remote file as a Storage, and the hook by which it learns what will be read."""
+"""A remote file as a Storage."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Self
 
 from pydecode._base.ranges import Range
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import CallbackStorage, Storage
+from pydecode._ext.storage import CallbackStorage
 from pydecode.source.remote.buffer import Buffer
 from pydecode.source.remote.origin import Origin
-
-_NOTHING = nullcontext()
 
 
 class RemoteStorage(CallbackStorage):
@@ -30,18 +28,19 @@ class RemoteStorage(CallbackStorage):
     def __init__(self, origin: Origin, head: bytes = b"") -> None:
         pass
 
+    def expecting(
+        self, ranges: Iterable[Range], lanes: int = 1, halt: Halt | None = None
+    ) -> AbstractContextManager[None]:
+        return self.buffer.expecting(ranges, lanes, halt)
+
+    @property
+    def spare_bytes(self) -> int:
+        return self.buffer.held_bytes
+
+    def drop_spare_bytes(self) -> None:
+        self.buffer.empty()
+
     def close(self) -> None:
         super().close()
         self.buffer.close()
-
-
-def expecting(
-    storage: Storage, ranges: Iterable[Range], lanes: int = 1, halt: Halt | None = None
-) -> AbstractContextManager[None]:
-    """Announce the ranges that `lanes` threads are about to read, in about that order.
-
-    A local storage never iterates over them. Reading other bytes is allowed, but slower.
-    """
-    if isinstance(storage, RemoteStorage):
-        return storage.buffer.expecting(ranges, lanes, halt)
-    return _NOTHING
+        self.buffer.origin.close()

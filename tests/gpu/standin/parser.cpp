@@ -312,6 +312,7 @@ CUresult cuvidCreateVideoParser(CUvideoparser *handle, CUVIDPARSERPARAMS *option
     context->opaque = parser.get();
     context->get_buffer2 = Parser::get_buffer;
     context->thread_count = 1;
+    context->thread_type = 0;
     context->apply_cropping = 0;
     context->flags = AV_CODEC_FLAG_OUTPUT_CORRUPT;
     REQUIRE(avcodec_open2(context, codec, nullptr) >= 0, "libavcodec cannot open the codec")

@@ -12,8 +12,7 @@ import pytest
 from pydecode import PydecodeError, VideoReader, gpu
 from pydecode._devices.cuda import device_count, memory
 from pydecode._devices.cuda.decoders import IDLE_SESSIONS
-from pydecode._devices.cuda.gpu import get_gpu
-from pydecode._devices.cuda.resting import RESTING_READERS
+from pydecode._devices.cuda.gpu import RESTING_READERS, get_gpu
 from tests.corpus import encode, video, x264
 from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, expected, open_gpu
 from tests.helpers import numbers, run_python
@@ -108,7 +107,7 @@ def test_every_gpu_by_its_number():
 
 
 def test_threads_may_share_readers_and_take_each_others_sessions(monkeypatch, all_engines):
-    monkeypatch.setattr("pydecode._devices.cuda.resting.RESTING_READERS", 1)
+    monkeypatch.setattr("pydecode._devices.cuda.gpu.RESTING_READERS", 1)
     readers = [open_gpu(NAME) for _ in range(3)]
     expected(NAME)
 

@@ -1,8 +1,8 @@
-"""Telling that a file is shorter than its container says. To the reader it is just short."""
+"""How long a container says that its file is; 0 where it does not say."""
 
 from __future__ import annotations
 
-from pydecode._ext.storage import Storage
+from typing import Protocol
 
 MAX_BOXES = 100_000
 EBML_HEADER, EBML_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
@@ -10,7 +10,14 @@ EBML_HEADER, EBML_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 MP4_CONTENT = (b"mdat", b"moof", b"moov")
 
 
-def _mp4_size(storage: Storage) -> int:
+class Storage(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def read(self, offset: int, count: int) -> bytes: ...
+
+
+def mp4_size(storage: Storage) -> int:
     at = 0
     for _ in range(MAX_BOXES):
         header = storage.read(at, 16)
@@ -24,7 +31,7 @@ def _mp4_size(storage: Storage) -> int:
     return 0
 
 
-def _matroska_size(storage: Storage) -> int:
+def matroska_size(storage: Storage) -> int:
     at = 0
     for name in (EBML_HEADER, EBML_SEGMENT):
         header = storage.read(at, 12)
@@ -39,7 +46,7 @@ def _matroska_size(storage: Storage) -> int:
     return at
 
 
-def _avi_size(storage: Storage) -> int:
+def avi_size(storage: Storage) -> int:
     at = 0
     while (header := storage.read(at, 8))[:4] == b"RIFF":
         size = int.from_bytes(header[4:], "little")
@@ -47,10 +54,3 @@ def _avi_size(storage: Storage) -> int:
             return 0  # It was written to a pipe.
         at += 8 + size
     return at
-
-
-def missing_bytes(storage: Storage, container: str) -> int:
-    """0 also where the container does not state its length."""
-    sizes = {"mov": _mp4_size, "matroska": _matroska_size, "avi": _avi_size}
-    stated_size = sizes.get(container.partition(",")[0])
-    return max(stated_size(storage) - storage.size, 0) if stated_size else 0

@@ -1,0 +1,44 @@
+"""All that pydecode has to know of particular containers, or of FFmpeg's demuxers for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pydecode._base.stated_sizes import Storage, avi_size, matroska_size, mp4_size
+
+
+class Container(NamedTuple):
+    # Its table gives each packet's times and flags, so FFmpeg's parser would add nothing.
+    has_sample_table: bool = False
+    # An audio packet's position is that of its data.
+    audio_lies_whole: bool = False
+    # Edits and the track's duration say where audio begins and ends, in ticks.
+    has_edits: bool = False
+    # The demuxer puts 0 for a negative time.
+    hides_negative_times: bool = False
+    # The demuxer steps over damage without a word, though its index lists what was there.
+    hides_damage: bool = False
+    # The demuxer gives what there is of a packet that is cut short, and does not flag it.
+    hides_truncation: bool = False
+    # If whole files can be joined end to end: the bytes with which each begins.
+    join_magic: bytes = b""
+    stated_size: Callable[[Storage], int] = lambda storage: 0
+
+
+# By the first of the demuxer's names.
+CONTAINERS = {
+    "avi": Container(hides_damage=True, stated_size=avi_size),
+    "matroska": Container(
+        hides_negative_times=True, join_magic=b"\x1a\x45\xdf\xa3", stated_size=matroska_size
+    ),
+    "mov": Container(
+        has_sample_table=True, audio_lies_whole=True, has_edits=True, stated_size=mp4_size
+    ),
+    "nut": Container(hides_truncation=True),
+    "wav": Container(audio_lies_whole=True),
+}
+
+
+def container_named(names: str) -> Container:
+    return CONTAINERS.get(names.partition(",")[0], Container())

@@ -1,0 +1,51 @@
+"""What a forked child must do: of its parent's threads, only the one that forked comes along."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable
+from typing import Generic, Protocol, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Watcher(Protocol):
+    def after_fork(self) -> None:
+        """In the child: replace locks, and let go of what other threads may have been using."""
+
+
+_watchers: weakref.WeakSet[Watcher] = weakref.WeakSet()
+watch = _watchers.add
+
+
+def _in_child() -> None:
+    for watcher in list(_watchers):
+        watcher.after_fork()
+
+
+os.register_at_fork(after_in_child=_in_child)
+
+
+class PerProcess(Generic[Value]):
+    """A value that each process makes for itself, when it first needs it.
+
+    A parent's is never freed, since that may take its locks or close its connections.
+    """
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make, self._own = make, dict[None, Value]()
+        self._inherited: list[Value] = []
+        watch(self)
+
+    def get(self) -> Value:
+        own = self._own
+        # Of threads that race, all get the first one's.
+        return own[None] if own else own.setdefault(None, self._make())
+
+    def peek(self) -> Value | None:
+        return self._own.get(None)
+
+    def after_fork(self) -> None:
+        self._inherited += self._own.values()
+        self._own = {}

@@ -1,0 +1,35 @@
+"""The process's bound on the decoders and buffers that readers keep on the host."""
+
+from __future__ import annotations
+
+from pydecode._base.limits import memory_limit, sibling_workers, size_in_variable
+from pydecode._base.resting import Bounds, Resting
+
+VARIABLE = "PYDECODE_MEMORY"
+# The default is this share of the container's memory, for all its DataLoader workers together.
+DEFAULT_SHARE = 1 / 8
+MAX_DEFAULT_BYTES = 2**30
+MAX_READERS = 64
+# Inside resting decoders. A few readers that take turns, like a robot's cameras, may have more.
+MAX_THREADS = 64
+FEW_READERS = 8
+# A reader's further lanes save only the opening of a decoder, which counts for small pictures.
+SPARE_LANE_BYTES = 2**26
+# A loop's decoder is kept small enough for this many to fit, if there are others.
+SHARERS = 4
+
+
+def find_bounds() -> Bounds:
+    if (size := size_in_variable(VARIABLE)) is not None:
+        return Bounds(size, MAX_READERS, MAX_THREADS, FEW_READERS)
+    size = min(int(memory_limit() * DEFAULT_SHARE) // sibling_workers(), MAX_DEFAULT_BYTES)
+    # Nobody asked for this bound, so it must not make a loop decode its GOP again for each frame.
+    return Bounds(size, MAX_READERS, MAX_THREADS, FEW_READERS, spared_size=1)
+
+
+host = Resting(find_bounds)
+
+
+def room_for_one() -> int:
+    """What a reader may expect to keep, beside those that are resting."""
+    return find_bounds().size // min(len(host.holdings) + 1, SHARERS)

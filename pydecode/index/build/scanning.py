@@ -1,0 +1,85 @@
+"""Reading every packet of a stream once."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._base.containers import container_named
+from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
+from pydecode._ext.bitstream import parser_for
+from pydecode._ext.bitstream.parser import Fact
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
+from pydecode._ext.scan import ROW_FIELDS, Scanner
+from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.storage import Storage
+from pydecode.errors import MediaError
+from pydecode.index.build import repair
+from pydecode.index.build.facts import Scan
+from pydecode.index.stream import Codec, DecoderSetup, DecoderState
+
+ROW_TYPE = np.dtype(ROW_FIELDS)
+DEFAULT_TICK = 1, 90_000
+
+
+class Scanned(NamedTuple):
+    number: int
+    is_default: bool
+    # What `Demuxer.describe` gives.
+    header: dict[str, Any]
+    # As far as the container tells.
+    setup: DecoderSetup
+    tick: tuple[int, int]
+    scan: Scan
+    states: tuple[DecoderState, ...]
+    state_varies: bool
+    contiguous: bool
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise MediaError(f"its {width}x{height} pictures pass the limit of {MAX_PIXELS:,} pixels")
+
+
+def _read_packets(demuxer: Demuxer, header: dict[str, Any]) -> tuple[Scanner, NDArray[Any]]:
+    parser = parser_for(header["codec"]["name"])
+    scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
+    return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
+
+
+def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:
+    demuxer = Demuxer(storage, halt)
+    demuxer.select_video(stream_index, MAX_PIXELS)
+    number, header = demuxer.stream_index, demuxer.describe()
+    is_default, container = number == demuxer.find_video(None), container_named(header["container"])
+    setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
+    check_size(setup.codec.width, setup.codec.height)
+    # A missing decoder should show before a long scan.
+    SoftwareDecoder(setup, MAX_PIXELS)
+    indexed = demuxer.indexed_packets if container.hides_damage else 0
+    scanner, rows = _read_packets(demuxer, header)
+    if indexed > len(rows):
+        again = Demuxer(storage, halt, follows_index=True)
+        again.select_video(stream_index, MAX_PIXELS)
+        rescanner, listed = _read_packets(again, header)
+        if rescanner.contiguous and np.isin(rows["position"], listed["position"]).all():
+            scanner, rows = rescanner, listed
+    tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
+    scan = Scan(
+        rows,
+        demuxer.is_byte_stream,
+        header["has_timestamps"],
+        header["clock_may_jump"],
+        tick[1] / tick[0],
+        header["listed_packets"] > 0,
+    )
+    if container.join_magic and scan.has_any(Fact.AFTER_ERROR):
+        scan = repair.excuse_joins(scan, container.join_magic, storage.read)
+    scan = repair.count_wiped_pictures(repair.settle_corruption(scan))
+    scan = repair.mark_splices(repair.pair_damaged_fields(scan))
+    states = tuple(DecoderState(*state) for state in scanner.states)
+    traits = scanner.state_varies, scanner.contiguous
+    return Scanned(number, is_default, header, setup, tick, scan, states, *traits)

@@ -1,0 +1,160 @@
+"""The index as the package uses it. `FrameIndex` is its public face."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._base.drafts import drafting
+from pydecode._base.lazy import lazy
+from pydecode._base.limits import MAX_PIXELS
+from pydecode.errors import open_error
+from pydecode.index import schema, stored
+from pydecode.index.stored import FormatError, Identity, Unpacked
+from pydecode.index.stream import Stream
+from pydecode.index.table import LOST, Clock, Places, Table
+
+Part = TypeVar("Part", Places, Table, Clock)
+
+
+def name_in_folder(identity: Identity, stream_index: int | None) -> str:
+    stream = "" if stream_index is None else f"-{stream_index}"
+    return f"{identity.digest.hex()}{stream}{stored.SUFFIX}"
+
+
+class Index:
+    """One stream's description and tables. Those of a stored index are unpacked on first use."""
+
+    def __init__(
+        self,
+        identity: Identity,
+        rules: int,
+        stream: Stream,
+        parts: tuple[Places, Table, Clock] | Unpacked,
+        name: str = "the index",
+    ) -> None:
+        self.identity, self.rules, self.stream, self.name = identity, rules, stream, name
+        self._parts = parts
+        # For an entry of the cache: its key, and the version of the video that it was made for.
+        self.cache_key = ""
+        self.stamp: object = parts.header.get("stamp") if isinstance(parts, Unpacked) else None
+
+    def __len__(self) -> int:
+        return self.stream.frame_count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index.from_bytes, (self.to_bytes(), self.name)
+
+    @lazy
+    def places(self) -> Places:
+        return self._part(Places)
+
+    @lazy
+    def table(self) -> Table:
+        return self._part(Table)
+
+    @lazy
+    def clock(self) -> Clock:
+        return self._part(Clock)
+
+    @lazy
+    def times(self) -> NDArray[np.float64]:
+        return self.seconds(self.clock.start)
+
+    def seconds(self, ticks: NDArray[np.int64]) -> NDArray[np.float64]:
+        return ticks * float(self.stream.tick_numerator) / self.stream.tick_denominator
+
+    def save(self, target: Path) -> Path:
+        if target.is_dir():
+            number = None if self.stream.is_default else self.stream.number
+            target /= name_in_folder(self.identity, number)
+        with drafting(target) as draft:
+            draft.write_bytes(self.to_bytes())
+        return target
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Index:
+        name = f"the index {os.fspath(path)}"
+        try:
+            with open(path, "rb") as file:
+                # A video passed by mistake is refused before it is read whole.
+                data = file.read(stored.PREAMBLE.size)
+                data += file.read() if stored.peek_identity(data) else b""
+        except OSError as error:
+            raise open_error(name, error) from None
+        return cls.from_bytes(data, name)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> Index:
+        try:
+            unpacked = Unpacked(data)
+            rules, stream = schema.read_header(unpacked.header)
+            _check_stream(stream)
+        except FormatError as error:
+            raise open_error(name, error) from None
+        return cls(unpacked.identity, rules, stream, unpacked, name)
+
+    def to_bytes(self, stamp: str | None = None) -> bytes:
+        if isinstance(self._parts, Unpacked):
+            return self._parts.data
+        columns = {n: getattr(part, n) for part in self._parts for n in schema.COLUMNS[type(part)]}
+        header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
+        return stored.pack(self.identity, header, columns)
+
+    def _part(self, kind: type[Part]) -> Part:
+        if not isinstance(parts := self._parts, Unpacked):
+            return next(part for part in parts if isinstance(part, kind))
+        try:
+            part = kind(**{n: parts.column(n, dtype) for n, dtype in schema.COLUMNS[kind].items()})
+            if not _is_consistent(part, self.stream):
+                raise FormatError("its tables contradict each other")
+        except FormatError as error:
+            raise open_error(self.name, error) from None
+        return part
+
+
+def _check_stream(stream: Stream) -> None:
+    """Refuse numbers that would overflow in the extensions."""
+    picture, codec = stream.picture, stream.setup.codec
+    positive = [picture.width, picture.height, stream.frame_count]
+    positive += [stream.tick_numerator, stream.tick_denominator]
+    others = [value for name, value in vars(codec).items() if type(value) is int and name != "tag"]
+    others += [stream.number, *(state.x264_build for state in stream.states)]
+    if not (
+        all(0 < value < 2**31 for value in positive)
+        and all(abs(value) < 2**31 for value in others)
+        and 0 <= codec.tag < 2**32
+        and (codec.name + codec.pixel_format).isascii()
+        and 0 <= stream.setup.reorder_depth <= 16
+        and picture.width * picture.height <= MAX_PIXELS
+    ):
+        raise FormatError("its header has a value out of range")
+
+
+def _within(values: NDArray[Any], low: int, stop: int) -> bool:
+    return bool(low <= values.min() and values.max() < stop)
+
+
+def _is_consistent(part: Places | Table | Clock, stream: Stream) -> bool:
+    others = "row", "reads", "writes"
+    lengths = {len(column) for name, column in vars(part).items() if name not in others}
+    if len(lengths) != 1 or 0 in lengths:
+        return False
+    [count] = lengths
+    if isinstance(part, Clock):
+        rises = (part.start[1:] >= part.start[:-1]).all()
+        return bool(count == stream.frame_count and part.start[0] == 0 and rises)
+    return isinstance(part, Places) or bool(
+        len(part.row) == stream.frame_count
+        and len(part.reads) == len(part.writes) in (0, count)
+        and _within(part.row, 0, count)
+        and _within(part.frame, -1, stream.frame_count)
+        and _within(part.state, 0, len(stream.states))
+        and part.entry.min() >= LOST
+        and (part.entry <= np.arange(count)).all()
+        and not part.first_field[-1]
+    )

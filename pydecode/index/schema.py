@@ -1,0 +1,112 @@
+"""The fields and columns that an index stores. The classes in memory may change; these names stay.
+
+A field that is added gets a default, so that earlier indexes still open.
+"""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydecode.format import Orientation
+from pydecode.index.stored import FormatError
+from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream
+from pydecode.index.table import Clock, Places, Table
+
+
+class Record:
+    """A JSON object. A field is a plain type, `bytes`, a Record, or a list of one Record."""
+
+    def __init__(
+        self, make: Callable[..., Any], defaults: Mapping[str, Any] = {}, /, **fields: Any
+    ) -> None:
+        self.make, self.defaults, self.fields = make, defaults, fields
+
+    def write(self, value: Any) -> dict[str, Any]:
+        return {name: _write(form, getattr(value, name)) for name, form in self.fields.items()}
+
+    def read(self, stored: Mapping[str, Any]) -> Any:
+        stored = {**self.defaults, **stored}
+        return self.make(**{name: _read(form, stored[name]) for name, form in self.fields.items()})
+
+
+def _write(form: Any, value: Any) -> Any:
+    if isinstance(form, Record):
+        return form.write(value)
+    if isinstance(form, list):
+        return [_write(form[0], item) for item in value]
+    return base64.b64encode(value).decode() if form is bytes else value
+
+
+def _read(form: Any, value: Any) -> Any:
+    if type(value) is form and (form is not float or math.isfinite(value)):
+        return value
+    if form is bytes and isinstance(value, str):
+        return base64.b64decode(value)
+    if isinstance(form, Record) and isinstance(value, dict):
+        return form.read(value)
+    if isinstance(form, list) and isinstance(value, list):
+        return tuple(_read(form[0], item) for item in value)
+    raise FormatError(f"its header has {value!r:.40} where another type belongs")
+
+
+def _all(form: type, names: str) -> dict[str, type]:
+    return dict.fromkeys(names.split(), form)
+
+
+CODEC = Record(
+    Codec,
+    **_all(str, "name pixel_format"),
+    **_all(int, "tag width height bits_per_sample field_order"),
+    **_all(int, "color_range color_space color_primaries color_transfer"),
+)
+SETUP = Record(
+    DecoderSetup, codec=CODEC, reorder_depth=int, **_all(bool, "intra_only entries_proven reusable")
+)
+STATE = Record(DecoderState, x264_build=int, **_all(bytes, "extradata headers palette"))
+PICTURE = Record(
+    Picture,
+    **_all(int, "width height bit_depth"),
+    **_all(str, "pixel_format color_range color_space color_primaries color_transfer"),
+    interlaced=bool,
+    sample_aspect=float,
+)
+STREAM = Record(
+    Stream,
+    **_all(int, "number frame_count tick_numerator tick_denominator bit_rate rotation"),
+    **_all(float, "fps duration start_time"),
+    is_default=bool,
+    container=str,
+    orientation=Record(Orientation, **_all(bool, "transpose mirror_x mirror_y")),
+    picture=PICTURE,
+    setup=SETUP,
+    states=[STATE],
+)
+
+COLUMNS: dict[type, dict[str, str]] = {
+    Places: {
+        "position": "i8",
+        "seek_time": "i8",
+        "lead": "i2",
+        "size": "i4",
+        "fingerprint": "u4",
+        "key": "?",
+    },
+    Table: {
+        **dict.fromkeys(("entry", "frame", "state", "row"), "i4"),
+        **dict.fromkeys(("barrier", "first_field", "side_data"), "?"),
+        **dict.fromkeys(("reads", "writes"), "u8"),
+        "lifetime": "u1",
+    },
+    Clock: {"start": "i8", "duration": "i8"},
+}
+
+
+def read_header(header: Mapping[str, Any]) -> tuple[int, Stream]:
+    """Return the version of the rules, and the stream."""
+    try:
+        return _read(int, header["rules"]), _read(STREAM, header["stream"])
+    except (ValueError, KeyError) as error:
+        raise FormatError(f"its header is malformed ({error!r:.80})") from None
