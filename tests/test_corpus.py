@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from pydecode import FrameIndex, VideoReader
+from pydecode._ext.bitstream import parser_for
 from pydecode.index.build import builder as build
 from tests.corpus import CASES, video
+from tests.corpus.inspection import payloads
 from tests.oracle import reference_frames
 
 ORDINARY = [name for name, case in CASES.items() if not case.damaged]
@@ -87,3 +89,12 @@ def test_a_glance_describes_the_first_picture_as_a_decode_does(name, monkeypatch
         assert not decodes
     monkeypatch.setattr(build._Builder, "glance", lambda builder, table: None)
     assert VideoReader(video(name), index=False).frame_index._inner.stream == stream
+
+
+def test_a_start_code_is_found_at_any_offset():
+    """The search goes in stretches, and skips those that show no sign of one."""
+    key = payloads(video("mkv_mpeg2"))[0][:600]
+    for filler in (b"\x55", b"\x55\0\1", b"\0\0\3"):
+        found = {repr(parser_for("mpeg2video").inspect((filler * n)[:n] + key)) for n in range(400)}
+        assert len(found) == 1
+        assert found != {repr(parser_for("mpeg2video").inspect(filler * 400))}

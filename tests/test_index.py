@@ -204,11 +204,11 @@ def test_the_fingerprint_is_as_documented():
         *(column[:9].tolist() for column in (places.position, places.size, places.fingerprint)),
         strict=True,
     ):
-        lanes, total = list(range(1, 9)), size
-        data = path.read_bytes()[position : position + size] + bytes(-size % 64)
+        lanes, total = list(range(1, 33)), size
+        data = path.read_bytes()[position : position + size] + bytes(-size % 256)
         for at, (word,) in enumerate(struct.iter_unpack("<Q", data)):
-            lane = (lanes[at % 8] + word) % wrap
-            lanes[at % 8] = (lane ^ lane >> 29) * (2**17 + 1) % wrap
+            lane = (lanes[at % 32] + word) % wrap
+            lanes[at % 32] = (lane ^ lane >> 29) * (2**17 + 1) % wrap
         for lane in lanes:
             total = (total ^ total >> 32 ^ lane) * 0x9E3779B97F4A7C15 % wrap
         assert total >> 32 == stored_value

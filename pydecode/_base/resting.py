@@ -69,3 +69,7 @@ class Resting:
                 count, size, threads = count + 1, size + holding.size, threads + holding.threads
             else:
                 holder.surrender()
+                self.after_eviction(holding, bounds)
+
+    def after_eviction(self, holding: Holding, bounds: Bounds) -> None:
+        pass

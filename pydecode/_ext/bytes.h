@@ -5,61 +5,70 @@
 #include <stdint.h>
 #include <string.h>
 
-typedef uint8_t byte_vector __attribute__((vector_size(16)));
-typedef uint64_t word_vector __attribute__((vector_size(16)));
+/* Built twice where the loader can choose by the CPU. */
+#if __x86_64__ && __GLIBC__ && !__clang__ && !__SANITIZE_ADDRESS__
+#define FOR_EACH_CPU __attribute__((target_clones("avx2", "default"), unused))
+#else
+#define FOR_EACH_CPU inline
+#endif
 
-#define BLOCK_BYTES 64
+typedef uint64_t words __attribute__((vector_size(32), aligned(1), may_alias));
 
-static inline word_vector stirred(word_vector lane, const uint8_t *at)
-{
-    word_vector words;
-    memcpy(&words, at, sizeof words);
-    lane += words;
-    lane ^= lane >> 29;
-    return lane + (lane << 17);
-}
+#define LANES 32
+#define BLOCK_BYTES (8 * LANES)
+#define BLOCK_VECTORS (BLOCK_BYTES / sizeof(words))
+#define SEARCH_BYTES 128
 
 /* Stored in indexes: docs/frame-index.md defines it. FFmpeg's hashes would double a scan's time. */
-static inline uint32_t fingerprint(const uint8_t *data, int size)
+static FOR_EACH_CPU uint32_t fingerprint(const uint8_t *data, int size)
 {
-    word_vector a = {1, 2}, b = {3, 4}, c = {5, 6}, d = {7, 8};
-    uint8_t last[BLOCK_BYTES] = {0};
+    words lanes[BLOCK_VECTORS];
+    uint8_t last[BLOCK_BYTES];
     uint64_t sum = size;
+#pragma GCC unroll 8
+    for (uint64_t i = 0; i < BLOCK_VECTORS; i++)
+        lanes[i] = (words){1, 2, 3, 4} + 4 * i;
     for (int left = size; left > 0; left -= BLOCK_BYTES, data += BLOCK_BYTES) {
         if (left < BLOCK_BYTES)
-            data = memcpy(last, data, left);
-        a = stirred(a, data);
-        b = stirred(b, data + 16);
-        c = stirred(c, data + 32);
-        d = stirred(d, data + 48);
+            data = memcpy(memset(last, 0, BLOCK_BYTES), data, left);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BLOCK_VECTORS; i++) {
+            lanes[i] += ((const words *)data)[i];
+            lanes[i] ^= lanes[i] >> 29;
+            lanes[i] += lanes[i] << 17;
+        }
     }
-    const uint64_t lanes[8] = {a[0], a[1], b[0], b[1], c[0], c[1], d[0], d[1]};
-    for (int i = 0; i < 8; i++)
-        sum = (sum ^ sum >> 32 ^ lanes[i]) * 0x9E3779B97F4A7C15u;
+#pragma GCC unroll 32
+    for (int i = 0; i < LANES; i++)
+        sum = (sum ^ sum >> 32 ^ lanes[i / 4][i % 4]) * 0x9E3779B97F4A7C15u;
     return (uint32_t)(sum >> 32);
 }
 
-static inline word_vector zero_pairs(const uint8_t *at)
+/* The first 00 00 01 from `at` on, or `end`. Wherever it lies, it covers a 00 00 or a 00 01 at an
+ * even distance. */
+static FOR_EACH_CPU const uint8_t *find_start_code(const uint8_t *at, const uint8_t *end)
 {
-    byte_vector first, second;
-    memcpy(&first, at, sizeof first);
-    memcpy(&second, at + 1, sizeof second);
-    return (word_vector)((first | second) == 0);
-}
-
-/* The first 00 00 01 from `at` on, or `end`. */
-static inline const uint8_t *find_start_code(const uint8_t *at, const uint8_t *end)
-{
+    const uint64_t ones = 0x0001000100010001u;
+    const uint64_t mask = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0xFEFF : 0xFFFE;
     while (end - at >= 3) {
-        for (; end - at > BLOCK_BYTES; at += BLOCK_BYTES) {
-            word_vector pairs =
-                zero_pairs(at) | zero_pairs(at + 16) | zero_pairs(at + 32) | zero_pairs(at + 48);
-            if (pairs[0] | pairs[1])
+        /* A code that begins in a stretch's last byte shows only in the next. */
+        const uint8_t *start = at;
+        for (; end - at >= SEARCH_BYTES; at += SEARCH_BYTES) {
+            words signs = {0};
+#pragma GCC unroll 4
+            for (size_t i = 0; i < SEARCH_BYTES / sizeof(words); i++) {
+                const words pairs = ((const words *)at)[i] & ones * mask;
+                signs |= (pairs - ones) & ~pairs;
+            }
+            if ((signs[0] | signs[1] | signs[2] | signs[3]) & ones << 15)
                 break;
         }
-        for (int i = 0; i < BLOCK_BYTES && end - at >= 3; i++, at++)
-            if (at[2] == 1 && !at[1] && !at[0])
-                return at;
+        const uint8_t *stop = end - at > SEARCH_BYTES + 2 ? at + SEARCH_BYTES + 2 : end;
+        at -= at > start;
+        for (const uint8_t *one = at + 2; one < stop && (one = memchr(one, 1, stop - one)); one++)
+            if (!one[-1] && !one[-2])
+                return one - 2;
+        at = stop - 2;
     }
     return end;
 }

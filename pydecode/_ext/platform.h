@@ -12,6 +12,13 @@ typedef void (*log_callback)(void *, int, const char *, va_list);
 /* How many calls into FFmpeg this thread is inside on our behalf. */
 static _Thread_local int calls_under_way __attribute__((unused));
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#define trim_heap() malloc_trim(0)
+#else
+#define trim_heap()
+#endif
+
 #ifdef __linux__
 #include <dlfcn.h>
 #include <link.h>

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pydecode._base.limits import memory_limit, sibling_workers, size_in_variable
-from pydecode._base.resting import Bounds, Resting
+from pydecode._base.resting import Bounds, Holding, Resting
+from pydecode._ext.heap import return_free_memory
 
 VARIABLE = "PYDECODE_MEMORY"
 # The default is this share of the container's memory, for all its DataLoader workers together.
@@ -17,6 +18,8 @@ FEW_READERS = 8
 SPARE_LANE_BYTES = 2**26
 # A loop's decoder is kept small enough for this many to fit, if there are others.
 SHARERS = 4
+# The heap is trimmed each time that about this much has been given up.
+MIN_TRIM_BYTES, MAX_TRIM_BYTES = 2**24, 2**27
 
 
 def find_bounds() -> Bounds:
@@ -27,7 +30,19 @@ def find_bounds() -> Bounds:
     return Bounds(size, MAX_READERS, MAX_THREADS, FEW_READERS, spared_size=1)
 
 
-host = Resting(find_bounds)
+class _Host(Resting):
+    """Each reader's small blocks lie among the pictures of those before it, and pin their pages."""
+
+    freed = 0
+
+    def after_eviction(self, holding: Holding, bounds: Bounds) -> None:
+        self.freed += holding.size
+        if self.freed >= min(max(bounds.size // 2, MIN_TRIM_BYTES), MAX_TRIM_BYTES):
+            self.freed = 0
+            return_free_memory()
+
+
+host = _Host(find_bounds)
 
 
 def room_for_one() -> int:

@@ -14,6 +14,7 @@ from pydecode.index.table import Clock
 
 # Timestamps that are out of order by no more frames than this are jitter, not a restart.
 JITTER_FRAMES = 3
+RECENT_FRAMES = 1000
 # Beyond rounding, the times may stray from a header's rate by this share, or a frame if less.
 RATE_TOLERANCE = 0.02
 # Keeps the ticks of a file with absurd timestamps exact as floats, and free of overflow.
@@ -84,12 +85,16 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     rows = frame_rows - paired
     stamps = _stamps(scan, rows)
     stated = scan.rows["duration"][rows] + paired * scan.rows["duration"][frame_rows].astype(float)
-    usual = _typical_step(stamps[stamps != NO_TIME].astype(float))
+    known = stamps[stamps != NO_TIME].astype(float)
     # A header's wrong rate gives every frame a wrong duration, and nothing corrects the last.
-    is_far_off = usual > 0 and not usual / 2 < stated[-1] < 2 * usual
+    recent = _typical_step(known[-RECENT_FRAMES:])
+    is_far_off = recent > 0 and not recent / 2 < stated[-1] < 2 * recent
     if is_far_off and 2 * np.count_nonzero(stated == stated[-1]) > len(stated):
-        stated[-1] = 0
-    durations = np.where(stated, stated, usual or scan.ticks_per_second / fallback_fps)
+        stated[-1] = recent
+    durations = stated
+    if not stated.all():
+        usual = _typical_step(known) or scan.ticks_per_second / fallback_fps
+        durations = np.where(stated, stated, usual)
     segments = np.maximum.accumulate(clock_segments(scan)[rows])
     bounds = [0, *(np.flatnonzero(np.diff(segments)) + 1).tolist(), len(rows)]
     starts, end = np.empty(len(rows)), 0.0
