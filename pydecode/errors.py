@@ -22,6 +22,9 @@ class Kind(Enum):
     SHORTAGE = "shortage"
     # The file is not the one that its index describes.
     CHANGED = "changed"
+    # Its frames are not those that its quick index lists.
+    MISLISTED = "mislisted"
+    NO_INDEX = "no index"
     NO_STREAM = "no stream"
     NO_DECODER = "no decoder"
     NO_FRAMES = "no frames"

@@ -1,4 +1,4 @@
-"""From times to frames. Pure: it needs only an index."""
+"""From times to frames."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
+from pydecode._read.core import Video
 from pydecode.errors import TimeError
 from pydecode.index.inner import Index
 
@@ -50,8 +51,9 @@ def _check_inside(index: Index, times: Seconds, name: str) -> None:
         raise TimeError(f"{outside[0]} s is outside {name}, which runs from 0 to {duration:g} s")
 
 
-def frames_at(index: Index, seconds: Any, tolerance: float, name: str) -> Numbers:
-    """The frame on screen at each time. `name` is the video's, for messages."""
+def frames_at(video: Video, seconds: Any, tolerance: float) -> Numbers:
+    """The frame on screen at each time."""
+    index, name = video.index, video.name
     array, tolerance = as_array(seconds).ravel(), _tolerance(tolerance)
     if array.dtype.kind not in "iuf":
         array = np.array([number("a time", value) for value in array.tolist()])
@@ -62,7 +64,7 @@ def frames_at(index: Index, seconds: Any, tolerance: float, name: str) -> Number
     following = index.times[np.minimum(frames + 1, len(index) - 1)]
     is_rounded = (following.astype(np.float32) == times) & (index.times[frames] != times)
     frames = _on_screen(index, np.where(is_rounded, following, times))
-    return _cheapest(index, times, frames, tolerance, range(len(index)))
+    return _cheapest(video, times, frames, tolerance, range(len(index)))
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,9 @@ class Sampling:
         if self.end is not None and number("end", self.end) < start:
             raise ValueError(f"end ({self.end}) is before start ({self.start})")
 
-    def frames(self, index: Index, name: str) -> Numbers:
-        """The frames to take, in order. `name` is the video's, for messages."""
-        start = float(self.start)
+    def frames(self, video: Video) -> Numbers:
+        """The frames to take, in order."""
+        index, name, start = video.index, video.name, float(self.start)
         end = min(math.inf if self.end is None else float(self.end), index.stream.duration)
         _check_inside(index, np.array([start]), name)
         span = range(*np.searchsorted(index.times, [start - ROUNDING, end - ROUNDING]).tolist())
@@ -108,7 +110,7 @@ class Sampling:
             frames = _on_screen(index, times)
         else:
             return np.arange(span.start, span.stop)
-        return _cheapest(index, times, frames, float(self.tolerance), span)
+        return _cheapest(video, times, frames, float(self.tolerance), span)
 
 
 def _bounded(count: float) -> int:
@@ -118,7 +120,7 @@ def _bounded(count: float) -> int:
 
 
 def _cheapest(
-    index: Index, times: Seconds, frames: Numbers, tolerance: float, span: range
+    video: Video, times: Seconds, frames: Numbers, tolerance: float, span: range
 ) -> Numbers:
     """Trade each frame for the cheapest in `span` within `tolerance` of its time.
 
@@ -126,6 +128,7 @@ def _cheapest(
     """
     if not tolerance or not len(frames):
         return frames
+    index = video.index
     exact, places = np.unique(frames, return_inverse=True)
     earliest, latest = np.full(len(exact), math.inf), np.full(len(exact), -math.inf)
     np.minimum.at(earliest, places, times)
@@ -136,19 +139,39 @@ def _cheapest(
     # Leave a frame for each earlier time.
     rank = np.arange(len(exact))
     low = np.maximum.accumulate(low - rank) + rank
-    costs = index.table.costs
+    while True:
+        costs = video.index.table.costs
+        chosen = _choose(costs, index.times, exact, earliest, low, high.copy())
+        if not video.index.is_quick:
+            return chosen[places]
+        # A quick index only claims its keyframes, and knows no other frame's cost before a proof.
+        spans = zip(low.tolist(), high.tolist(), chosen.tolist(), strict=True)
+        needed = [range(a, b + 1) if costs[pick] > 1 else [pick] for a, b, pick in spans]
+        if not video.prove(sorted(set[int]().union(*needed))):
+            return chosen[places]
+
+
+def _choose(
+    costs: NDArray[np.int32],
+    times: Seconds,
+    exact: Numbers,
+    earliest: Seconds,
+    low: Numbers,
+    high: Numbers,
+) -> Numbers:
+    rank = range(len(exact))
 
     def cheapest_in(first: int, last: int) -> Numbers:
         window = costs[first : last + 1]
         return first + np.flatnonzero(window == window.min())
 
     # Taking the last of equals, from the end, leaves the most keyframes for the other times.
-    bound = len(index)
+    bound = len(costs)
     for i in reversed(rank):
         bound = high[i] = cheapest_in(low[i], min(high[i], bound - 1))[-1]
     # Then each moves back to the nearest frame that costs no more.
     chosen, bound = exact.copy(), -1
     for i in rank:
         options = cheapest_in(max(low[i], bound + 1), high[i])
-        bound = chosen[i] = options[np.abs(index.times[options] - earliest[i]).argmin()]
-    return chosen[places]
+        bound = chosen[i] = options[np.abs(times[options] - earliest[i]).argmin()]
+    return chosen

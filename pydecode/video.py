@@ -22,7 +22,7 @@ from pydecode._read.prefetch import map_ahead
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import ArgumentError, DecodeError, PydecodeError
 from pydecode.format import FrameFormat
-from pydecode.index.frame_index import FrameIndex, public_index
+from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice
 from pydecode.metadata import Metadata, Stats
 from pydecode.sampling import Frames, Sampling, frames_at
@@ -64,6 +64,8 @@ class VideoReader:
         output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
         index: "auto" uses the index cache, and False nothing on disk. Or a FrameIndex, its file,
             or a folder of them.
+        scan: "full" reads the whole file to index it. "quick" takes an MP4's sample table, and
+            proves each part as it is read. "auto" is quick for large files.
         stream_index: The stream's number in the file. None is the first that is not cover art.
         on_error: What a frame lost to damage gives: "raise", "repeat" (the nearest earlier intact
             frame) or "black". None is "repeat" if `fault_tol` is positive, else "raise".
@@ -83,6 +85,7 @@ class VideoReader:
         format: FrameFormat | None = None,
         output: str | None = None,
         index: IndexChoice = "auto",
+        scan: str = "auto",
         stream_index: int | None = None,
         on_error: str | None = None,
         lazy: bool = False,
@@ -98,7 +101,7 @@ class VideoReader:
             raise TypeError(f"format must be a FrameFormat, not {format!r}")
         with ExitStack() as on_failure:
             try:
-                video = Video.open(uri, index, stream_index, lazy, storage_options)
+                video = Video.open(uri, index, stream_index, lazy, storage_options, scan)
                 on_failure.enter_context(video)
                 limit = _max_substitutes(fault_tol, len(video))
                 settings = video.prepare(ctx, format, size, num_threads, on_error, limit)
@@ -139,7 +142,7 @@ class VideoReader:
 
     @property
     def frame_index(self) -> FrameIndex:
-        return public_index(self.__video.index)
+        return self.__video.frame_index
 
     @property
     def stats(self) -> Stats:
@@ -197,7 +200,7 @@ class VideoReader:
 
         With a `tolerance`, each may be the cheapest frame within that many seconds instead.
         """
-        indices = frames_at(self.__video.index, seconds, tolerance, self.__video.name)
+        indices = frames_at(self.__video, seconds, tolerance)
         return self.__frames(indices, self.__current_output())
 
     def sample(
@@ -218,7 +221,7 @@ class VideoReader:
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__video.index, self.__video.name)
+        indices = sampling.frames(self.__video)
         return self.__frames(indices, self.__current_output())
 
     def iter_batches(
@@ -234,7 +237,7 @@ class VideoReader:
         """Yield the frames of `sample` in batches, decoding the next while the caller works."""
         size = positive_integer("batch_size", batch_size)
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__video.index, self.__video.name)
+        indices = sampling.frames(self.__video)
         chunks = (indices[at : at + size] for at in range(0, len(indices), size))
         return map_ahead(partial(self.__frames, output=self.__current_output()), chunks)
 
@@ -289,7 +292,7 @@ class VideoReader:
         if pos in (0, self.__position):
             self.__position = pos
             return
-        keyframes = self.__video.index.table.keyframes
+        keyframes = self.frame_index.keyframes
         after = int(np.searchsorted(keyframes, pos, "left" if pos > self.__position else "right"))
         if pos > self.__position and after < len(keyframes):
             self.__position = int(keyframes[after])
@@ -308,7 +311,7 @@ class VideoReader:
 
     def get_key_indices(self) -> list[int]:
         """The frames at which decoding can safely start."""
-        return self.__video.index.table.keyframes.tolist()
+        return self.frame_index.keyframes.tolist()
 
     def get_frame_timestamp(self, idx: Any) -> NDArray[np.float32]:
         """Each frame's start and end, in seconds. `frame_index.times` has full precision."""

@@ -15,6 +15,8 @@ cdef class Demuxer:
     cdef int64_t offset
     cdef int64_t bytes_read
     cdef readonly int stream_index
+    # Whether reads only pretend, and leave the memory as it is.
+    cdef bint is_blind
 
     cdef int fill(self, uint8_t* target, int count) noexcept nogil
     cdef int probe_streams(self, int64_t max_pixels) except -1

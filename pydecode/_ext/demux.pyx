@@ -22,6 +22,8 @@ REFERRING_FORMATS = {
     "avisynth", "concat", "dash", "hls", "image2", "imf", "rtp", "rtsp", "sdp", "vapoursynth",
     "webm_dash_manifest",
 }
+# Their packets come as a sample table lists them, for a scan and a listing alike.
+UNPARSED_CODECS = (b"h264", b"hevc", b"vp9", b"av1")
 # Formats that would draw text as if it were a video.
 TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
 
@@ -122,7 +124,9 @@ cdef class Demuxer:
 
     cdef int fill(self, uint8_t* target, int count) noexcept nogil:
         cdef int cause = system.errno
-        cdef int64_t done = self.storage.read_into(target, self.offset, count, self.halt)
+        cdef int64_t done = min(count, max(self.storage.size - self.offset, 0))
+        if not self.is_blind:
+            done = self.storage.read_into(target, self.offset, count, self.halt)
         system.errno = cause  # `leave` has yet to see it.
         if done <= 0:
             return av.AVERROR_EXIT if done else av.AVERROR_EOF
@@ -178,8 +182,9 @@ cdef class Demuxer:
         if not 0 <= index < <int>self.context.nb_streams:
             return False
         self.stream_index = index
+        cdef int codec = self.context.streams[index].codecpar.codec_id
         if (
-            self.context.streams[index].codecpar.codec_id == av.AV_CODEC_ID_H264
+            <bytes>av.avcodec_get_name(codec) in UNPARSED_CODECS
             and container_named(self.context.iformat.name.decode()).has_sample_table
         ):
             # FFmpeg's parser would only read the headers again, for a third of a scan's time.
@@ -197,6 +202,10 @@ cdef class Demuxer:
     @property
     def indexed_packets(self):
         return av.avformat_index_get_entries_count(self.context.streams[self.stream_index])
+
+    @property
+    def track_id(self):
+        return self.context.streams[self.stream_index].id
 
     def describe(self):
         """Return what the container says of the chosen stream."""

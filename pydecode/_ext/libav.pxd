@@ -137,6 +137,8 @@ cdef extern from "<libavutil/channel_layout.h>" nogil:
     void av_channel_layout_default(AVChannelLayout*, int)
     int av_channel_layout_copy(AVChannelLayout*, const AVChannelLayout*)
     int av_channel_layout_compare(const AVChannelLayout*, const AVChannelLayout*)
+    int av_channel_layout_describe(const AVChannelLayout*, char*, size_t)
+    int av_channel_layout_from_string(AVChannelLayout*, const char*)
     void av_channel_layout_uninit(AVChannelLayout*)
 
 
@@ -239,6 +241,12 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         int color_space
         int sample_rate
         AVChannelLayout ch_layout
+        int64_t bit_rate
+        int bits_per_raw_sample
+        int block_align
+        int frame_size
+        int initial_padding
+        int profile
 
     ctypedef struct AVCodecParserContext:
         int flags
@@ -326,6 +334,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         uint8_t* buffer
         int error
         int eof_reached
+        int direct
 
     ctypedef struct AVInputFormat:
         const char* name
@@ -333,6 +342,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         const AVClass* priv_class
 
     ctypedef struct AVStream:
+        int id
         int index
         int id
         AVCodecParameters* codecpar
@@ -376,7 +386,19 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     int avformat_open_input(AVFormatContext**, const char*, const AVInputFormat*, AVDictionary**)
     int avformat_find_stream_info(AVFormatContext*, AVDictionary**)
     void avformat_close_input(AVFormatContext**)
+    enum:
+        AVINDEX_KEYFRAME
+        AVINDEX_DISCARD_FRAME
+        AVSEEK_FLAG_ANY
+
+    ctypedef struct AVIndexEntry:
+        int64_t pos
+        int64_t timestamp
+        int flags
+        int size
+
     int avformat_index_get_entries_count(const AVStream*)
+    const AVIndexEntry* avformat_index_get_entry(AVStream*, int)
     int av_read_frame(AVFormatContext*, AVPacket*)
     int av_seek_frame(AVFormatContext*, int, int64_t, int)
 

@@ -35,7 +35,7 @@ cdef int extend(av.AVPacket* packet, const uint8_t* data, int size) except -1 no
 cdef class PacketReader:
     def __init__(
         self, Storage storage not None, Halt halt not None, places, int stream_index,
-        int64_t max_pixels,
+        int64_t max_pixels, bint is_listed=False,
     ):
         self.storage = storage
         self.halt = halt
@@ -51,6 +51,7 @@ cdef class PacketReader:
         )
         self.stream_index = stream_index
         self.max_pixels = max_pixels
+        self.is_listed = is_listed
         self.next_row = -1
 
     @property
@@ -89,9 +90,10 @@ cdef class PacketReader:
         return 1
 
     cdef bint is_row(self, int row, const av.AVPacket* packet) noexcept nogil:
-        return (
-            packet.size == self.size[row]
-            and fingerprint(packet.data, packet.size) == self.fingerprint[row]
+        # A quick index has no fingerprint for a packet that has yet to be read.
+        return packet.size == self.size[row] and (
+            not self.fingerprint[row]
+            or fingerprint(packet.data, packet.size) == self.fingerprint[row]
         )
 
     cdef int read_in_place(self, int row, av.AVPacket* packet) except -1 nogil:
@@ -109,7 +111,8 @@ cdef class PacketReader:
 
     cdef int demux(self, int row, av.AVPacket* packet) except -1 nogil:
         cdef int back = 0, probe
-        if self.halt.stopped:
+        # If no demuxer has ever seen the packet, it is where the table says, or nowhere.
+        if self.halt.stopped or self.is_listed:
             return False
         if self.demuxer is None:
             self.reopen(False)

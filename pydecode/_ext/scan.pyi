@@ -1,8 +1,13 @@
 from pydecode._ext.bitstream.parser import Parser
 from pydecode._ext.demux import Demuxer
+from pydecode._ext.packets import PacketReader
 from pydecode._ext.rows import RowReader
 
 ROW_FIELDS: list[tuple[str, str]]
+
+def scan_listed(
+    packets: PacketReader, parser: Parser, start: int, stop: int
+) -> tuple[bytearray, bool]: ...
 
 class Scanner(RowReader):
     def __init__(

@@ -7,6 +7,7 @@ from libc.string cimport memcmp, memcpy
 from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
 from pydecode._ext.demux cimport Demuxer, fingerprint
+from pydecode._ext.packets cimport PacketReader
 from pydecode._ext.rows cimport RowReader
 
 
@@ -50,6 +51,40 @@ cdef uint32_t container_facts(const av.AVPacket* packet) noexcept nogil:
         | (Fact.CORRUPT if packet.flags & av.AV_PKT_FLAG_CORRUPT else 0)
         | (Fact.ZERO_TAIL if tail == 0 else 0)
     )
+
+
+def scan_listed(PacketReader packets not None, Parser parser not None, int start, int stop):
+    """Return these rows as bytes, without places or times; and whether the parser's state changed.
+
+    A change in the first row does not count.
+    """
+    cdef bytearray data = bytearray((stop - start) * sizeof(Row))
+    cdef Row* rows = <Row*><char*>data
+    cdef Findings found
+    cdef bint varies = False
+    cdef int i
+    cdef av.AVPacket* packet = av.av_packet_alloc()
+    if not packet:
+        raise MemoryError
+    try:
+        with nogil:
+            for i in range(stop - start):
+                if not packets.read(start + i, packet):
+                    break
+                found = Findings(i, container_facts(packet), 0, 0, 0)
+                parser.parse(packet.data, packet.size, &found)
+                varies |= parser.changed and i > 0
+                parser.changed = False
+                rows[i] = Row(
+                    0, 0, 0, found.order, found.reads, found.writes, 0, packet.size,
+                    fingerprint(packet.data, packet.size), found.facts, 0, 0, found.temporal_layer,
+                )
+    finally:
+        av.av_packet_free(&packet)
+    packets.halt.raise_if_stopped()
+    if parser.starved:
+        raise MemoryError
+    return data, varies
 
 
 cdef class Scanner(RowReader):

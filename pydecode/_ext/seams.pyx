@@ -14,6 +14,11 @@ cdef class Decoder:
         """An estimate of the host's memory that it keeps."""
         return 0
 
+    @property
+    def has_spoken(self):
+        """Whether it has logged an error since the last packet was sent."""
+        return False
+
     def restart(self, state, int threads, bint careful):
         """Forget everything, and expect an entry point at which `state` is in force."""
         raise NotImplementedError

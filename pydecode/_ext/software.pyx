@@ -161,6 +161,10 @@ cdef class SoftwareDecoder(Decoder):
         # Motion vectors and the like come with each picture, and each thread has tables.
         return self.watch.picture_bytes * (3 * buffers + 2 * threads) // 2 + threads * CONTEXT_BYTES
 
+    @property
+    def has_spoken(self):
+        return self.watch.complaints.text[0] != 0
+
     cdef void release(self) noexcept:
         # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
         if self.context and self.owner == getpid():

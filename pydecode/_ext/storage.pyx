@@ -53,6 +53,17 @@ cdef class Storage:
         """
         return NOTHING
 
+    def keeping(self):
+        """Inside this, up to `window` bytes can be read again without being fetched again."""
+        return NOTHING
+
+    @property
+    def window(self):
+        return self.size
+
+    def prefetch(self, ranges):
+        """Begin to fetch what will be read soon, inside `keeping`."""
+
     @property
     def spare_bytes(self):
         """What it keeps in memory, and could fetch again."""

@@ -3,25 +3,48 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, Self, TypeVar
 
+import numpy as np
+
+from pydecode._base.arguments import one_of
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.registry import backend
 from pydecode._base.resting import Holding, Resting
-from pydecode._devices.interface import Batch
+from pydecode._devices.interface import Batch, Device
 from pydecode._read import pool
 from pydecode._read.filling import Filling, Settings
 from pydecode._read.guard import Guarded
 from pydecode._read.playback import Playback
 from pydecode.context import DECORDContext
-from pydecode.errors import Kind, OpenError, PydecodeError, changed_error, open_error
+from pydecode.errors import (
+    DecodeError,
+    Kind,
+    MediaError,
+    OpenError,
+    changed_error,
+    kind_of,
+    open_error,
+    read_error,
+)
 from pydecode.format import FrameFormat, plan_conversion
 from pydecode.index import cache
+from pydecode.index.build.proofs import Contradiction, Prover
+from pydecode.index.frame_index import FrameIndex, inner_index
 from pydecode.index.inner import Index
-from pydecode.index.store import IndexChoice, obtain_index
+from pydecode.index.store import SCANS, IndexChoice, complete_index, obtain_index
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
+
+MISLISTED = (
+    "its sample table does not list its frames as they decode, so this reader numbers them wrongly."
+    ' Open it again: the cache now has the full index. Without a cache, pass scan="full"'
+)
+
+Result = TypeVar("Result")
 
 
 class Video(Guarded):
@@ -32,6 +55,12 @@ class Video(Guarded):
         self.playbacks: dict[DECORDContext, Playback] = {}
         self.substituted: set[int] = set()
         super().__init__(source)
+        self.prover = Prover(self.storage, self.halt, index) if index.is_quick else None
+        # Whether a full scan has shown that the quick index numbers the frames wrongly.
+        self.is_mislisted = False
+        self.face: weakref.ref[FrameIndex] | None = None
+        # It outlives the source, because a quick index may be completed after `close`.
+        self.completer = _Completer(self, source) if index.is_quick else None
 
     @classmethod
     def open(
@@ -41,13 +70,15 @@ class Video(Guarded):
         stream_index: int | None = None,
         lazy: bool = False,
         storage_options: Mapping[str, Any] | None = None,
+        scan: str = "auto",
         progress: Callable[[int], None] | None = None,
     ) -> Self:
         """`progress` is told the length of each read of a scan."""
+        one_of("scan", scan, SCANS)
         source = open_source(uri, lazy, storage_options)
         try:
             scanned = source.watched(progress) if progress else source
-            video = cls(source, obtain_index(scanned, index, stream_index))
+            video = cls(source, obtain_index(scanned, index, stream_index, scan))
         except BaseException:
             # The traceback would keep the file open for as long as the caller keeps the error.
             source.storage.close()
@@ -56,7 +87,7 @@ class Video(Guarded):
         return video
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reopen, (self.open_source(), self.index)
+        return reopen, (self.open_source(), self.index), {"is_mislisted": self.is_mislisted}
 
     def __len__(self) -> int:
         return len(self.index)
@@ -70,6 +101,13 @@ class Video(Guarded):
     @property
     def metadata(self) -> Metadata:
         return describe(self.index.stream)
+
+    @property
+    def frame_index(self) -> FrameIndex:
+        face = self.face() if self.face else None
+        if face is None or inner_index(face) is not self.index:
+            self.face = weakref.ref(face := FrameIndex(self.index, self.completer))
+        return face
 
     def prepare(
         self,
@@ -93,10 +131,7 @@ class Video(Guarded):
     def playback(self, ctx: DECORDContext) -> Playback:
         if (found := self.playbacks.get(ctx)) is None:
             with self.lock:
-                device = backend(ctx.device_type).open_device(
-                    ctx.device_id, self.index.stream, self.name
-                )
-                made = Playback(self.storage, self.index, self.halt, device)
+                made = Playback(self.storage, self.index, self.halt, self._open_device(ctx))
                 found = self.playbacks.setdefault(ctx, made)
         return found
 
@@ -112,19 +147,71 @@ class Video(Guarded):
         return self._in_turn(self._fill, frames, settings, output, out).finish(single)
 
     def _fill(self, frames: Sequence[int], settings: Settings, output: str, out: Any) -> Batch:
-        filling = Filling(
-            self.playback(settings.ctx), self.name, settings, len(frames), output, out
-        )
+        def fill() -> Batch:
+            playback = self.playback(settings.ctx)
+            filling = Filling(playback, self.name, settings, len(frames), output, out)
+            filling.fill(frames, self.substituted, self.prover)
+            return filling.batch
+
+        return self._surely(fill)
+
+    def prove(self, frames: Sequence[int]) -> bool:
+        """Make the index exact about these frames. Return whether it may have changed."""
+        if not self.index.is_quick:
+            return False
+
+        def prove() -> bool:
+            return self.prover is None or self.prover.prove(frames)
+
+        return self._in_turn(self._surely, prove)
+
+    def complete(self) -> Index:
+        """Return the full index, scanning if need be."""
+
+        def insist() -> None:
+            if self.index.is_quick:
+                raise Contradiction
+
+        if self.index.is_quick:
+            self._in_turn(self._surely, insist)
+        return self.index
+
+    def _surely(self, work: Callable[[], Result]) -> Result:
+        """Do work that relies on the index; again after a full scan, if a quick one fails it."""
         try:
-            filling.fill(frames, self.substituted)
-        except PydecodeError as error:
+            if self.is_mislisted:
+                raise MediaError(MISLISTED, Kind.MISLISTED)
+            with suppress(Contradiction):
+                return work()
+            try:
+                with self.storage.expecting((), 1, self.halt):
+                    self._adopt(complete_index(self.open_source(), self.halt, self.index))
+            except MemoryError as error:
+                raise read_error(self.name, error) from None
+            return work()
+        except (MediaError, OpenError, DecodeError) as error:
             # Otherwise every later open would find the same index, and fail in the same way.
-            if self.index.cache_key and (
-                error.kind is Kind.CHANGED or isinstance(error, OpenError)
-            ):
+            is_unfit = kind_of(error) is Kind.CHANGED or isinstance(error, OpenError)
+            if is_unfit and self.index.cache_key:
                 cache.discard(self.index.cache_key)
+            if isinstance(error, MediaError):
+                raise read_error(self.name, error) from None
             raise
-        return filling.batch
+
+    def _adopt(self, full: Index) -> None:
+        quick = self.index
+        self._release()
+        if not np.array_equal(full.table.row, quick.table.row):
+            self.is_mislisted = True
+            raise MediaError(MISLISTED, Kind.MISLISTED)
+        self.index, self.prover, self.completer = full, None, None
+        for ctx, playback in self.playbacks.items():
+            playback.index = full
+            if full.stream != quick.stream:
+                playback.device = self._open_device(ctx)
+
+    def _open_device(self, ctx: DECORDContext) -> Device:
+        return backend(ctx.device_type).open_device(ctx.device_id, self.index.stream, self.name)
 
     def stats(self, ctx: DECORDContext) -> Stats:
         with self.lock:
@@ -148,6 +235,29 @@ class Video(Guarded):
             holding = playback.holding()
             size, threads = size + holding.size, threads + holding.threads
         yield pool.host, Holding(size, threads)
+
+
+class _Completer:
+    """Lets a `FrameIndex` finish its scan: through its reader, or without once that is gone."""
+
+    def __init__(self, video: Video, source: Source) -> None:
+        self.video: Callable[[], Video | None] | None = weakref.ref(video)
+        self.recipe, self.is_public = source.recipe, source.is_public
+        self.is_in_memory = not source.is_worth_caching
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "video": None}
+
+    def complete(self, quick: Index) -> Index:
+        if (video := self.video() if self.video else None) is not None and video.source:
+            return video.complete()
+        with reopen(self.recipe[0](*self.recipe[1]), quick) as video:
+            return video.complete()
+
+    def for_pickle(self, quick: Index) -> tuple[Index, Self | None]:
+        if self.is_in_memory:
+            return self.complete(quick), None
+        return quick, self if self.is_public else None
 
 
 def reopen(source: Source, index: IndexChoice) -> Video:

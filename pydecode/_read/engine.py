@@ -10,6 +10,7 @@ from pydecode._read.playback import Playback
 from pydecode._read.recovery import recover
 from pydecode._read.tasks import Request, Task, execute, execute_side_by_side
 from pydecode.errors import MediaError
+from pydecode.index.build.proofs import Contradiction
 
 # A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
 STREAMING_RUNS = 2
@@ -26,6 +27,8 @@ def read(request: Request, num_threads: int) -> list[int]:
             if frames:
                 _read_fast(request, frames, num_threads)
             if slots.unwritten and (failed := sorted(slots.unwritten.intersection(frames))):
+                if video.index.is_quick:
+                    raise Contradiction
                 with video.expecting((), 1):
                     recover(request, failed)
         video.halt.raise_if_stopped()

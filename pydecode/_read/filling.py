@@ -21,6 +21,7 @@ from pydecode.errors import (
     read_error,
 )
 from pydecode.format import Conversion
+from pydecode.index.build.proofs import Prover
 from pydecode.index.table import LOST
 
 ON_ERROR = ("raise", "repeat", "black")
@@ -57,19 +58,31 @@ class Filling:
                 " (sample(), width= and height=)."
             ) from None
 
-    def fill(self, frames: Sequence[int], substituted: set[int]) -> None:
+    def fill(self, frames: Sequence[int], substituted: set[int], prover: Prover | None) -> None:
         """`substituted` has the video's frames that something stood in for, and gains more."""
         frames = self._originals(frames)
         slots: dict[int, int] = {}
         for slot, frame in enumerate(frames):
             slots.setdefault(frame, slot)
-        if lost := self._read(slots):
+        if prover:
+            self._prove_and_read(slots, prover)
+        elif lost := self._read(slots):
             self._substitute(slots, lost, len(substituted.union(lost)))
             substituted.update(lost)
         if len(slots) < len(frames):
             for slot, frame in enumerate(frames):
                 if slots[frame] != slot:
                     self.batch.copy_frame(slots[frame], slot)
+
+    def _prove_and_read(self, slots: dict[int, int], prover: Prover) -> None:
+        """No frame of a quick index is lost: damage contradicts it."""
+        for frames in prover.waves(sorted(slots)):
+            with self.video.storage.keeping():
+                try:
+                    prover.prove(frames)
+                except MemoryError as error:
+                    raise read_error(self.name, error) from None
+                self._read({frame: slots[frame] for frame in frames})
 
     def _originals(self, frames: Sequence[int]) -> Sequence[int]:
         index = self.video.index

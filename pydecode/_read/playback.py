@@ -53,7 +53,9 @@ class Playback:
         """It costs little, since a decoder is set up only for its first run."""
         stream, places = self.index.stream, self.index.places
         while len(self.lanes) < count:
-            packets = PacketReader(self.storage, self.halt, places, stream.number, MAX_PIXELS)
+            packets = PacketReader(
+                self.storage, self.halt, places, stream.number, MAX_PIXELS, self.index.is_quick
+            )
             self.lanes.append(Lane(packets, *self.device.open_lane(), stream.states))
         self.idle = self.lanes[::-1]
 

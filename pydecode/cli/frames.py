@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_overwrite(parser)
     options.add_device(parser)
     options.add_opening(parser)
+    options.add_scan(parser)
 
 
 def _size(metadata: Metadata, width: int | None, height: int | None) -> tuple[int, int]:
@@ -78,8 +79,8 @@ def run(arguments: Namespace) -> int:
     if not selection.is_given(arguments):
         raise UsageError("say which frames: --numbers, --at, --every, --fps, --count or --start")
     chosen, is_one_file = selection.Selection(arguments), _is_one_file(arguments)
-    with open_video(arguments.video, arguments.index, arguments.stream) as video:
-        numbers, stem = chosen.frames(video.index, video.name), file_name(video).stem
+    with open_video(arguments.video, arguments.index, arguments.stream, arguments.scan) as video:
+        numbers, stem = chosen.frames(video), file_name(video).stem
         output = arguments.output or Path(f"{stem}_frames")
         is_stack = is_one_file and output.suffix.lower() == ".npy"
         numbers, paths = numbers if is_stack else np.unique(numbers), [output]

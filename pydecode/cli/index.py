@@ -104,7 +104,9 @@ def run(arguments: Namespace) -> int:
         with closing(source.storage):
             if folder and not arguments.overwrite and _is_in_folder(source, folder, stream):
                 return "kept"
-            video = open_video(source, False if folder else "auto", stream, len(videos) == 1)
+            video = open_video(
+                source, False if folder else "auto", stream, "full", len(videos) == 1
+            )
         if folder:
             video.index.save(folder)
         return "indexed"

@@ -35,7 +35,7 @@ def _spread(values: NDArray[Any]) -> dict[str, float] | None:
 
 def gather(video: Video) -> dict[str, Any]:
     index, table = video.index, video.index.table
-    entries = table.entry[table.row]
+    stream, entries = index.stream, table.entry[table.row]
     is_intact = entries != LOST
     # Frames that are shown before an entry point, yet come after it in the file and need more.
     leading = np.flatnonzero(is_intact & (table.row > _next_start(entries)))
@@ -50,6 +50,7 @@ def gather(video: Video) -> dict[str, Any]:
         "open_gop": bool(len(leading)),
         "reordered": bool((np.diff(table.row) < 0).any()),
         "packets_per_random_read": _spread(table.costs[is_intact]),
+        "decoded_to_index": stream.doubt or None,
         "lost_frames": int((~is_intact).sum()),
     }
 
@@ -93,6 +94,8 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         rows["GOP"] += "; frames are reordered" * facts["reordered"]
     if facts["packets_per_random_read"]:
         rows["Random read"] = _range(facts["packets_per_random_read"], "packet")
+    if facts["decoded_to_index"]:
+        rows["First open"] = f"decodes the whole stream, because {facts['decoded_to_index']}"
     if facts["lost_frames"]:
         rows["Damage"] = f"at least {counted(facts['lost_frames'], 'frame')} lost; see verify"
     return rows
@@ -100,7 +103,7 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
 
 def run(arguments: Namespace) -> int:
     def examine(uri: str) -> dict[str, Any]:
-        with open_video(uri, arguments.index, arguments.stream) as video:
+        with open_video(uri, arguments.index, arguments.stream, "full") as video:
             return gather(video)
 
     videos, is_sound = find_videos(arguments.paths)

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from pydecode.cli.clock import parse_time
 from pydecode.context import DECORDContext, as_context
+from pydecode.index.store import SCANS
 
 
 def time(text: str) -> float:
@@ -50,6 +51,13 @@ def add_opening(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="an index file, or a folder of them, instead of the cache",
     )
+
+
+def add_scan(parser: ArgumentParser) -> None:
+    meaning = (
+        "quick takes an MP4's sample table instead of reading it all (default: if it is large)"
+    )
+    parser.add_argument("--scan", choices=SCANS, default="auto", help=meaning)
 
 
 def add_device(parser: ArgumentParser) -> None:

@@ -26,17 +26,17 @@ MAX_BATCH_FRAMES = 256
 
 
 def open_video(
-    uri: str | Source, index: IndexChoice, stream: int | None, shows_bar: bool = True
+    uri: str | Source, index: IndexChoice, stream: int | None, scan: str, shows_bar: bool = True
 ) -> Video:
     if not (shows_bar and sys.stderr.isatty()):
-        return Video.open(uri, index, stream)
+        return Video.open(uri, index, stream, scan=scan)
     source = open_source(uri)
     with progress("Scanning", source.storage.size, "B", unit_scale=True) as bar:
 
         def advance(count: int) -> None:
             bar.update(min(count, source.storage.size - bar.n))
 
-        return Video.open(source, index, stream, progress=advance)
+        return Video.open(source, index, stream, scan=scan, progress=advance)
 
 
 def file_name(video: Video) -> PurePath:

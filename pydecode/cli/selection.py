@@ -8,9 +8,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._read.core import Video
 from pydecode.cli import options
 from pydecode.cli.terminal import UsageError, blaming_arguments
-from pydecode.index.inner import Index
 from pydecode.sampling import Sampling, frames_at
 
 _PART = re.compile(r"-?\d+|(-?\d+)?:(-?\d+)?(:(-?0*[1-9]\d*)?)?")
@@ -67,13 +67,14 @@ class Selection:
             self.sampling = Sampling(arguments.every, arguments.fps, count, *span)
 
     @blaming_arguments()
-    def frames(self, index: Index, name: str) -> NDArray[np.int64]:
+    def frames(self, video: Video) -> NDArray[np.int64]:
+        name = video.name
         if self.numbers:
-            frames = np.concatenate([_expand(part, len(index), name) for part in self.numbers])
+            frames = np.concatenate([_expand(part, len(video), name) for part in self.numbers])
         elif self.times:
-            frames = frames_at(index, self.times, self.sampling.tolerance, name)
+            frames = frames_at(video, self.times, self.sampling.tolerance)
         else:
-            frames = self.sampling.frames(index, name)
+            frames = self.sampling.frames(video)
             frames = np.unique(frames) if self.is_default else frames
         if not len(frames):
             raise UsageError(f"that selects no frame of {name}")

@@ -33,16 +33,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_overwrite(parser)
     options.add_device(parser)
     options.add_opening(parser)
+    options.add_scan(parser)
 
 
 def run(arguments: Namespace) -> int:
     chosen = selection.Selection(arguments, DEFAULT_TILES)
     if arguments.output and arguments.output.suffix.lower() not in IMAGE_SUFFIXES:
         raise UsageError(f"{arguments.output} must end in .png or .jpg")
-    with open_video(arguments.video, arguments.index, arguments.stream) as video:
+    with open_video(arguments.video, arguments.index, arguments.stream, arguments.scan) as video:
         output = arguments.output or Path(f"{file_name(video).stem}_sheet.png")
         refuse_existing([output], arguments.overwrite)
-        numbers = chosen.frames(video.index, video.name)
+        numbers = chosen.frames(video)
         width, height = tile_size(video.metadata, arguments.width)
         if len(numbers) > min(MAX_TILES, MAX_SHEET_PIXELS // (width * height)):
             wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"

@@ -94,7 +94,9 @@ def run(arguments: Namespace) -> int:
                     bar.update(min(share, len(videos) - bar.n))
 
             def check() -> list[str]:
-                with open_video(uri, arguments.index, arguments.stream, len(videos) == 1) as video:
+                with open_video(
+                    uri, arguments.index, arguments.stream, "full", len(videos) == 1
+                ) as video:
                     return find_problems(video, arguments, advance)
 
             try:

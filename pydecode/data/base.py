@@ -20,7 +20,7 @@ from pydecode.data.encoded_video import Clip, EncodedVideo
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
-from pydecode.errors import DecodeError, DECORDLimitReachedError, OpenError, OutOfMemoryError
+from pydecode.errors import DecodeError, DECORDLimitReachedError, Kind, OpenError, OutOfMemoryError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
@@ -136,6 +136,14 @@ class DatasetBase:
 
     def _open_once(self, index: int, with_audio: bool) -> Video:
         path, options = self._labeled_videos[index][0], self._reader_options
+        try:
+            return self._open_path(path, with_audio, options)
+        except OpenError as error:
+            if error.kind is not Kind.NO_INDEX:
+                raise
+        return self._open_path(path, with_audio, {**options, "index": "auto"})
+
+    def _open_path(self, path: Any, with_audio: bool, options: Mapping[str, Any]) -> Video:
         try:
             if os.path.isdir(path):
                 return FrameFolder(os.fspath(path), self._num_frames, **options)

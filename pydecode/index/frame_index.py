@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import os
-import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode.errors import open_error
 from pydecode.index.inner import Index
 
-_faces: weakref.WeakValueDictionary[int, FrameIndex] = weakref.WeakValueDictionary()
+
+class Completer(Protocol):
+    """Knows a quick index's video."""
+
+    def complete(self, quick: Index) -> Index: ...
+
+    def for_pickle(self, quick: Index) -> tuple[Index, Completer | None]:
+        """What a pickle is to hold."""
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -27,9 +34,8 @@ class FrameIndex:
     Get one from `VideoReader.frame_index` or `FrameIndex.load`, and pass it as `index=`.
     """
 
-    def __init__(self, inner: Index) -> None:
-        self._inner = inner
-        _faces.setdefault(id(inner), self)
+    def __init__(self, inner: Index, completer: Completer | None = None) -> None:
+        self._inner, self._completer = inner, completer
 
     def __len__(self) -> int:
         return len(self._inner)
@@ -38,11 +44,24 @@ class FrameIndex:
         return f"<FrameIndex of {len(self)} frames, {self._inner.stream.duration:.3f} s>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FrameIndex._from_bytes, (self._inner.to_bytes(), self._inner.name)
+        inner, completer = self._inner, self._completer
+        if completer:
+            inner, completer = completer.for_pickle(inner)
+        return FrameIndex._from_bytes, (inner.to_bytes(), inner.name, completer)
 
     @classmethod
-    def _from_bytes(cls, data: bytes, name: str) -> FrameIndex:
-        return cls(Index.from_bytes(data, name))
+    def _from_bytes(cls, data: bytes, name: str, completer: Completer | None = None) -> FrameIndex:
+        return cls(Index.from_bytes(data, name), completer)
+
+    def _full(self) -> Index:
+        completer, inner = self._completer, self._inner
+        if not inner.is_quick:
+            return inner
+        if completer is None:
+            cause = "it is a quick index, and does not know its video; pass it to a reader first"
+            raise open_error(inner.name, cause)
+        self._inner, self._completer = completer.complete(inner), None
+        return self._inner
 
     @property
     def times(self) -> NDArray[np.float64]:
@@ -51,12 +70,12 @@ class FrameIndex:
 
     @property
     def keyframes(self) -> NDArray[np.int64]:
-        """The frames at which decoding can safely start."""
-        return _frozen(self._inner.table.keyframes)
+        """The frames at which decoding can safely start. It completes a quick index."""
+        return _frozen(self._full().table.keyframes)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a file; or into an existing folder, named so that `index=folder` finds it."""
-        return self._inner.save(Path(path))
+        return self._full().save(Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> FrameIndex:
@@ -65,8 +84,3 @@ class FrameIndex:
 
 def inner_index(index: FrameIndex) -> Index:
     return index._inner
-
-
-def public_index(index: Index) -> FrameIndex:
-    """The same one, for as long as anyone holds it."""
-    return _faces.get(id(index)) or FrameIndex(index)

@@ -14,11 +14,12 @@ from pydecode._base.lazy import lazy
 from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import schema, stored
+from pydecode.index.claims import Claims, Listing
 from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
 
-Part = TypeVar("Part", Places, Table, Clock)
+Part = TypeVar("Part", Places, Table, Clock, Listing)
 
 
 def name_in_folder(identity: Identity, stream_index: int | None) -> str:
@@ -34,11 +35,16 @@ class Index:
         identity: Identity,
         rules: int,
         stream: Stream,
-        parts: tuple[Places, Table, Clock] | Unpacked,
+        parts: tuple[Places, Table, Clock] | tuple[Claims, Clock] | Unpacked,
         name: str = "the index",
+        top_layer: int = -1,
     ) -> None:
         self.identity, self.rules, self.stream, self.name = identity, rules, stream, name
-        self._parts = parts
+        # Of a quick index: the highest temporal layer of its first GOP.
+        self.top_layer, self.is_quick = top_layer, top_layer >= 0
+        self._parts: tuple[Any, ...] | Unpacked = parts
+        if not isinstance(parts, Unpacked) and isinstance(claims := parts[0], Claims):
+            self._parts, vars(self)["claims"] = (claims.listing, parts[-1]), claims
         # For an entry of the cache: its key, and the version of the video that it was made for.
         self.cache_key = ""
         self.stamp: object = parts.header.get("stamp") if isinstance(parts, Unpacked) else None
@@ -49,13 +55,26 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return Index.from_bytes, (self.to_bytes(), self.name)
 
+    def for_another_reader(self) -> Index:
+        """Each reader of a quick index has proofs of its own."""
+        if not self.is_quick:
+            return self
+        other, own = object.__new__(Index), ("claims", "places", "table")
+        vars(other).update({k: v for k, v in vars(self).copy().items() if k not in own})
+        return other
+
+    @lazy
+    def claims(self) -> Claims:
+        """Only a quick index has them."""
+        return Claims(self._part(Listing), self.stream.setup.codec.name == "av1")
+
     @lazy
     def places(self) -> Places:
-        return self._part(Places)
+        return self.claims.places if self.is_quick else self._part(Places)
 
     @lazy
     def table(self) -> Table:
-        return self._part(Table)
+        return self.claims.table if self.is_quick else self._part(Table)
 
     @lazy
     def clock(self) -> Clock:
@@ -92,17 +111,18 @@ class Index:
     def from_bytes(cls, data: bytes, name: str) -> Index:
         try:
             unpacked = Unpacked(data)
-            rules, stream = schema.read_header(unpacked.header)
+            rules, stream, top_layer = schema.read_header(unpacked.header)
             _check_stream(stream)
         except FormatError as error:
             raise open_error(name, error) from None
-        return cls(unpacked.identity, rules, stream, unpacked, name)
+        return cls(unpacked.identity, rules, stream, unpacked, name, top_layer)
 
     def to_bytes(self, stamp: str | None = None) -> bytes:
         if isinstance(self._parts, Unpacked):
             return self._parts.data
         columns = {n: getattr(part, n) for part in self._parts for n in schema.COLUMNS[type(part)]}
         header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
+        header |= {"top_layer": self.top_layer} if self.is_quick else {}
         return stored.pack(self.identity, header, columns)
 
     def _part(self, kind: type[Part]) -> Part:
@@ -139,12 +159,16 @@ def _within(values: NDArray[Any], low: int, stop: int) -> bool:
     return bool(low <= values.min() and values.max() < stop)
 
 
-def _is_consistent(part: Places | Table | Clock, stream: Stream) -> bool:
+def _is_consistent(part: Places | Table | Clock | Listing, stream: Stream) -> bool:
     others = "row", "reads", "writes"
     lengths = {len(column) for name, column in vars(part).items() if name not in others}
     if len(lengths) != 1 or 0 in lengths:
         return False
     [count] = lengths
+    if isinstance(part, Listing):
+        is_order = _within(part.rank, 0, count) and np.bincount(part.rank).max() == 1
+        is_shown = count - np.count_nonzero(part.hidden) == stream.frame_count
+        return bool(is_order and is_shown and part.key[0] and len(stream.states) == 1)
     if isinstance(part, Clock):
         rises = (part.start[1:] >= part.start[:-1]).all()
         return bool(count == stream.frame_count and part.start[0] == 0 and rises)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydecode.format import Orientation
+from pydecode.index.claims import Listing
 from pydecode.index.stored import FormatError
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream
 from pydecode.index.table import Clock, Places, Table
@@ -75,10 +76,12 @@ PICTURE = Record(
 )
 STREAM = Record(
     Stream,
+    {"doubt": ""},
     **_all(int, "number frame_count tick_numerator tick_denominator bit_rate rotation"),
     **_all(float, "fps duration start_time"),
     is_default=bool,
     container=str,
+    doubt=str,
     orientation=Record(Orientation, **_all(bool, "transpose mirror_x mirror_y")),
     picture=PICTURE,
     setup=SETUP,
@@ -100,13 +103,16 @@ COLUMNS: dict[type, dict[str, str]] = {
         **dict.fromkeys(("reads", "writes"), "u8"),
         "lifetime": "u1",
     },
+    # In a quick index, in place of the two above.
+    Listing: {"position": "i8", "size": "i4", "key": "?", "hidden": "?", "rank": "i4"},
     Clock: {"start": "i8", "duration": "i8"},
 }
 
 
-def read_header(header: Mapping[str, Any]) -> tuple[int, Stream]:
-    """Return the version of the rules, and the stream."""
+def read_header(header: Mapping[str, Any]) -> tuple[int, Stream, int]:
+    """Return the version of the rules, the stream, and a quick index's top layer or -1."""
     try:
-        return _read(int, header["rules"]), _read(STREAM, header["stream"])
+        rules, top_layer = _read(int, header["rules"]), _read(int, header.get("top_layer", -1))
+        return rules, _read(STREAM, header["stream"]), top_layer
     except (ValueError, KeyError) as error:
         raise FormatError(f"its header is malformed ({error!r:.80})") from None

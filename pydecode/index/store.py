@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pydecode._base.lazy import lazy
+from pydecode._ext.halt import Halt
 from pydecode._ext.report import ffmpeg_version
-from pydecode.errors import Kind, MediaError, OpenError, open_error
+from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, open_error
 from pydecode.index import cache, stored
+from pydecode.index.build import boxes
 from pydecode.index.build.builder import RULES_VERSION, build_index
+from pydecode.index.build.quick import list_index
 from pydecode.index.frame_index import FrameIndex, inner_index
 from pydecode.index.inner import Index, name_in_folder
 from pydecode.index.stored import Identity
@@ -18,36 +22,111 @@ from pydecode.source.opening import Source
 
 IndexChoice = FrameIndex | Index | str | os.PathLike[str] | bool | None
 
+SCANS = ("auto", "full", "quick")
 
-def obtain_index(source: Source, choice: IndexChoice, stream_index: int | None) -> Index:
+
+def cache_key(source: Source, identity: Identity | None, what: object) -> str:
+    """Installations that share a cache must not replace each other's entries."""
+    return repr((source.location or identity, what, RULES_VERSION, ffmpeg_version()))
+
+
+class Lookup:
+    """Finding one stream's entry in the cache, for video and audio. `what` names the stream."""
+
+    def __init__(self, source: Source, what: object, uses_cache: bool, scan: str) -> None:
+        self.source, self.key, self.data = source, "", None
+        is_large = source.storage.size >= source.quick_from
+        self.may_be_quick = scan == "quick" or (scan == "auto" and is_large)
+        if uses_cache:
+            self.key = cache_key(source, None if source.location else self.identity, what)
+            self.data = cache.get(self.key)
+        if self.may_be_quick and not self.data:
+            # Now, so that these requests and the digest's are under way together.
+            source.storage.prefetch(boxes.foresee(source.storage))
+
+    @lazy
+    def identity(self) -> Identity:
+        return Identity(self.source.storage.size, self.source.digest())
+
+    def fits(self, identity: Identity, stamp: object, is_quick: bool) -> bool:
+        is_enough = self.may_be_quick or not is_quick
+        return is_enough and identity == self.identity and stamp == self.source.stamp()
+
+
+@contextmanager
+def indexing(source: Source) -> Iterator[Halt]:
+    """Gives the halt for one open, and turns its failures into OpenErrors."""
+    halt = Halt()
+    halt.arm()
     try:
-        identity = Identity(source.storage.size, source.digest())
-        if choice is False or choice is None:
-            return build_index(source.storage, identity, stream_index)
-        if choice is True or (isinstance(choice, str) and choice == "auto"):
-            return _cached(source, identity, stream_index)
-        index = _passed(source, identity, choice, stream_index)
-        if index.rules != RULES_VERSION:
-            return _cached(source, identity, index.stream.number)
-        return index
+        with source.storage.keeping():
+            yield halt
+        # A step that takes a failure for an answer must not pass an outage off as one.
+        halt.raise_if_stopped()
     except (MediaError, MemoryError) as error:
         raise open_error(source.name, error) from None
+    finally:
+        halt.disarm()
 
 
-def _cached(source: Source, identity: Identity, stream_index: int | None) -> Index:
-    # Installations that share a cache must not replace each other's entries.
-    key = repr((source.location or identity, stream_index, RULES_VERSION, ffmpeg_version()))
-    if data := cache.get(key):
-        with suppress(OpenError):
-            index = Index.from_bytes(data, f"the cached index of {source.name}")
-            fits = index.identity == identity and index.rules == RULES_VERSION
-            if fits and index.stamp == source.stamp():
-                index.cache_key = key
-                return index
-    index = build_index(source.storage, identity, stream_index)
-    if source.is_worth_caching or not index.stream.setup.entries_proven:
-        cache.put(key, index.to_bytes(source.stamp()))
-        index.cache_key = key
+def uses_cache(choice: IndexChoice) -> bool:
+    return choice is not False and choice is not None
+
+
+def obtain_index(
+    source: Source, choice: IndexChoice, stream_index: int | None, scan: str = "auto"
+) -> Index:
+    with indexing(source) as halt:
+        if uses_cache(choice) and choice is not True and choice != "auto":
+            identity = Identity(source.storage.size, source.digest())
+            index = _passed(source, identity, choice, stream_index)
+            if index.rules == RULES_VERSION and not (index.is_quick and scan == "full"):
+                return _adopted(source, index, stream_index)
+            # The caller had a full index, or asks for one.
+            stream_index = None if index.stream.is_default else index.stream.number
+            scan = "quick" if index.is_quick and scan != "full" else "full"
+        return _find_or_build(
+            Lookup(source, stream_index, uses_cache(choice), scan), halt, stream_index
+        )
+
+
+def _adopted(source: Source, passed: Index, stream_index: int | None) -> Index:
+    index = passed.for_another_reader()
+    if index.is_quick:
+        # Where the full index is to go, should it be needed.
+        what = None if index.stream.is_default and stream_index is None else index.stream.number
+        index.cache_key = cache_key(source, index.identity, what)
+    return index
+
+
+def _cached(lookup: Lookup) -> Index | None:
+    with suppress(OpenError):
+        if lookup.data:
+            index = Index.from_bytes(lookup.data, f"the cached index of {lookup.source.name}")
+            fits = lookup.fits(index.identity, index.stamp, index.is_quick)
+            return index if fits and index.rules == RULES_VERSION else None
+    return None
+
+
+def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Index:
+    source, index = lookup.source, _cached(lookup)
+    if index is None:
+        arguments = source.storage, halt, lookup.identity, stream_index
+        index = (list_index(*arguments) if lookup.may_be_quick else None) or build_index(*arguments)
+        halt.raise_if_stopped()
+        if lookup.key and (source.is_worth_caching or not index.stream.setup.entries_proven):
+            cache.put(lookup.key, index.to_bytes(source.stamp()))
+    index.cache_key = lookup.key
+    return index
+
+
+def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
+    """The full index for a quick one. It takes that one's place in the cache."""
+    index = build_index(source.storage, halt, quick.identity, quick.stream.number)
+    halt.raise_if_stopped()
+    if quick.cache_key:
+        cache.put(quick.cache_key, index.to_bytes(source.stamp()))
+    index.cache_key = quick.cache_key
     return index
 
 
@@ -79,8 +158,8 @@ def _from_folder(
         stream = index.stream
         if stream.is_default if stream_index is None else stream.number == stream_index:
             return index
-    cause = FileNotFoundError(f"the folder {folder} holds no index that fits it")
-    raise open_error(source.name, cause)
+    cause = MediaError(f"the folder {folder} holds no index that fits it", Kind.NO_INDEX)
+    raise open_error(source.name, cause, MissingFileError)
 
 
 def _files_of(identity: Identity, folder: Path, stream_index: int | None) -> Iterator[Path]:

@@ -38,12 +38,14 @@ class Identity(typing.NamedTuple):
     digest: bytes
 
 
-def _pack_column(values: NDArray[Any]) -> bytes:
+def _pack_column(values: NDArray[Any], is_hasty: bool) -> bytes:
     """Differences, split into byte planes, are mostly zeros."""
     words = values.view(f"u{values.itemsize}")
     steps = words.astype(f"<u{values.itemsize}")
     steps[1:] -= words[:-1]
-    return zlib.compress(steps.view(np.uint8).reshape(-1, values.itemsize).T.tobytes(), 1)
+    planes = steps.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE if is_hasty else zlib.Z_DEFAULT_STRATEGY)
+    return packer.compress(planes) + packer.flush()
 
 
 def _inflate(data: bytes | memoryview, limit: int) -> bytes:
@@ -58,7 +60,7 @@ def _inflate(data: bytes | memoryview, limit: int) -> bytes:
 
 
 def pack(identity: Identity, header: dict[str, Any], columns: dict[str, NDArray[Any]]) -> bytes:
-    blobs = {name: _pack_column(values) for name, values in columns.items()}
+    blobs = {name: _pack_column(values, "top_layer" in header) for name, values in columns.items()}
     listing = [[name, len(columns[name]), len(blob)] for name, blob in blobs.items()]
     text = zlib.compress(json.dumps({**header, "columns": listing}).encode(), 1)
     preamble = PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(text), *identity)

@@ -90,6 +90,8 @@ class Stream:
     picture: Picture
     setup: DecoderSetup
     states: tuple[DecoderState, ...]
+    # Why indexing had to decode the stream, if it had to.
+    doubt: str
 
     @property
     def upright_size(self) -> tuple[int, int]:

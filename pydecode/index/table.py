@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,9 +73,21 @@ class Table:
     @lazy
     def costs(self) -> NDArray[np.int32]:
         """Per frame, about how many packets it takes alone. A lost frame costs more than any."""
-        kept = np.append(0, np.cumsum(self.lifetime == UNBOUNDED)).astype(np.int32)
-        entry = self.entry[self.row]
-        return np.where(entry == LOST, np.int32(len(kept)), kept[self.row] - kept[entry] + 1)
+        return self._row_costs(0, len(self.entry))[self.row]
+
+    def _row_costs(self, start: int, stop: int) -> NDArray[np.int32]:
+        entry = self.entry[start:stop]
+        first = int(np.min(entry, initial=start, where=entry != LOST))
+        kept = np.append(0, np.cumsum(self.lifetime[first:stop] == UNBOUNDED)).astype(np.int32)
+        costs = kept[start - first : -1] - kept[np.maximum(entry - first, 0)] + 1
+        return np.where(entry == LOST, np.int32(len(self.entry) + 1), costs)
+
+    def revise(self, start: int, stop: int) -> None:
+        """Note that these rows have been corrected in place."""
+        vars(self).pop("keyframes", None)
+        if "costs" in vars(self):
+            frames = self.frame[start:stop]
+            self.costs[frames[frames >= 0]] = self._row_costs(start, stop)[frames >= 0]
 
     @lazy
     def echoes(self) -> dict[int, int]:
@@ -86,14 +97,9 @@ class Table:
         differ = originals != firsts
         return dict(zip(firsts[differ].tolist(), originals[differ].tolist(), strict=True))
 
-    @lazy
-    def _barriers(self) -> list[int]:
-        return np.flatnonzero(self.barrier).tolist()
-
     def is_open(self, start: int, entry: int) -> bool:
         """Tell whether a decoder that started at `start` may deliver the pictures of `entry`."""
-        barriers = self._barriers
-        return start <= entry and bisect_right(barriers, start) == bisect_right(barriers, entry)
+        return start <= entry and not np.count_nonzero(self.barrier[start + 1 : entry + 1])
 
     def is_lost(self, frame: int) -> bool:
         return bool(self.entry[self.row[frame]] == LOST)

@@ -11,7 +11,7 @@ from pydecode._base.arguments import one_of, positive_integer
 from pydecode.context import GPU, as_context, gpu
 from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
-from pydecode.index.store import IndexChoice
+from pydecode.index.store import SCANS, IndexChoice
 from pydecode.ray.paths import AnyPath, expand, location_of
 from pydecode.ray.tasks import POLICIES, Job, decode_pieces, plan_videos
 from pydecode.sampling import Sampling
@@ -40,6 +40,7 @@ def read_videos(
     height: int = -1,
     on_error: str = "raise",
     index: IndexChoice = "auto",
+    scan: str = "auto",
     storage_options: Mapping[str, Any] | None = None,
     packets_per_task: int = 2000,
     ray_remote_args: Mapping[str, Any] | None = None,
@@ -47,7 +48,7 @@ def read_videos(
     """Return a lazy `ray.data.Dataset` whose rows have "frame", "path", "frame_index" and "time".
 
     `every` to `tolerance` are `VideoReader.sample`'s, and apply to each video. `format`, `width`,
-    `height`, `index` and `storage_options` are `VideoReader`'s.
+    `height`, `index`, `scan` and `storage_options` are `VideoReader`'s.
 
     Args:
         paths: Files, URLs or folders, which every node can reach.
@@ -59,6 +60,7 @@ def read_videos(
     """
     sampling, ctx = Sampling(every, fps, count, start, end, tolerance), as_context(ctx)
     packets = positive_integer("packets_per_task", packets_per_task)
+    one_of("scan", scan, SCANS)
     one_of("on_error", on_error, POLICIES)
     if not isinstance(format, FrameFormat | None):
         raise TypeError(f"format must be a FrameFormat, not {format!r}")
@@ -87,6 +89,7 @@ def read_videos(
         "width": width,
         "height": height,
         "index": index,
+        "scan": scan,
         "storage_options": storage_options,
         "num_threads": max(int(remote_args.get("num_cpus", 1)), 1),
     }

@@ -61,8 +61,8 @@ def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
 
 
 def _open(location: str, job: Job, index: IndexChoice) -> Video:
-    storage_options = job.reader_options.get("storage_options")
-    return patiently(partial(Video.open, location, index, storage_options=storage_options))
+    options = {k: v for k, v in job.reader_options.items() if k in ("storage_options", "scan")}
+    return patiently(partial(Video.open, location, index, **options))
 
 
 def _prepare(video: Video, job: Job, ctx: Any) -> Settings:
@@ -76,8 +76,8 @@ def _plan(path: str, location: str, job: Job) -> list[bytes]:
     try:
         with _open(location, job, job.reader_options.get("index", "auto")) as video:
             _prepare(video, job, cpu())
+            frames = job.sampling.frames(video)
         index = video.index
-        frames = job.sampling.frames(index, shown(path))
     except TimeError as error:
         logger.warning("No frames from %s: %s", shown(path), error)
         return []

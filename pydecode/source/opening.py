@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 from urllib.parse import unquote, urlsplit
 
 from pydecode._base.forks import PerProcess
@@ -25,6 +25,7 @@ END_BYTES = 16384
 SAMPLE_BYTES = 4096
 SAMPLES = 6
 PIECE_BYTES = 2**20
+QUICK_LOCAL_BYTES, QUICK_REMOTE_BYTES = 2**25, 2**22
 
 
 class Readable(Protocol):
@@ -47,6 +48,10 @@ class Source:
     is_worth_caching: bool
     # A function and its arguments, that open the same content in another process.
     recipe: tuple[Callable[..., Source], tuple[Any, ...]]
+    # From this size on, a full scan costs much more than a quick index.
+    quick_from: int = QUICK_LOCAL_BYTES
+    # Whether the recipe is small, and holds no credential.
+    is_public: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.recipe
@@ -65,13 +70,21 @@ class Source:
 
     def watched(self, tell: Callable[[int], None]) -> Source:
         """The same bytes. `tell` gets the length of each read."""
+        return replace(self, storage=_Watched(self.storage, tell))
 
+
+class _Watched(CallbackStorage):
+    def __new__(cls, storage: Storage, tell: Callable[[int], None]) -> Self:
         def read_range(offset: int, count: int) -> bytes:
-            data = self.storage.read(offset, count)
-            tell(len(data))
+            tell(len(data := storage.read(offset, count)))
             return data
 
-        return replace(self, storage=CallbackStorage(read_range, self.storage.size))
+        # The base class is set up as it is allocated.
+        return super().__new__(cls, read_range, storage.size)  # type: ignore[call-arg]
+
+    def __init__(self, storage: Storage, tell: Callable[[int], None]) -> None:
+        for name in ("expecting", "keeping", "prefetch"):
+            setattr(self, name, getattr(storage, name))
 
 
 def open_source(
@@ -111,13 +124,14 @@ def _open_url(url: str, options: dict[str, Any]) -> Source:
     name = urls.shown(url)
     try:
         storage, stamp = _connect(url, options)
-        source = Source(
-            name, storage, "", lambda: stamp, True, (_reopen_url, (url, options, stamp))
-        )
-        # A signed URL's query changes while its file stays; another's query names the file.
-        return replace(source, location=f"{name} {source.digest().hex()}")
     except (OSError, MediaError, MemoryError) as error:
         raise open_error(name, error) from None
+    # A signed URL's query changes while its file stays; another's query names the file.
+    location, recipe = f"{name} {storage.size} {stamp}", (_reopen_url, (url, options, stamp))
+    is_public = name == url and not options
+    return Source(
+        name, storage, location, lambda: stamp, True, recipe, QUICK_REMOTE_BYTES, is_public
+    )
 
 
 def _connect(url: str, options: dict[str, Any]) -> tuple[Storage, str]:
@@ -162,7 +176,9 @@ def _open_path(path: str) -> Source:
         raise open_error(path, "it is a folder" if is_folder else "it is a pipe or a device")
     location = os.path.realpath(path)
     recipe = _open_path, (location,)
-    return Source(path, storage, location, lambda: str(status.st_mtime_ns), True, recipe)
+    return Source(
+        path, storage, location, lambda: str(status.st_mtime_ns), True, recipe, is_public=True
+    )
 
 
 def _checked_bytes(data: object) -> bytes:
@@ -234,7 +250,10 @@ def _open_lazily(file: Any, start: int | None) -> Source:
 
     name = _describe(size, getattr(file, "name", None))
     recipe = _open_lazily, (file, origin)
-    return Source(name, CallbackStorage(read_range, size), "", partial(_stamp, file), True, recipe)
+    quick_from = QUICK_LOCAL_BYTES if is_plain_file else QUICK_REMOTE_BYTES
+    return Source(
+        name, CallbackStorage(read_range, size), "", partial(_stamp, file), True, recipe, quick_from
+    )
 
 
 def _stamp(file: Any) -> str:

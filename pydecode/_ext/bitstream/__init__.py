@@ -9,6 +9,7 @@ from pydecode._ext.bitstream.hevc import HevcParser
 from pydecode._ext.bitstream.mjpeg import MjpegParser
 from pydecode._ext.bitstream.mpeg import Mpeg2Parser
 from pydecode._ext.bitstream.mpeg4 import Mpeg4Parser
+from pydecode._ext.bitstream.msmpeg4 import MsMpeg4Parser
 from pydecode._ext.bitstream.parser import IntraParser, Parser, PngParser
 from pydecode._ext.bitstream.theora import TheoraParser
 from pydecode._ext.bitstream.vp8 import Vp8Parser
@@ -32,6 +33,7 @@ PARSERS: dict[str, type[Parser]] = {
     "theora": TheoraParser,
     "vp8": Vp8Parser,
     "vp9": Vp9Parser,
+    **dict.fromkeys(("msmpeg4v2", "msmpeg4v3", "wmv1"), MsMpeg4Parser),
     **dict.fromkeys(INTRA_ONLY, IntraParser),
 }
 

@@ -196,6 +196,10 @@ cdef class HevcParser(NalParser):
             self.read_start_code_sets(extradata)
         self.configured_sets = dict(self.parameter_sets)
 
+    def join_midway(self, bytes headers not None):
+        NalParser.join_midway(self, headers)
+        self.started = self.in_sequence = True
+
     cdef void forget_pps_of(self, int sps) noexcept with gil:
         """As FFmpeg does when a sequence parameter set is replaced."""
         for i in range(64):

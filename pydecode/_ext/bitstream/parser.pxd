@@ -23,6 +23,7 @@ cpdef enum Fact:
     EMPTY = 1 << 17
     SPLICE = 1 << 18
     FIRST_FIELD = 1 << 19
+    ON_TRIAL = 1 << 20
 
 
 cdef struct Findings:

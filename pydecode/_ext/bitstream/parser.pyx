@@ -13,6 +13,11 @@ cdef class Parser:
     def configure(self, bytes extradata not None):
         """Take the container's codec configuration, at the start and whenever it changes."""
 
+    def join_midway(self, bytes headers not None):
+        """Expect an entry point that follows other pictures, and the `headers` that they had."""
+        if headers:
+            self.inspect(headers)
+
     def headers(self):
         """Return the in-band headers in force, as bytes to put in front of an entry point."""
         return self.latest_headers

@@ -3,6 +3,7 @@
 From the bitstream:
     PICTURE          It yields a picture.
     ENTRY            A decoder may start here, and gets exact pixels.
+    ON_TRIAL         It is an ENTRY only if the decoder has nothing to say about it.
     CANDIDATE        It may be an entry point, but only a decode can tell.
     DISPOSABLE       It leaves nothing behind in a decoder (HEVC: if in the top temporal layer).
     NEEDS_EARLIER    It follows an entry point, but depends on pictures before that.

@@ -7,20 +7,27 @@ from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
 from pydecode.index.build import damage
-from pydecode.index.build.facts import Scan, Yield, latest
+from pydecode.index.build.facts import Numbers, Scan, Yield, latest
 from pydecode.index.build.order import MAX_REORDER_DEPTH, reorder_depth
 from pydecode.index.build.timing import clock_segments
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import LOST, UNBOUNDED
 
 
-def read_yield(scan: Scan) -> Yield:
+def read_entries(scan: Scan) -> Numbers:
     entry = latest(scan.has(Fact.ENTRY))
+    if not scan.has_any(Fact.NEEDS_EARLIER):
+        return entry
     needs_earlier = scan.has(Fact.NEEDS_EARLIER)
     if scan.has_any(Fact.UNPARSABLE):
         # After an unknown picture, which may have been an entry point, "earlier" means nothing.
         needs_earlier &= latest(scan.has(Fact.UNPARSABLE) & ~needs_earlier) <= entry
     entry[needs_earlier] = np.append(LOST, entry)[np.maximum(entry[needs_earlier], 0)]
+    return entry
+
+
+def read_yield(scan: Scan) -> Yield:
+    entry = read_entries(scan)
     damaged = after_gap = np.zeros(len(scan), bool)
     if scan.has_any(damage.SIGNS):
         after_gap = damage.find_gaps(scan)
@@ -39,18 +46,26 @@ def read_yield(scan: Scan) -> Yield:
     return Yield(pictures.astype(np.int64), order, entry, damaged, after_gap)
 
 
-def is_proven(scan: Scan, found: Yield) -> bool:
-    """Tell whether the headers can be relied on. If not, a decode has to show the truth."""
+def find_doubt(scan: Scan, found: Yield) -> str:
+    """Why the headers cannot be relied on, so that a decode has to show the truth; or nothing."""
     entries, candidates = scan.has(Fact.ENTRY), scan.has(Fact.CANDIDATE)
+    if scan.has(Fact.OPAQUE).all():
+        return "pydecode does not parse this codec's headers"
     if not entries.any() or candidates[: entries.argmax()].any():
-        return False
+        return "it does not begin with an entry point that its headers prove"
     # Broadcast streams may go for hours without an entry point that a header proves.
     if scan.is_byte_stream and np.count_nonzero(candidates) > np.count_nonzero(entries):
-        return False
+        return "its headers prove too few of its keyframes"
     sound = (found.entry != LOST) & ~damage.find_spoiled(found)
-    if (sound & scan.has(Fact.UNPROVEN | Fact.LACKS_REFERENCE)).any():
-        return False
-    return _order_holds(scan, found, np.flatnonzero(sound & (found.pictures > 0)))
+    for fact, doubt in (
+        (Fact.UNPROVEN, "does not show what it yields"),
+        (Fact.LACKS_REFERENCE, "refers to a picture that is not there"),
+    ):
+        if scan.has_any(fact) and (rows := sound & scan.has(fact)).any():
+            return f"packet {rows.argmax()} {doubt}"
+    if _order_holds(scan, found, np.flatnonzero(sound & (found.pictures > 0))):
+        return ""
+    return "its headers and its timestamps give different orders"
 
 
 def _order_holds(scan: Scan, found: Yield, rows: NDArray[np.intp]) -> bool:
@@ -77,8 +92,8 @@ def _times_rise(scan: Scan, rows: NDArray[np.intp]) -> bool:
     return not (falls & (np.diff(parts[rows]) == 0)).any()
 
 
-def read_lifetimes(scan: Scan) -> NDArray[np.uint8]:
-    """Per row, how many later rows may depend on it."""
+def read_lifetimes(scan: Scan, top_layer: int = 0) -> NDArray[np.uint8]:
+    """Per row, how many later rows may depend on it. `top_layer` may lie outside the scan."""
     lifetime = np.full(len(scan), UNBOUNDED, np.uint8)
     if scan.has_any(Fact.OPAQUE):
         return lifetime
@@ -92,7 +107,7 @@ def read_lifetimes(scan: Scan) -> NDArray[np.uint8]:
         np.maximum.at(last, entry[shown_earlier], shown_earlier)
         lifetime[leading] = np.clip(last[entry[leading]] - leading, 0, UNBOUNDED)
     layer = scan.rows["temporal_layer"]
-    lifetime[scan.has(Fact.DISPOSABLE) & (layer == layer.max())] = 0
+    lifetime[scan.has(Fact.DISPOSABLE) & (layer == max(layer.max(), top_layer))] = 0
     lifetime[scan.has(Fact.SIDE_DATA | Fact.UNPARSABLE)] = UNBOUNDED
     first = np.flatnonzero(scan.first_field)
     kept = (lifetime[first] > 0) | (lifetime[first + 1] > 0)

@@ -7,6 +7,7 @@ entry point then shows which pictures come out the same from there.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,17 @@ class Trials:
                 tag = row + int(self.scan.first_field[row])
                 yield row, self.surveyor.feed(row, tag, hashes, suffix if row == stop - 1 else b"")
         yield stop, self.surveyor.finish(hashes)
+
+    def describe(self, start: int, stop: int) -> dict[str, Any] | None:
+        """The first picture that these rows give."""
+        for _ in self.decode(start, stop, False):
+            pass
+        return self.surveyor.first_picture
+
+    def is_faultless(self, row: int) -> bool:
+        """Whether an entry point decodes alone, without a word from the decoder."""
+        described = self.describe(row, row + 1)
+        return bool(described) and not (self.surveyor.rejected or self.surveyor.decoder.has_spoken)
 
     def last_packet(self, entry: int, needed: Mask, suffix: bytes = b"") -> list[bytes] | None:
         """Return the hashes of the last packet's pictures, or None if the decoder complains."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.containers import container_named
+from pydecode._base.containers import Container, container_named
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
@@ -25,14 +25,20 @@ ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000
 
 
-class Scanned(NamedTuple):
+class Heading(NamedTuple):
+    """What the container says of the chosen stream."""
+
     number: int
     is_default: bool
+    container: Container
     # What `Demuxer.describe` gives.
     header: dict[str, Any]
-    # As far as the container tells.
     setup: DecoderSetup
     tick: tuple[int, int]
+
+
+class Scanned(NamedTuple):
+    heading: Heading
     scan: Scan
     states: tuple[DecoderState, ...]
     state_varies: bool
@@ -50,8 +56,7 @@ def _read_packets(demuxer: Demuxer, header: dict[str, Any]) -> tuple[Scanner, ND
     return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
 
 
-def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:
-    demuxer = Demuxer(storage, halt)
+def read_heading(demuxer: Demuxer, stream_index: int | None) -> Heading:
     demuxer.select_video(stream_index, MAX_PIXELS)
     number, header = demuxer.stream_index, demuxer.describe()
     is_default, container = number == demuxer.find_video(None), container_named(header["container"])
@@ -59,6 +64,14 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
     check_size(setup.codec.width, setup.codec.height)
     # A missing decoder should show before a long scan.
     SoftwareDecoder(setup, MAX_PIXELS)
+    tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
+    return Heading(number, is_default, container, header, setup, tick)
+
+
+def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:
+    demuxer = Demuxer(storage, halt)
+    heading = read_heading(demuxer, stream_index)
+    container, header, tick = heading.container, heading.header, heading.tick
     indexed = demuxer.indexed_packets if container.hides_damage else 0
     scanner, rows = _read_packets(demuxer, header)
     if indexed > len(rows):
@@ -67,7 +80,6 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
         rescanner, listed = _read_packets(again, header)
         if rescanner.contiguous and np.isin(rows["position"], listed["position"]).all():
             scanner, rows = rescanner, listed
-    tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
     scan = Scan(
         rows,
         demuxer.is_byte_stream,
@@ -81,5 +93,4 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
     scan = repair.count_wiped_pictures(repair.settle_corruption(scan))
     scan = repair.mark_splices(repair.pair_damaged_fields(scan))
     states = tuple(DecoderState(*state) for state in scanner.states)
-    traits = scanner.state_varies, scanner.contiguous
-    return Scanned(number, is_default, header, setup, tick, scan, states, *traits)
+    return Scanned(heading, scan, states, scanner.state_varies, scanner.contiguous)

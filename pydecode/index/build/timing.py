@@ -85,16 +85,7 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     rows = frame_rows - paired
     stamps = _stamps(scan, rows)
     stated = scan.rows["duration"][rows] + paired * scan.rows["duration"][frame_rows].astype(float)
-    known = stamps[stamps != NO_TIME].astype(float)
-    # A header's wrong rate gives every frame a wrong duration, and nothing corrects the last.
-    recent = _typical_step(known[-RECENT_FRAMES:])
-    is_far_off = recent > 0 and not recent / 2 < stated[-1] < 2 * recent
-    if is_far_off and 2 * np.count_nonzero(stated == stated[-1]) > len(stated):
-        stated[-1] = recent
-    durations = stated
-    if not stated.all():
-        usual = _typical_step(known) or scan.ticks_per_second / fallback_fps
-        durations = np.where(stated, stated, usual)
+    durations = _durations(stamps[stamps != NO_TIME], stated, scan.ticks_per_second / fallback_fps)
     segments = np.maximum.accumulate(clock_segments(scan)[rows])
     bounds = [0, *(np.flatnonzero(np.diff(segments)) + 1).tolist(), len(rows)]
     starts, end = np.empty(len(rows)), 0.0
@@ -102,7 +93,33 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
         starts[first:stop] = end + _starts(stamps[first:stop], durations[first:stop])
         end = starts[stop - 1] + durations[stop - 1]
     start = np.maximum.accumulate(np.rint(np.clip(starts, 0, MAX_TICKS))).astype(np.int64)
-    gaps = np.append(np.diff(start), np.rint(np.clip(durations[-1], 1, MAX_TICKS)))
+    return _clock(start, stated, durations[-1])
+
+
+def listed_clock(times: Numbers, stated: NDArray[np.int32], fallback_step: float) -> Clock:
+    """What `build_clock` gives for frames whose `times` rise."""
+    lengths = stated.astype(float)
+    recent = _durations(times[-RECENT_FRAMES:], lengths, fallback_step)
+    return _clock(times - times[0], lengths, recent[-1])
+
+
+def _durations(
+    stamps: Numbers, stated: NDArray[np.float64], fallback_step: float
+) -> NDArray[np.float64]:
+    """Guess those that are not stated. Corrects the last of `stated`."""
+    # A header's wrong rate gives every frame a wrong duration, and nothing corrects the last.
+    recent = _typical_step(stamps[-RECENT_FRAMES:].astype(float))
+    is_far_off = recent > 0 and not recent / 2 < stated[-1] < 2 * recent
+    is_default = 2 * np.count_nonzero(stated == stated[-1]) > len(stated)
+    if not stated[-1] or (is_far_off and is_default):
+        stated[-1] = recent
+    if stated.all():
+        return stated
+    return np.where(stated, stated, _typical_step(stamps.astype(float)) or fallback_step)
+
+
+def _clock(start: Numbers, stated: NDArray[np.float64], last: float) -> Clock:
+    gaps = np.append(np.diff(start), round(min(max(last, 1), MAX_TICKS)))
     # A stated duration may be a tick longer than the gap, by rounding, but no more.
     duration = np.where((stated > 0) & (stated <= gaps + 1), stated, gaps)
     return Clock(start, duration.astype(np.int64))

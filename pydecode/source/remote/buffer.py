@@ -59,6 +59,7 @@ class Buffer:
         self.plan: list[int] = []
         self.unread: dict[Chunk, int] = {}
         self.halt: Halt | None = None
+        self.is_keeping = False
         self.chunk_bytes = MAX_CHUNK_BYTES
         # Where the last read ended.
         self.frontier = -MAX_HELD_BYTES
@@ -99,6 +100,30 @@ class Buffer:
             self._end_plan(True)
             raise
         self._end_plan(halt is not None and halt.stopped)
+
+    @property
+    def window(self) -> int:
+        return MAX_HELD_BYTES // 3
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        was_keeping, self.is_keeping = self.is_keeping, True
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.is_keeping = was_keeping
+                self._trim()
+
+    def prefetch(self, ranges: Iterable[Range]) -> None:
+        with self.lock:
+            for start, stop in ranges:
+                stop = min(stop, start + self.window, self.origin.size)
+                while start < stop:
+                    if (chunk := self._find(start)) is None:
+                        self._hold(chunk := self._add(start, min(start + MAX_CHUNK_BYTES, stop)))
+                        self._spend(chunk)
+                    start = chunk.stop
 
     def _is_next_step(self, start: int, stop: int) -> bool:
         return 0 <= start - self.frontier <= GAP_BYTES and stop - start <= MAX_CHUNK_BYTES
@@ -220,7 +245,8 @@ class Buffer:
         del self.chunks[bisect_right(self.chunks, chunk.start, key=_START) - 1]
 
     def _trim(self) -> None:
-        while len(self.spent) > MAX_SPENT_CHUNKS or _bytes(self.spent) > MAX_SPENT_BYTES:
+        most = MAX_HELD_BYTES if self.is_keeping else MAX_SPENT_BYTES
+        while len(self.spent) > MAX_SPENT_CHUNKS or _bytes(self.spent) > most:
             self._drop(next(iter(self.spent)))
         while _bytes(self.held) > MAX_HELD_BYTES:
             self._drop(next(iter(self.spent or self.held)))

@@ -33,6 +33,16 @@ class RemoteStorage(CallbackStorage):
     ) -> AbstractContextManager[None]:
         return self.buffer.expecting(ranges, lanes, halt)
 
+    def keeping(self) -> AbstractContextManager[None]:
+        return self.buffer.keeping()
+
+    @property
+    def window(self) -> int:
+        return self.buffer.window
+
+    def prefetch(self, ranges: Iterable[Range]) -> None:
+        self.buffer.prefetch(ranges)
+
     @property
     def spare_bytes(self) -> int:
         return self.buffer.held_bytes

@@ -1,0 +1,3 @@
+from pydecode._ext.bitstream.parser import Parser
+
+class MsMpeg4Parser(Parser): ...

@@ -1,0 +1,106 @@
+"""A quick index: an MP4's sample table, if nothing speaks against it and the first GOP proves."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from pydecode._base.limits import MAX_PIXELS
+from pydecode._ext.bitstream import parser_for
+from pydecode._ext.bitstream.parser import Fact
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
+from pydecode._ext.packets import PacketReader
+from pydecode._ext.storage import Storage
+from pydecode.index.build import boxes, proofs
+from pydecode.index.build.builder import RULES_VERSION, describe_stream, fallback_fps
+from pydecode.index.build.order import MAX_REORDER_DEPTH
+from pydecode.index.build.pictures import Pictures
+from pydecode.index.build.proofs import Contradiction, Stretch
+from pydecode.index.build.samples import Columns, list_samples
+from pydecode.index.build.scanning import Heading, read_heading
+from pydecode.index.build.timing import listed_clock
+from pydecode.index.claims import Claims, Listing
+from pydecode.index.inner import Index
+from pydecode.index.stored import Identity
+from pydecode.index.stream import DecoderState
+
+# The codecs, and the fewest bytes in which each can hold a picture.
+MIN_SAMPLE_BYTES = {"h264": 7, "hevc": 8, "vp9": 1, "av1": 3}
+# Of a longer first GOP, only so much is proven at open.
+MAX_FIRST_ROWS, MAX_FIRST_BYTES = 512, 2**21
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise Contradiction
+
+
+def _make_listing(samples: Columns, codec: str) -> tuple[Listing, int]:
+    """Return it with the reorder depth."""
+    pts, key, hidden = samples["pts"], samples["key"], samples["discard"]
+    _require(key[0] and not hidden.all() and samples["size"].min() >= MIN_SAMPLE_BYTES[codec])
+    shown, numbers = np.argsort(pts, kind="stable"), np.arange(len(pts), dtype=np.int32)
+    _require(np.diff(pts[shown]).all())
+    rank = np.empty_like(numbers)
+    rank[shown] = numbers
+    # A keyframe is shown after everything that is decoded before it.
+    _require((np.maximum.accumulate(rank)[key] == rank[key]).all())
+    depth = int((numbers - rank).max())
+    _require(depth <= MAX_REORDER_DEPTH)
+    return Listing(samples["position"], samples["size"], key, hidden, rank), depth
+
+
+def _first_stretch(claims: Claims, depth: int) -> Stretch:
+    listing = claims.listing
+    is_over = np.cumsum(listing.size[1:MAX_FIRST_ROWS]) > MAX_FIRST_BYTES
+    is_over |= listing.key[1:MAX_FIRST_ROWS]
+    return proofs.stretch_to(claims, 0, int(np.append(is_over, True).argmax()), depth)
+
+
+def _build(
+    storage: Storage, halt: Halt, identity: Identity, heading: Heading, samples: Columns
+) -> Index:
+    codec, extradata = heading.setup.codec.name, heading.header["extradata"]
+    listing, depth = _make_listing(samples, codec)
+    claims = Claims(listing, codec == "av1")
+    stretch = _first_stretch(claims, depth)
+    storage.prefetch([proofs.byte_range(claims, stretch)])
+    row, tick = claims.table.row, heading.tick
+    times, step = samples["pts"][row], tick[1] / tick[0] / fallback_fps(heading)
+    clock = listed_clock(times, samples["duration"][row], step)
+
+    parser = parser_for(codec)
+    parser.configure(extradata)
+    packets = PacketReader(storage, halt, claims.places, heading.number, MAX_PIXELS, True)
+    with storage.expecting((), 1, halt):
+        scan = proofs.read_stretch(packets, parser, stretch)
+    _require(scan.has(Fact.ENTRY)[listing.key[: stretch.stop]].all())
+    top_layer = int(scan.rows["temporal_layer"].max())
+    proofs.commit(claims, stretch, scan, top_layer)
+    states = (DecoderState(extradata, parser.headers(), b"", parser.x264_build),)
+    setup = replace(heading.setup, reusable=True, reorder_depth=depth)
+    setup = replace(setup, intra_only=bool(listing.key.all()))
+    picture = Pictures(storage, halt, heading.number, claims.places, scan, states, setup).at(0)
+    if picture is None or picture["interlaced"]:
+        raise Contradiction
+    stream = describe_stream(heading, claims.places, clock, int(times[0]), picture, setup, states)
+    return Index(identity, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
+
+
+def list_index(
+    storage: Storage, halt: Halt, identity: Identity, stream_index: int | None
+) -> Index | None:
+    """None for a file that needs the full scan."""
+    if (movie := boxes.find_movie(storage)) is None:
+        return None
+    demuxer = Demuxer(storage, halt)
+    heading = read_heading(demuxer, stream_index)
+    if not heading.container.has_sample_table or heading.setup.codec.name not in MIN_SAMPLE_BYTES:
+        return None
+    samples = list_samples(storage, movie, demuxer)
+    try:
+        return None if samples is None else _build(storage, halt, identity, heading, samples)
+    except Contradiction:
+        return None
