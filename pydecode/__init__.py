@@ -27,6 +27,7 @@ from pydecode.format import FrameFormat
 from pydecode.index.frame_index import FrameIndex
 from pydecode.loader import VideoLoader
 from pydecode.sampling import Frames
+from pydecode.source.kinds import ByteRange
 from pydecode.video import VideoReader
 
 __version__ = "0.1.0"
@@ -37,6 +38,7 @@ __all__ = [
     "AVReader",
     "ArgumentError",
     "AudioReader",
+    "ByteRange",
     "ClosedError",
     "DECORDError",
     "DECORDLimitReachedError",

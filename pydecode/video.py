@@ -53,7 +53,7 @@ class VideoReader:
     """Random access to a video: `reader[i]` is exactly frame `i` of a sequential decode.
 
     Args:
-        uri: A path, a URL, bytes, or a file object.
+        uri: A path, a URL, bytes, a uint8 array, a file object, or a `ByteRange` of one of these.
         ctx: `cpu()`, `gpu(n)`, "cuda:n" or a torch.device.
         width: Resize to this width. Below 1, the width stays as it is.
         height: Likewise. The aspect ratio is not kept; see `FrameFormat.short_side`.

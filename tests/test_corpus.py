@@ -8,6 +8,7 @@ import pytest
 from pydecode import FrameIndex, VideoReader
 from pydecode._ext.bitstream import parser_for
 from pydecode.index.build import builder as build
+from pydecode.index.build.pictures import Pictures
 from tests.corpus import CASES, video
 from tests.corpus.inspection import payloads
 from tests.oracle import reference_frames
@@ -75,19 +76,19 @@ def test_mp4_matroska_and_packed_avi_need_no_learning_decode(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ORDINARY)
 def test_a_glance_describes_the_first_picture_as_a_decode_does(name, monkeypatch):
-    decode = build._Builder.first_picture
+    decode = Pictures.first
     decodes = []
 
     def counted(builder, table):
         decodes.append(table)
         return decode(builder, table)
 
-    monkeypatch.setattr(build._Builder, "first_picture", counted)
+    monkeypatch.setattr(Pictures, "first", counted)
     stream = VideoReader(video(name), index=False).frame_index._inner.stream
     # A first field alone gives no picture.
     if stream.setup.codec.name == "h264" and stream.setup.entries_proven and "paff" not in name:
         assert not decodes
-    monkeypatch.setattr(build._Builder, "glance", lambda builder, table: None)
+    monkeypatch.setattr(Pictures, "glance", lambda pictures, start: None)
     assert VideoReader(video(name), index=False).frame_index._inner.stream == stream
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from typing import Generic, Protocol, TypeVar
 
 Value = TypeVar("Value")
@@ -49,3 +50,13 @@ class PerProcess(Generic[Value]):
     def after_fork(self) -> None:
         self._inherited += self._own.values()
         self._own = {}
+
+
+_locks: PerProcess[MutableMapping[object, threading.Lock]] = PerProcess(weakref.WeakValueDictionary)
+_making_lock = PerProcess(threading.Lock)
+
+
+def lock_for(key: object) -> threading.Lock:
+    """The same lock for all who ask with an equal key, for as long as one of them has it."""
+    with _making_lock.get():
+        return _locks.get().setdefault(key, threading.Lock())

@@ -1,11 +1,19 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._ext.demux import Demuxer
 from pydecode._ext.packets import PacketReader
 
+def describe_codec(demuxer: Demuxer) -> dict[str, Any]: ...
+
 class AudioDecoder:
-    def __init__(self, demuxer: Demuxer, mono: bool) -> None: ...
+    def __init__(
+        self, codec: dict[str, Any], mono: bool, sound: list[Any] | None = None
+    ) -> None: ...
+    @property
+    def sound(self) -> list[Any]: ...
     @property
     def channels(self) -> int: ...
     @property

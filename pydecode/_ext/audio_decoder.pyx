@@ -18,8 +18,55 @@ cdef enum:
     MAX_CHANNELS = 64
 
 
+cdef list describe_layout(const av.AVChannelLayout* layout):
+    cdef char text[1024]
+    is_named = 0 <= av.av_channel_layout_describe(layout, text, sizeof(text)) < <int>sizeof(text)
+    return [layout.nb_channels, (<bytes>text).decode("latin-1") if is_named else ""]
+
+
+cdef int set_layout(av.AVChannelLayout* layout, int channels, str name) except -1:
+    av.av_channel_layout_uninit(layout)
+    if av.av_channel_layout_from_string(layout, name.encode("latin-1")) < 0:
+        av.av_channel_layout_uninit(layout)
+        layout.order, layout.nb_channels = av.AV_CHANNEL_ORDER_UNSPEC, channels
+    return 0
+
+
+def describe_codec(Demuxer demuxer not None):
+    """All that a decoder is told of the chosen stream, in a form that stores as JSON."""
+    cdef const av.AVCodecParameters* codec = demuxer.context.streams[demuxer.stream_index].codecpar
+    return {
+        "id": codec.codec_id, "tag": codec.codec_tag, "format": codec.format,
+        "rate": codec.sample_rate, "layout": describe_layout(&codec.ch_layout),
+        "bit_rate": codec.bit_rate, "coded_bits": codec.bits_per_coded_sample,
+        "raw_bits": codec.bits_per_raw_sample, "block_align": codec.block_align,
+        "frame_size": codec.frame_size, "padding": codec.initial_padding, "profile": codec.profile,
+        "extradata": (codec.extradata[:codec.extradata_size] if codec.extradata else b"").hex(),
+    }
+
+
+cdef int set_codec(av.AVCodecParameters* codec, fields) except -1:
+    cdef bytes extradata = bytes.fromhex(fields["extradata"])
+    codec.codec_type, codec.codec_id = av.AVMEDIA_TYPE_AUDIO, fields["id"]
+    codec.codec_tag, codec.format = fields["tag"], fields["format"]
+    codec.sample_rate, codec.bit_rate = fields["rate"], fields["bit_rate"]
+    codec.bits_per_coded_sample, codec.profile = fields["coded_bits"], fields["profile"]
+    codec.bits_per_raw_sample, codec.block_align = fields["raw_bits"], fields["block_align"]
+    codec.frame_size, codec.initial_padding = fields["frame_size"], fields["padding"]
+    if extradata:
+        codec.extradata = <uint8_t*>av.av_mallocz(len(extradata) + av.AV_INPUT_BUFFER_PADDING_SIZE)
+        if not codec.extradata:
+            raise MemoryError
+        memcpy(codec.extradata, <const char*>extradata, len(extradata))
+        codec.extradata_size = len(extradata)
+    return set_layout(&codec.ch_layout, fields["layout"][0], fields["layout"][1])
+
+
 cdef class AudioDecoder:
-    """Gives every sample of every packet: the caller drops the encoder's delay and padding."""
+    """Gives every sample of every packet: the caller drops the encoder's delay and padding.
+
+    `sound` is what an earlier decoder of the stream has found.
+    """
 
     cdef av.AVCodecParameters* parameters
     cdef const av.AVCodec* codec
@@ -39,13 +86,12 @@ cdef class AudioDecoder:
     cdef av.AVChannelLayout layout
     cdef readonly int sample_rate
     cdef readonly uint32_t delay
+    # The rate, and the channels before any mixing.
+    cdef readonly list sound
     # Packets decoded so far.
     cdef readonly int64_t packets
 
-    def __cinit__(self, Demuxer demuxer not None, bint mono):
-        if demuxer.stream_index < 0:
-            raise ValueError("the demuxer has no stream selected")
-        cdef const av.AVStream* stream = demuxer.context.streams[demuxer.stream_index]
+    def __cinit__(self, codec, bint mono, sound=None):
         self.mono = mono
         self.rejection = av.AVERROR_INVALIDDATA
         self.parameters = av.avcodec_parameters_alloc()
@@ -54,11 +100,13 @@ cdef class AudioDecoder:
         self.mixed = av.av_frame_alloc()
         if not self.parameters or not self.packet or not self.frame or not self.mixed:
             raise MemoryError
-        check(av.avcodec_parameters_copy(self.parameters, stream.codecpar), NULL)
+        set_codec(self.parameters, codec)
         self.codec = av.avcodec_find_decoder(self.parameters.codec_id)
         if not self.codec:
             name = av.avcodec_get_name(self.parameters.codec_id).decode()
             raise MediaError(f"this FFmpeg has no decoder for the audio codec {name!r}")
+        if sound:
+            self.expect(sound[0], sound[1], sound[2])
 
     def __dealloc__(self):
         av.avcodec_free_context(&self.context)
@@ -147,18 +195,20 @@ cdef class AudioDecoder:
         cdef const av.AVFrameSideData* trim = av.av_frame_get_side_data(
             self.frame, av.AV_FRAME_DATA_SKIP_SAMPLES
         )
-        cdef int channels = self.frame.ch_layout.nb_channels
-        if self.frame.sample_rate <= 0 or not 0 < channels <= MAX_CHANNELS:
-            raise MediaError(
-                f"audio of {channels} channels at {self.frame.sample_rate} Hz is not supported"
-            )
+        channels, name = describe_layout(&self.frame.ch_layout)
+        self.expect(self.frame.sample_rate, channels, name)
+        if trim and trim.size >= 4:
+            self.delay = int.from_bytes(trim.data[:4], "little")
+        return 0
+
+    cdef int expect(self, int rate, int channels, str name) except -1:
+        if rate <= 0 or not 0 < channels <= MAX_CHANNELS:
+            raise MediaError(f"audio of {channels} channels at {rate} Hz is not supported")
         if self.mono:
             av.av_channel_layout_default(&self.layout, 1)
         else:
-            check(av.av_channel_layout_copy(&self.layout, &self.frame.ch_layout), NULL)
-        self.sample_rate = self.frame.sample_rate
-        if trim and trim.size >= 4:
-            self.delay = int.from_bytes(trim.data[:4], "little")
+            set_layout(&self.layout, channels, name)
+        self.sample_rate, self.sound = rate, [rate, channels, name]
         return 0
 
     cdef bint start_mixer(self) except -1:

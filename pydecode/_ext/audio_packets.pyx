@@ -107,7 +107,7 @@ cdef class AudioScanner(RowReader):
 
     def describe(self):
         return {
-            "container": self.demuxer.context.iformat.name.decode(),
+            "demuxer": self.demuxer.context.iformat.name.decode(),
             "codec": av.avcodec_get_name(self.stream.codecpar.codec_id).decode(),
             "time_base": (self.stream.time_base.num, self.stream.time_base.den),
             "duration": self.stream.duration,

@@ -27,3 +27,6 @@ class MemoryStorage(Storage):
 
 class CallbackStorage(Storage):
     def __init__(self, read_range: Callable[[int, int], bytes], size: int) -> None: ...
+
+class PartStorage(Storage):
+    def __init__(self, whole: Storage, start: int, size: int, is_owner: bool) -> None: ...

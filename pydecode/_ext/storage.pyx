@@ -158,3 +158,48 @@ cdef class CallbackStorage(Storage):
             except BaseException as error:
                 halt.stop(error)
                 return -1
+
+
+cdef class PartStorage(Storage):
+    """`size` bytes of another storage, from `start` on. With `is_owner`, it closes that too."""
+
+    cdef Storage whole
+    cdef int64_t start
+    cdef bint is_owner
+
+    def __cinit__(self, Storage whole not None, int64_t start, int64_t size, bint is_owner):
+        self.whole, self.start, self.size, self.is_owner = whole, start, size, is_owner
+
+    cdef int64_t fetch(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        return self.whole.read_into(target, self.start + offset, count, halt)
+
+    def _shifted(self, ranges):
+        for start, stop in ranges:
+            yield self.start + max(start, 0), self.start + min(stop, self.size)
+
+    def expecting(self, ranges, int lanes=1, halt=None):
+        return self.whole.expecting(self._shifted(ranges), lanes, halt)
+
+    def keeping(self):
+        return self.whole.keeping()
+
+    @property
+    def window(self):
+        return self.whole.window
+
+    def prefetch(self, ranges):
+        self.whole.prefetch(self._shifted(ranges))
+
+    @property
+    def spare_bytes(self):
+        return self.whole.spare_bytes
+
+    def drop_spare_bytes(self):
+        self.whole.drop_spare_bytes()
+
+    def close(self):
+        self.size = 0
+        if self.is_owner:
+            self.whole.close()

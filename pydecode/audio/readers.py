@@ -13,10 +13,12 @@ from pydecode._base.arguments import check_output, lenient_integer, natural_numb
 from pydecode._base.lazy import lazy
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_audio_open
-from pydecode.audio.track import Samples, open_track
+from pydecode.audio.packets import Samples
+from pydecode.audio.track import open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.index.frame_index import inner_index
+from pydecode.index.store import uses_cache
 from pydecode.ndarray import HostArray
 from pydecode.source.opening import Uri, open_source, reusable
 from pydecode.video import VideoReader
@@ -33,11 +35,14 @@ class AudioReader:
     """An audio track, as float32 samples of shape (channels, samples).
 
     Args:
-        uri: A path, a URL, bytes, or a file object.
+        uri: Anything that `VideoReader` takes.
         ctx: Accepted for decord's sake. Audio is always decoded on the CPU, and stays there.
         sample_rate: Resample to this rate. Below 1, the rate stays as it is.
         mono: Mix all channels into one.
         output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
+        index: "auto" uses the index cache, and False nothing on disk.
+        scan: "full" reads the whole file to index it, and "quick" only an MP4's sample table.
+            "auto" is quick for large files.
         stream_index: The stream's number in the file. None is the first audio with a decoder.
         lazy: Read a seekable file object on demand, instead of whole at once.
         storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
@@ -51,6 +56,8 @@ class AudioReader:
         mono: bool = True,
         *,
         output: str | None = None,
+        index: str | bool | None = "auto",
+        scan: str = "auto",
         stream_index: int | None = None,
         lazy: bool = False,
         storage_options: Mapping[str, Any] | None = None,
@@ -60,11 +67,15 @@ class AudioReader:
         if sample_rate > MAX_SAMPLE_RATE:
             raise ValueError(f"sample_rate must be at most {MAX_SAMPLE_RATE:,}; not {sample_rate}")
         check_output(output)
+        if index not in ("auto", True, False, None):
+            raise ValueError(f'index must be "auto" or False; not {index!r}')
         if stream_index is not None:
             stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
         try:
             source = open_source(uri, lazy, storage_options)
-            self._track = open_track(source, sample_rate, bool(mono), stream_index)
+            self._track = open_track(
+                source, sample_rate, bool(mono), stream_index, bool(index), scan
+            )
         except OpenError as error:
             reword_audio_open(error)
             raise
@@ -152,6 +163,13 @@ class AudioReader:
         )
 
 
+def audio_options(video_options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of VideoReader's keywords that hold for the same file's sound."""
+    shared = video_options.keys() & {"output", "storage_options", "scan"}
+    index = uses_cache(video_options.get("index", "auto"))
+    return {"index": index, **{name: video_options[name] for name in shared}}
+
+
 def align(audio: AudioReader, video: VideoReader) -> None:
     """Make sample 0 the one heard as the first frame appears, cutting or adding silence."""
     audio._start_at(video.metadata.start_time)
@@ -180,12 +198,7 @@ class AVReader:
         fault_tol: float = -1,
         **video_options: Any,
     ) -> None:
-        shared = {
-            name: video_options[name]
-            for name in ("output", "storage_options")
-            if name in video_options
-        }
-        uri = reusable(uri)
+        uri, shared = reusable(uri, video_options.get("lazy", False)), audio_options(video_options)
         # pytorchvideo reads these two by their mangled names.
         self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
         try:

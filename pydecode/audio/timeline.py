@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pydecode._base.containers import Container
+from pydecode._base.containers import Container, container_named
 from pydecode._base.lazy import lazy
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
@@ -32,12 +33,16 @@ NOWHERE = -(2**60)
 class AudioHeader:
     """What the container says of the stream."""
 
-    container: Container
+    demuxer: str
     codec: str
-    time_base: tuple[int, int]
+    time_base: Sequence[int]
     # Ticks.
     duration: int
     clock_may_jump: bool
+
+    @property
+    def container(self) -> Container:
+        return container_named(self.demuxer)
 
     @property
     def tick_seconds(self) -> float:

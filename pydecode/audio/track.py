@@ -9,20 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.containers import container_named
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS, memory_limit
+from pydecode._base.arguments import one_of
+from pydecode._base.limits import memory_limit
 from pydecode._base.resting import Holding, Resting
 from pydecode._ext.audio_decoder import AudioDecoder
-from pydecode._ext.audio_packets import ROW_FIELDS, AudioPackets, AudioScanner, open_audio
 from pydecode._ext.audio_resample import resample
 from pydecode._read import pool
 from pydecode._read.guard import Guarded
-from pydecode.audio.timeline import AudioHeader, build_timeline
-from pydecode.errors import MediaError, NoAudioError, open_error, read_error
-from pydecode.index.table import Places
+from pydecode.audio.build import obtain_audio_index
+from pydecode.audio.packets import REJECTED, Packets, Samples, entry_for
+from pydecode.errors import MediaError, OpenError, open_error, read_error
+from pydecode.index.store import SCANS, indexing
 from pydecode.source.opening import Source
-
-Samples = NDArray[np.float32]
 
 # Decoded and dropped before a range: for overlapping transforms and predictors to settle.
 PREROLL_SECONDS = 0.6
@@ -37,73 +35,58 @@ WINDOW_SECONDS = 2
 LOOP_WINDOW_SECONDS = 16
 # The resampler's filter spans 32 samples of the lower rate.
 FILTER_MARGIN = 64
-# Decoded on opening, at each end, where packets are irregular.
-EDGE_PACKETS = 8
-# All packets but the last hold equally many samples.
-STEADY_CODECS = {"aac", "aac_latm", "ac3", "alac", "dts", "eac3", "mp1", "mp2", "mp3", "truehd"}
-# The scan tells each packet's samples. Any other codec is decoded once, to count them.
-MEASURED_CODECS = ("adpcm_", "amr_", "flac", "opus", "pcm_", "vorbis")
-REJECTED = -1
 
 
-def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
-    lie_whole = header.container.audio_lies_whole
-    return Places(
-        position=rows["position"].copy(),
-        seek_time=rows["pts"].copy(),
-        lead=np.where(lie_whole & (rows["position"] >= 0), 0, -1).astype(np.int16),
-        size=rows["size"].copy(),
-        fingerprint=rows["fingerprint"].copy(),
-        key=rows["key"].copy(),
-    )
-
-
-def open_track(source: Source, sample_rate: int, mono: bool, stream_index: int | None) -> Track:
+def open_track(
+    source: Source, sample_rate: int, mono: bool, wanted: int | None, uses_cache: bool, scan: str
+) -> Track:
     """Closes the source if it fails."""
     try:
-        return Track(source, sample_rate, mono, stream_index)
+        return Track(source, sample_rate, mono, wanted, uses_cache, one_of("scan", scan, SCANS))
     except BaseException as error:
         source.storage.close()
-        if isinstance(error, MediaError | MemoryError):
+        if isinstance(error, MediaError | MemoryError) and not isinstance(error, OpenError):
             raise open_error(source.name, error) from None
         raise
 
 
 def _reopen(
-    source: Source, sample_rate: int, mono: bool, digest: bytes, stream_index: int | None = None
+    source: Source,
+    sample_rate: int,
+    mono: bool,
+    digest: bytes,
+    wanted: int | None = None,
+    uses_cache: bool = True,
+    scan: str = "auto",
 ) -> Track:
-    if source.digest() != digest:
-        raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, sample_rate, mono, stream_index)
+    with indexing(source):
+        if source.digest() != digest:
+            raise open_error(source.name, "it has changed since its reader was pickled")
+    return open_track(source, sample_rate, mono, wanted, uses_cache, scan)
 
 
 class Track(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork.
 
-    A `sample_rate` below 1 keeps the stream's. Raises NoAudioError; or MediaError, with the
-    cause alone.
+    A `sample_rate` below 1 keeps the stream's.
     """
 
-    def __init__(self, source: Source, sample_rate: int, mono: bool, wanted: int | None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        sample_rate: int,
+        mono: bool,
+        wanted: int | None,
+        uses_cache: bool,
+        scan: str,
+    ) -> None:
+        self.packets: Packets | None = None
         super().__init__(source)
-        self.mono = mono
-        self.halt.arm()
-        self.packets: AudioPackets | None = None
-        demuxer = open_audio(self.storage, self.halt, -1 if wanted is None else wanted, MAX_PIXELS)
-        if demuxer is None:
-            which = "" if wanted is None else f" with index {wanted}"
-            raise open_error(self.name, f"it has no audio stream{which}", NoAudioError)
-        self.decoder = AudioDecoder(demuxer, mono)
-        scanner = AudioScanner(demuxer)
-        rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), np.dtype(ROW_FIELDS))
-        stated = scanner.describe()
-        self.header = AudioHeader(container_named(stated.pop("container")), **stated)
-        self.places, self.stream_index = _places(rows, self.header), demuxer.stream_index
-        counts = self._count_samples(rows)
+        self.mono, self.choices = mono, (wanted, uses_cache, scan)
+        self.index = index = obtain_audio_index(source, *self.choices)
+        self.header, self.places, self.timeline = index.header, index.places, index.timeline
+        self.decoder = AudioDecoder(index.codec, mono, index.sound)
         self.channels, self.source_rate = self.decoder.channels, self.decoder.sample_rate
-        self.timeline = build_timeline(
-            rows, counts, self.source_rate, self.decoder.delay, self.header
-        )
         self.rate = sample_rate if sample_rate > 0 else self.source_rate
         self.length = -(-self.timeline.length * self.rate // self.source_rate)
         # The latest short read: its first sample, and its samples.
@@ -111,8 +94,8 @@ class Track(Guarded):
         self.rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        source = self.open_source()
-        return _reopen, (source, self.rate, self.mono, source.digest(), self.stream_index)
+        digest = self.index.identity.digest
+        return _reopen, (self.open_source(), self.rate, self.mono, digest, *self.choices)
 
     def _release(self) -> None:
         self.packets, self.window = None, (0, self._silence(0))
@@ -123,52 +106,13 @@ class Track(Guarded):
     def _holdings(self) -> Iterator[tuple[Resting, Holding]]:
         yield pool.host, Holding(self.window[1].nbytes + self.storage.spare_bytes)
 
-    def _decode(self, rows: range, start: int = 0, out: Samples | None = None) -> NDArray[Any]:
+    def _decode(self, rows: range, start: int, out: Samples) -> NDArray[np.int32]:
         """Return each row's samples, or REJECTED. `out` begins at sample `start`."""
         if self.packets is None:
-            self.packets = AudioPackets(
-                self.storage, self.halt, self.places, self.stream_index, MAX_PIXELS
-            )
-        counts = np.zeros(len(rows), np.int32)
-        offsets = None if out is None else self.timeline.starts[rows.start : rows.stop] - start
-        self.decoder.decode(self.packets, rows.start, counts, offsets, out)
-        return counts
-
-    def _predict_samples(self, rows: NDArray[Any]) -> NDArray[np.int64] | None:
-        """Decode only the ends. None where the packets between cannot be told from them."""
-        codec, total = self.header.codec, len(rows)
-        is_known = codec in STEADY_CODECS or codec.startswith(MEASURED_CODECS)
-        if not is_known or total <= 4 * EDGE_PACKETS:
-            return None
-        head = self._decode(range(2 * EDGE_PACKETS))
-        counts = np.full(total, head[-1]) if codec in STEADY_CODECS else rows["samples"]
-        counts = counts.astype(np.int64)
-        if (counts[EDGE_PACKETS : len(head)] != head[EDGE_PACKETS:]).any():
-            return None
-        tail_start = self._entry(total - 2 * EDGE_PACKETS)
-        tail = self._decode(range(tail_start, total))[-EDGE_PACKETS:]
-        if counts[EDGE_PACKETS:-EDGE_PACKETS].min() <= 0 or tail[0] != counts[-EDGE_PACKETS]:
-            return None
-        counts[: len(head)], counts[-EDGE_PACKETS:] = head, tail
-        return counts
-
-    def _count_samples(self, rows: NDArray[Any]) -> NDArray[np.int64]:
-        counts = self._predict_samples(rows)
-        if counts is None:
-            counts = self._decode(range(len(rows))).astype(np.int64)
-        sound = np.flatnonzero(counts > 0)
-        if not len(sound):
-            cause = f": {self.decoder.explain()}" if (counts == REJECTED).any() else ""
-            raise MediaError(f"it holds no audio that can be decoded{cause}")
-        # A file may begin or end inside a packet. Damage between keeps its place, and raises.
-        between = counts[sound[0] : sound[-1]]
-        between[between == REJECTED] = np.median(counts[sound])
-        return np.maximum(counts, 0)
-
-    def _entry(self, row: int) -> int:
-        """The last packet up to `row` that the container marks as one to start from."""
-        key = self.places.key
-        return row if key[row] else int(np.flatnonzero(key[:row]).max(initial=0))
+            stream = self.places, self.index.number, self.index.is_quick
+            self.packets = Packets(self.storage, self.halt, *stream)
+        offsets = self.timeline.starts[rows.start : rows.stop] - start
+        return self.packets.decode(self.decoder, rows, offsets, out)
 
     def _preroll_start(self, start: int) -> int:
         """The row from which to decode, for the samples from `start` on to come out right."""
@@ -179,7 +123,7 @@ class Track(Guarded):
             behind = np.cumsum(self.places.size[:row][::-1][:RESERVOIR_BYTES])
             row -= int(np.searchsorted(behind, RESERVOIR_BYTES))
         early = start - int(PREROLL_SECONDS * self.source_rate)
-        return self._entry(min(row, self.timeline.rows(early, early).start))
+        return entry_for(self.places, min(row, self.timeline.rows(early, early).start))
 
     def _silence(self, count: int) -> Samples:
         if 4 * self.channels * count > memory_limit():
@@ -244,9 +188,7 @@ class Track(Guarded):
         first, last = max(start, 0), min(stop, self.length)
         if first >= last:
             return self._silence(max(stop - start, 0))
-        # No ranges are planned, but a wait for a server must end when the reader closes.
-        with self.storage.expecting((), halt=self.halt):
-            samples = self._read_inside(first, last)
+        samples = self._read_inside(first, last)
         if (first, last) == (start, stop):
             return samples
         out = self._silence(stop - start)

@@ -145,7 +145,7 @@ class DatasetBase:
 
     def _open_path(self, path: Any, with_audio: bool, options: Mapping[str, Any]) -> Video:
         try:
-            if os.path.isdir(path):
+            if isinstance(path, str | os.PathLike) and os.path.isdir(path):
                 return FrameFolder(os.fspath(path), self._num_frames, **options)
             return EncodedVideo.from_path(
                 path,

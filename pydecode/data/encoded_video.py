@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 
 from pydecode._base.arguments import positive_integer
-from pydecode.audio.readers import AudioReader, align, read_padded
+from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
 from pydecode.data.clip_sampling import Seconds
 from pydecode.errors import NoAudioError
 from pydecode.format import FrameFormat
@@ -56,7 +56,7 @@ class EncodedVideo:
         if num_frames is not None:
             positive_integer("num_frames", num_frames)
         if decode_audio:
-            file = reusable(file)
+            file = reusable(file, reader_options.get("lazy", False))
         self._name, self._decode_video, self._num_frames = video_name, decode_video, num_frames
         self._format: FrameFormat | None = reader_options.get("format")
         self._reader = VideoReader(file, output="torch", **reader_options)
@@ -64,17 +64,15 @@ class EncodedVideo:
         self._audio: AudioReader | None = None
         try:
             if decode_audio:
-                self._open_audio(file, decoder, reader_options.get("storage_options"))
+                self._open_audio(file, decoder, audio_options(reader_options))
         except BaseException:
             self.close()
             raise
 
-    def _open_audio(self, file: Uri, decoder: Any, storage_options: Any) -> None:
+    def _open_audio(self, file: Uri, decoder: Any, options: dict[str, Any]) -> None:
         rate = DECORD_SAMPLE_RATE if getattr(decoder, "value", decoder) == "decord" else -1
         try:
-            self._audio = AudioReader(
-                file, sample_rate=rate, output="torch", storage_options=storage_options
-            )
+            self._audio = AudioReader(file, sample_rate=rate, output="torch", **options)
         except NoAudioError:
             return
         align(self._audio, self._reader)

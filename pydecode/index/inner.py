@@ -123,7 +123,7 @@ class Index:
         columns = {n: getattr(part, n) for part in self._parts for n in schema.COLUMNS[type(part)]}
         header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
         header |= {"top_layer": self.top_layer} if self.is_quick else {}
-        return stored.pack(self.identity, header, columns)
+        return stored.pack(self.identity, header, columns, self.is_quick)
 
     def _part(self, kind: type[Part]) -> Part:
         if not isinstance(parts := self._parts, Unpacked):

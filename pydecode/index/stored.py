@@ -59,8 +59,14 @@ def _inflate(data: bytes | memoryview, limit: int) -> bytes:
     return result
 
 
-def pack(identity: Identity, header: dict[str, Any], columns: dict[str, NDArray[Any]]) -> bytes:
-    blobs = {name: _pack_column(values, "top_layer" in header) for name, values in columns.items()}
+def pack(
+    identity: Identity,
+    header: dict[str, Any],
+    columns: dict[str, NDArray[Any]],
+    is_hasty: bool = False,
+) -> bytes:
+    """With `is_hasty`, time counts for more than size."""
+    blobs = {name: _pack_column(values, is_hasty) for name, values in columns.items()}
     listing = [[name, len(columns[name]), len(blob)] for name, blob in blobs.items()]
     text = zlib.compress(json.dumps({**header, "columns": listing}).encode(), 1)
     preamble = PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(text), *identity)

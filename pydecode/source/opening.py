@@ -6,18 +6,20 @@ import hashlib
 import io
 import os
 import stat
-import threading
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from pydecode._base.forks import PerProcess
-from pydecode._ext.storage import CallbackStorage, FileStorage, MemoryStorage, Storage
+from pydecode._base.arguments import as_array
+from pydecode._base.forks import lock_for
+from pydecode._ext.storage import CallbackStorage, FileStorage, MemoryStorage, PartStorage, Storage
 from pydecode.errors import MediaError, open_error
+from pydecode.source.kinds import ByteRange, part_name
+from pydecode.source.kinds import Uri as Uri
 from pydecode.source.remote import urls
 
 # The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
@@ -26,13 +28,6 @@ SAMPLE_BYTES = 4096
 SAMPLES = 6
 PIECE_BYTES = 2**20
 QUICK_LOCAL_BYTES, QUICK_REMOTE_BYTES = 2**25, 2**22
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
-Uri = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +87,8 @@ def open_source(
 ) -> Source:
     if isinstance(uri, Source):
         return uri
+    if isinstance(uri, _Shared):
+        return uri.open()
     if not isinstance(storage_options, Mapping | None):
         raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
     if isinstance(uri, str | os.PathLike):
@@ -99,8 +96,10 @@ def open_source(
         source = _open_url(text, options) if is_remote(text) else _open_path(local_path(text))
     elif isinstance(uri, bytes | bytearray | memoryview):
         source = _open_bytes(bytes(uri), None)
+    elif isinstance(uri, ByteRange):
+        source = _cut(_open_whole(uri.source, storage_options), uri.offset, uri.size)
     elif not hasattr(uri, "read"):
-        raise TypeError(f"uri must be a path, a URL, bytes or a file object; not {uri!r:.60}")
+        source = _open_bytes(_bytes_of_array(uri), None)
     elif lazy:
         source = _open_lazily(_binary(uri), None)
     else:
@@ -110,9 +109,64 @@ def open_source(
     return source
 
 
-def reusable(uri: Uri) -> Uri:
+class _Shared:
+    """A lazy file object for several readers, which then share its place and its lock."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def open(self) -> Source:
+        whole = self.source.storage
+        return replace(self.source, storage=PartStorage(whole, 0, whole.size, False))
+
+
+def reusable(uri: Uri, lazy: bool = False) -> Any:
     """For a video that is opened more than once: a file object can be read only once."""
-    return _read_whole(uri) if hasattr(uri, "read") else uri
+    if not hasattr(uri.source if isinstance(uri, ByteRange) else uri, "read"):
+        return uri
+    return (
+        _Shared(open_source(uri, True)) if lazy or isinstance(uri, ByteRange) else _read_whole(uri)
+    )
+
+
+def _bytes_of_array(array: Any) -> bytes:
+    if not (hasattr(array, "dtype") and hasattr(array, "shape")):
+        raise TypeError(f"uri must be a path, a URL, bytes or a file object; not {array!r:.60}")
+    if str(array.dtype).removeprefix("torch.") != "uint8" or len(array.shape) != 1:
+        raise TypeError(
+            "an array as uri must hold a file's bytes, as uint8 along one axis;"
+            f" not {array.dtype} of shape {tuple(array.shape)}"
+        )
+    return as_array(array).tobytes()
+
+
+def _open_whole(uri: Uri, storage_options: Mapping[str, Any] | None) -> Source:
+    """Offsets in a file object count from its start, wherever an archive's reader has left it."""
+    if hasattr(uri, "read"):
+        return _open_lazily(_binary(uri), 0)
+    return open_source(uri, False, storage_options)
+
+
+def _cut(whole: Source, offset: int, size: int) -> Source:
+    name, total = part_name(whole.name, offset, size), whole.storage.size
+    if offset + size > total:
+        whole.storage.close()
+        raise open_error(name, f"the range ends beyond the file, which has {total:,} bytes")
+    if not whole.is_worth_caching:
+        return _open_bytes(whole.storage.read(offset, size), None)
+    return replace(
+        whole,
+        name=name,
+        storage=PartStorage(whole.storage, offset, size, True),
+        location=whole.location and part_name(whole.location, offset, size),
+        recipe=(_reopen_part, (*whole.recipe, offset, size)),
+    )
+
+
+def _reopen_part(
+    open_whole: Callable[..., Source], arguments: tuple[Any, ...], offset: int, size: int
+) -> Source:
+    return _cut(open_whole(*arguments), offset, size)
 
 
 def is_remote(text: str) -> bool:
@@ -140,6 +194,10 @@ def _connect(url: str, options: dict[str, Any]) -> tuple[Storage, str]:
 
         server = HttpOrigin(url, options)
         return server.open(END_BYTES), server.stamp
+    from pydecode.source.remote.hub import hub_origin
+
+    if on_hub := hub_origin(url, options):
+        return on_hub.open(END_BYTES), on_hub.stamp
     from pydecode.source.remote.filesystem import FilesystemOrigin
 
     file = FilesystemOrigin(url, options)
@@ -223,14 +281,13 @@ def _move(file: Any, whence: int) -> int | None:
 
 
 def _open_lazily(file: Any, start: int | None) -> Source:
-    """The video is what lies between the object's position and its end."""
+    """The video is what lies between `start`, or else the object's position, and its end."""
     if not hasattr(file, "seek") or not getattr(file, "seekable", lambda: True)():
         raise ValueError("lazy=True needs a file object that can seek")
     origin = _move(file, os.SEEK_CUR) if start is None else start
     if origin is None:
         return _open_bytes(_read_whole(file), getattr(file, "name", None))
     size = max((_move(file, os.SEEK_END) or 0) - origin, 0)
-    lock = PerProcess(threading.Lock)
     # A forked process shares an open file's position with its parent.
     is_plain_file = type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
 
@@ -242,7 +299,7 @@ def _open_lazily(file: Any, start: int | None) -> Source:
 
     def read_range(offset: int, count: int) -> bytes:
         parts = []
-        with lock.get():
+        with lock_for(id(file)):
             while count > 0 and (part := read_part(origin + offset, count)):
                 parts.append(part)
                 offset, count = offset + len(part), count - len(part)

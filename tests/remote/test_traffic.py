@@ -39,7 +39,7 @@ def test_keyframes_cost_their_packets_and_nothing_else(server, long_video, local
 
 
 def test_the_scan_fetches_the_file_once_in_few_requests(server, long_video, local):
-    remote = VideoReader(server.put(long_video), index=False)
+    remote = VideoReader(server.put(long_video), index=False, scan="full")
     assert np.array_equal(remote.frame_index.times, local.frame_index.times)
     assert server.sent < 1.05 * long_video.stat().st_size
     assert len(server.requests) < 35
@@ -82,10 +82,10 @@ def test_a_read_larger_than_the_buffer_stays_within_it(
     monkeypatch.setattr(buffer, "MAX_SPENT_BYTES", limit // 8)
 
     class Counted(chunk.Chunk):
-        def fetch(self, origin):
+        def fetch(self, *arguments):
             alive.append(self.size)
             peaks.append(sum(alive))
-            super().fetch(origin)
+            super().fetch(*arguments)
 
         def __del__(self):
             if self.data is not None and self.size in alive:

@@ -113,7 +113,7 @@ class Prover:
 
     def _stretch(self, start: int, last: int) -> Stretch:
         claims = self.claims
-        if known := np.count_nonzero(claims.proven[max(start - 1, 0) : last]):
+        if known := int(np.count_nonzero(claims.proven[max(start - 1, 0) : last])):
             # Each proof begins at the keyframe, so they must grow for a loop to stay linear.
             ahead = claims.listing.key[last + 1 : start + known + max(known, STEP_ROWS)]
             last += int(ahead.argmax()) if ahead.any() else len(ahead)

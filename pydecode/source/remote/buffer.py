@@ -18,6 +18,7 @@ from pydecode._base.ranges import GAP_BYTES, Range, merge
 from pydecode._ext.halt import Halt
 from pydecode.source.remote.chunk import Chunk
 from pydecode.source.remote.origin import Origin
+from pydecode.source.remote.throttle import Throttle
 
 MIN_CHUNK_BYTES = 2**16
 MAX_CHUNK_BYTES = 2**21
@@ -49,7 +50,7 @@ class Buffer:
         self.reset()
 
     def reset(self) -> None:
-        self.lock = threading.Lock()
+        self.lock, self.throttle = threading.Lock(), Throttle()
         # Those that are held or planned: sorted, and apart.
         self.chunks: list[Chunk] = []
         # Ordered sets, the least recently used first. A chunk is held once its fetch has begun.
@@ -229,7 +230,7 @@ class Buffer:
         if chunk in self.held:
             del self.held[chunk]
         else:
-            chunk.fetch(self.origin)
+            chunk.fetch(self.origin, self.throttle)
         self.held[chunk] = None
 
     def _spend(self, chunk: Chunk) -> None:

@@ -7,6 +7,7 @@ import threading
 from pydecode._ext.halt import Halt
 from pydecode.errors import MediaError, kind_of
 from pydecode.source.remote.origin import Origin, download
+from pydecode.source.remote.throttle import Throttle
 
 POLL_SECONDS = 0.05
 
@@ -20,17 +21,19 @@ class Chunk:
         self.error: BaseException | None = None
         self.done, self.cancelled = threading.Event(), threading.Event()
 
-    def fetch(self, origin: Origin) -> None:
+    def fetch(self, origin: Origin, throttle: Throttle) -> None:
         """Only these threads touch the network, so a stalled server never holds up Ctrl-C."""
-        thread = threading.Thread(None, self._fetch, "pydecode fetch", (origin,), daemon=True)
+        thread = threading.Thread(
+            None, self._fetch, "pydecode fetch", (origin, throttle), daemon=True
+        )
         try:
             thread.start()
         except RuntimeError:
-            self._fetch(origin)  # The system has no thread to spare.
+            self._fetch(origin, throttle)  # The system has no thread to spare.
 
-    def _fetch(self, origin: Origin) -> None:
+    def _fetch(self, origin: Origin, throttle: Throttle) -> None:
         try:
-            self.data = download(origin, self.start, self.stop, self.cancelled)
+            self.data = download(origin, self.start, self.stop, throttle, self.cancelled)
         except OSError as error:
             self.error = MediaError(error.strerror or str(error), kind_of(error))
         except BaseException as error:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
-import weakref
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydecode._base.forks import PerProcess
+from pydecode._base.forks import PerProcess, lock_for
 from pydecode.source.remote.filesystem_errors import plain_errors
 from pydecode.source.remote.origin import CHANGED, persist
 from pydecode.source.remote.outage import OutageError
@@ -30,14 +29,6 @@ SLOW_BYTES_PER_SECOND = 16384
 
 # A reader that waits this long for a file system that others are using makes one of its own.
 PATIENCE_SECONDS = 0.25
-
-_locks: PerProcess[MutableMapping[object, threading.Lock]] = PerProcess(weakref.WeakValueDictionary)
-_making_lock = PerProcess(threading.Lock)
-
-
-def _lock_for(thing: object) -> threading.Lock:
-    with _making_lock.get():
-        return _locks.get().setdefault(thing, threading.Lock())
 
 
 def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
@@ -103,8 +94,8 @@ class _Link:
         # A chain shares the file system at its end with every chain that leads to that server.
         self.is_chain = "::" in url
         end = url.rpartition("::")[2]
-        self.lock = _lock_for(urlsplit(end).netloc or end if self.is_chain else url)
-        self.system_lock = _lock_for(id(self.system))
+        self.lock = lock_for(urlsplit(end).netloc or end if self.is_chain else url)
+        self.system_lock = lock_for(id(self.system))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -10,18 +10,20 @@ from pydecode.source.remote.origin import PASSING_STATUSES
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.urls import scrub
 
-# By name, since the clients are optional: Python's, botocore's, aiohttp's and Azure's.
+# By name, since the clients are optional: Python's, botocore's, aiohttp's, Azure's, httpx's.
 CONNECTION_ERRORS = {
     *("ConnectionError", "TimeoutError", "gaierror", "HTTPClientError", "IncompleteReadError"),
     *("ClientConnectionError", "ClientPayloadError", "ServiceRequestError", "ServiceResponseError"),
+    *("NetworkError", "TimeoutException", "RemoteProtocolError"),
 }
 
 
 def _status(error: BaseException) -> object:
-    """The HTTP status, wherever botocore, aiohttp, gcsfs or Azure's client keeps it."""
+    """The HTTP status, wherever botocore, aiohttp, gcsfs, Azure or the Hub keeps it."""
     if isinstance(response := getattr(error, "response", None), dict):
         return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    found = (getattr(error, name, None) for name in ("status", "status_code", "code"))
+    holder = response if hasattr(response, "status_code") else error
+    found = (getattr(holder, name, None) for name in ("status", "status_code", "code"))
     return next(filter(None, found), None)
 
 

@@ -15,6 +15,8 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from requests import Response
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
 from pydecode.source.remote import connections
@@ -27,17 +29,25 @@ TIMEOUT_SECONDS = 15.0
 TRICKLE_BYTES = 1024
 # A body of unknown length may be a live stream, which would fill the disk.
 MAX_UNSIZED_BYTES = 4 * 2**30
+# What a server may answer to too many requests at once.
+CROWDED_STATUSES = (429, 503)
 
 # A URL, and the headers to send there.
 Address = tuple[str, Mapping[str, Any]]
+
+
+def _pause(response: Response) -> float:
+    try:
+        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _refusal(response: Response) -> OSError:
     status = response.status_code
     cause = f"the server answered {status} {responses.get(status, '')}".strip()
     if status in PASSING_STATUSES:
-        pause = response.headers.get("Retry-After", "")
-        return BusyError(cause, float(pause) if pause.isdecimal() else 0)
+        return BusyError(cause, _pause(response), status in CROWDED_STATUSES)
     if status in (404, 410):
         return FileNotFoundError(cause)
     return PermissionError(cause) if status in (401, 403) else OSError(cause)
@@ -52,7 +62,7 @@ def _stamp(response: Response) -> str:
 def _place(response: Response) -> tuple[int, int] | None:
     """Where in the file the body starts, and the file's size; None if the server does not say."""
     headers = response.headers
-    if headers.get("Content-Encoding", "identity") != "identity":
+    if headers.get("Content-Encoding", "").strip().lower() not in ("", "identity"):
         return None
     if response.status_code == 200:
         length = headers.get("Content-Length", "")
@@ -79,10 +89,12 @@ class HttpOrigin:
         self.address: Address = url, {**headers, **own_headers}
         # Where the redirects led, and the headers that `requests` saw fit to send there.
         self.shortcut: Address = self.address
+        # The first is given up if a shortcut is refused before any has worked.
+        self.takes_shortcuts, self.shortcut_has_worked = True, False
         self.size, self.stamp = 0, ""
 
-    def _get(self, wanted: str | None) -> Response:
-        url, headers = used = self.shortcut
+    def _get(self, wanted: str | None, address: Address | None = None) -> Response:
+        url, headers = used = address or self.shortcut
         extra = {"Range": f"bytes={wanted}"} if wanted else {}
         try:
             response = connections.get(url, {**headers, **extra}, self.timeout)
@@ -90,7 +102,8 @@ class HttpOrigin:
             self.shortcut = self.address
             raise
         if response.status_code in (200, 206, 416):
-            if response.history:
+            self.shortcut_has_worked |= used is not self.address
+            if response.history and self.takes_shortcuts:
                 sent = response.request.headers.copy()
                 sent.pop("Range", None)
                 self.shortcut = response.url, sent
@@ -98,9 +111,12 @@ class HttpOrigin:
         response.close()
         if used is self.address:
             raise _refusal(response)
-        # A signed address expires. The next attempt asks for a new one.
         self.shortcut = self.address
-        raise ConnectionError(str(_refusal(response)))
+        if response.status_code in PASSING_STATUSES:
+            raise _refusal(response)
+        # A signed address expires, and some are signed for the one range that was asked for.
+        self.takes_shortcuts = self.shortcut_has_worked
+        return self._get(wanted, self.address)
 
     def _body(self, response: Response) -> Iterator[bytes]:
         since, count = time.monotonic(), 0

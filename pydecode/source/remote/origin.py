@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
 from pydecode.source.remote.outage import OutageError
+from pydecode.source.remote.throttle import Throttle
 
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 ATTEMPTS = 5
@@ -42,11 +43,11 @@ class Origin(Protocol):
 
 
 class BusyError(ConnectionError):
-    """The server asks for a pause."""
+    """The server asks for a pause; with `is_crowded`, perhaps for fewer requests at once."""
 
-    def __init__(self, cause: str, seconds: float) -> None:
+    def __init__(self, cause: str, seconds: float, is_crowded: bool) -> None:
         super().__init__(cause)
-        self.seconds = seconds
+        self.seconds, self.is_crowded = seconds, is_crowded
 
 
 class Attempts:
@@ -79,7 +80,40 @@ def persist(request: Callable[[], Result]) -> Result:
             attempts.pause_or_raise(error)
 
 
-def download(origin: Origin, start: int, stop: int, cancelled: threading.Event) -> bytes:
+def _request(
+    origin: Origin,
+    start: int,
+    stop: int,
+    data: bytearray,
+    throttle: Throttle,
+    cancelled: threading.Event,
+) -> None:
+    """Add to `data`. A failure that our own other requests may have caused costs no attempt."""
+    before, pause = len(data), 0.0
+    try:
+        throttle.enter(cancelled)
+        for piece in () if cancelled.is_set() else origin.pieces(start + before, stop):
+            data += piece
+            if cancelled.is_set():
+                break
+        if len(data) == before and not cancelled.is_set():
+            raise ConnectionError("the server sent no data")
+        throttle.note_answer()
+    except BusyError as error:
+        if not (error.is_crowded and throttle.slow_down(cancelled, True)):
+            raise
+        pause = min(error.seconds, MAX_PAUSE_SECONDS)
+    except TimeoutError:
+        if not throttle.slow_down(cancelled, False):
+            raise
+    finally:
+        throttle.leave(cancelled)
+    cancelled.wait(pause)
+
+
+def download(
+    origin: Origin, start: int, stop: int, throttle: Throttle, cancelled: threading.Event
+) -> bytes:
     """Get a whole range, going on from wherever a connection drops."""
     data, attempts = bytearray(), Attempts(cancelled)
     while len(data) < stop - start:
@@ -87,12 +121,7 @@ def download(origin: Origin, start: int, stop: int, cancelled: threading.Event) 
             raise OSError("the read was cancelled")
         before = len(data)
         try:
-            for piece in origin.pieces(start + before, stop):
-                data += piece
-                if cancelled.is_set():
-                    break
-            if len(data) == before:
-                raise ConnectionError("the server sent no data")
+            _request(origin, start, stop, data, throttle, cancelled)
         except (ConnectionError, TimeoutError) as error:
             if len(data) - before >= PROGRESS_BYTES:
                 attempts = Attempts(cancelled)
