@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import exactness, floor, indexing, machine, memory, plot, speed, training
+from bench import exactness, first_open, floor, indexing, machine, memory, plot, speed, training
 from bench.footage import Footage
 from bench.options import Options
 from bench.readers import ADAPTERS
@@ -22,11 +22,11 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "floor": floor.run,
     "memory": memory.run,
     "index": indexing.run,
+    "first-open": first_open.run,
     "exactness": exactness.run,
     "training": training.run,
 }
-DEFAULT_SUITES = ["speed", "memory", "index"]
-DEFAULT_READERS = [name for name in ADAPTERS if not name.endswith("approximate")]
+DEFAULT_SUITES = ["speed", "memory", "index", "first-open"]
 
 
 def _positive(text: str) -> int:
@@ -53,9 +53,11 @@ def _parse() -> argparse.Namespace:
     def names(flag: str, choices: Sequence[str], text: str) -> None:
         parser.add_argument(flag, nargs="+", choices=[*choices, "all"], metavar="NAME", help=text)
 
-    names("--suites", list(SUITES), f"{', '.join(SUITES)} or all; default: speed memory index")
+    names(
+        "--suites", list(SUITES), f"{', '.join(SUITES)} or all; default: {' '.join(DEFAULT_SUITES)}"
+    )
     names("--workloads", list(WORKLOADS), "those listed below; alone, runs only the speed suite")
-    names("--readers", list(ADAPTERS), f"{', '.join(ADAPTERS)} or all; default: not approximate")
+    names("--readers", list(ADAPTERS), f"{', '.join(ADAPTERS)} or all; default: all")
     add = parser.add_argument
     add("--threads", nargs="+", type=_positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--repeats", type=_positive, default=3, metavar="N", help="runs per median; default: 3")
@@ -80,7 +82,7 @@ def _chosen(asked: list[str] | None, known: Sequence[str], default: Sequence[str
 def main() -> int:
     args = _parse()
     suites = _chosen(args.suites, list(SUITES), ["speed"] if args.workloads else DEFAULT_SUITES)
-    readers = _chosen(args.readers, list(ADAPTERS), DEFAULT_READERS)
+    readers = _chosen(args.readers, list(ADAPTERS), ["all"])
     workloads = _chosen(args.workloads, list(WORKLOADS), ["all"])
     footage = Footage(args.video, args.as_is)
     threads = sorted(set(args.threads))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import footage
 from bench.options import Options
-from bench.readers import COLD, OURS, STORED, TORCHCODEC
+from bench.readers import APPROXIMATE, COLD, OURS, STORED, TORCHCODEC
 from bench.readers.base import Reader, Settings
 from bench.report import Report, Table, Target, milliseconds, progress, times
 from bench.worker import Worker, WorkerError
@@ -62,7 +62,7 @@ def _index_costs(_: type[Reader], path: Path, saved: Path) -> dict[str, float]:
     from pydecode import FrameIndex, VideoReader
 
     start = time.perf_counter()
-    with VideoReader(path, num_threads=1, index=False) as video:
+    with VideoReader(path, num_threads=1, index=False, scan="full") as video:
         len(video)
         scan = time.perf_counter() - start
         saved.unlink(missing_ok=True)
@@ -91,11 +91,23 @@ def _opening(report: Report, path: Path, options: Options) -> None:
             if repeat >= 0:
                 samples[name].append(seconds)
     medians = {name: statistics.median(seconds) for name, seconds in samples.items()}
-    rival = medians.get(TORCHCODEC)
-    ratios = {name: rival / median for name, median in medians.items() if rival}
-    rows = [[n, str(lengths[n]), milliseconds(medians[n]), times(ratios.get(n))] for n in medians]
+    ratios, approximate = (
+        {name: medians[rival] / median for name, median in medians.items() if rival in medians}
+        for rival in (TORCHCODEC, APPROXIMATE)
+    )
+    rows = [
+        [
+            n,
+            str(lengths[n]),
+            milliseconds(medians[n]),
+            times(ratios.get(n)),
+            times(approximate.get(n)),
+        ]
+        for n in medians
+    ]
     title = f"Opening {path.name} in a new process, up to len(); the imports are not timed."
-    report.tables.append(Table(title, ["reader", "frames", "ms", "torchcodec over this"], rows))
+    header = ["reader", "frames", "ms", "torchcodec over this", "approximate over this"]
+    report.tables.append(Table(title, header, rows))
     for name, seconds_list in samples.items():
         report.measurements.append({"video": path.name, "reader": name, "open": seconds_list})
     for name, description, bound in ((STORED, "reopening", 50), (COLD, "first open", 0.8)):

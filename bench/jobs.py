@@ -30,7 +30,7 @@ class Access(Enum):
 
 @dataclass(frozen=True)
 class Job:
-    path: Path
+    path: Path | str  # Or a URL.
     settings: Settings
     access: Access
     requests: Sequence[Sequence[int]]

@@ -154,6 +154,6 @@ def _table(timings: Timings, options: Options) -> Table:
             rows.append([label, *[""] * (len(options.readers) + 1), *map(times, means)])
     title = (
         f"Speed with {thread_count(timings.threads)}: milliseconds, median of {options.repeats}."
-        " Ratios are the faster of decord and torchcodec over pydecode."
+        " Ratios are the fastest of decord and torchcodec's two modes over pydecode."
     )
     return Table(title, ["workload", *options.readers, "packets", "ratio", "ratio, cold"], rows)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bench.readers import RIVALS
+from bench.readers import APPROXIMATE, RIVALS
 from bench.workloads import WORKLOADS
 
 
@@ -36,15 +36,16 @@ class Timings:
         return self.samples.get((workload, reader), Samples())
 
     def speedup(self, workload: str, reader: str) -> float | None:
-        """The faster rival's time over this reader's.
+        """The fastest rival's time over this reader's.
 
-        A rival's time counts even if its frames were wrong, but wrong frames earn no ratio.
-        Nor does a run that left a rival out, who might have been the faster.
+        Wrong frames earn no ratio, nor does a run that left a rival out. The approximate mode
+        counts where its frames were right, and the rivals that promise them count always.
         """
         baseline = WORKLOADS[workload].compared_with or workload
         if not all((baseline, rival) in self.samples for rival in RIVALS):
             return None
-        rivals = [median for rival in RIVALS if (median := self.of(baseline, rival).median)]
+        counted = [r for r in RIVALS if r != APPROXIMATE or not self.of(baseline, r).wrong_frames]
+        rivals = [median for rival in counted if (median := self.of(baseline, rival).median)]
         own = self.of(workload, reader)
         return min(rivals) / own.median if rivals and own.median and not own.wrong_frames else None
 

@@ -31,7 +31,8 @@ HARD_CASES = [
     *("avi_xvid_open_gop", "xvid_packed"),
     *("ts_concatenated", "duplicate_pts", "mp4_wrong_stss", "mp4_truncated", "rotate_90", "wmv"),
 ]
-assert set(HARD_CASES) <= set(CASES)
+LISTED = {codec: ["mp4"] for codec in ("h264", "hevc", "vp9", "av1")}
+LISTED_CASES = [name for name in HARD_CASES if CASES[name].path.suffix == ".mp4"]
 
 _scratch = tempfile.TemporaryDirectory()
 
@@ -64,9 +65,9 @@ class Recipe:
 
 
 @st.composite
-def recipes(draw):
-    codec = draw(st.sampled_from(["h264", "hevc", *CONTAINERS]))
-    container = draw(st.sampled_from(CONTAINERS[codec]))
+def recipes(draw, containers=CONTAINERS):
+    codec = draw(st.sampled_from(["h264", "hevc", *containers]))
+    container = draw(st.sampled_from(containers[codec]))
     count = draw(st.integers(12, 50))
     return Recipe(
         codec,
@@ -98,8 +99,8 @@ places = st.integers(0, 10**6)
 class ReaderMachine(RuleBasedStateMachine):
     """Whatever was read before, every frame has the bytes of a sequential decode's."""
 
-    def open(self, path, threads):
-        return VideoReader(path, num_threads=threads)
+    def open(self, path, **options):
+        return VideoReader(path, **options)
 
     def expected_frames(self, path):
         return reference_frames(path)
@@ -109,7 +110,7 @@ class ReaderMachine(RuleBasedStateMachine):
         path = make(recipe)
         self.truth = self.expected_frames(path)
         self.count = len(self.truth)
-        self.reader = self.open(path, threads)
+        self.reader = self.open(path, num_threads=threads)
         self.position = 0
         assert len(self.reader) == self.count
 
@@ -180,3 +181,20 @@ class ReaderMachine(RuleBasedStateMachine):
     @rule()
     def travel(self):
         self.reader = pickle.loads(pickle.dumps(self.reader))
+
+
+class QuickMachine(ReaderMachine):
+    """The same from a sample table, with proofs that grow as the reads come."""
+
+    @initialize(
+        recipe=recipes(LISTED) | st.sampled_from(LISTED_CASES),
+        threads=st.integers(1, 4),
+    )
+    def start(self, recipe, threads):
+        super().start(recipe, threads)
+
+    def open(self, path, **options):
+        return super().open(path, scan="quick", index=False, **options)
+
+    def seek(self):
+        """No rule here: asking for the keyframes would complete the scan."""

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pydecode import PydecodeError, VideoReader
-from pydecode.index.build import scanning
+from pydecode.index.build import samples, scanning
 from tests.corpus import ffmpeg, video
 from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python
@@ -70,9 +70,10 @@ def test_8k_is_within_the_limits(tmp_path):
 
 def test_too_many_packets_are_refused(long_video, monkeypatch):
     assert scanning.MAX_PACKETS > 24 * 3600 * 60
-    monkeypatch.setattr(scanning, "MAX_PACKETS", 5000)
+    for module in (scanning, samples):
+        monkeypatch.setattr(module, "MAX_PACKETS", 5000)
     with pytest.raises(PydecodeError, match=r"hour\.mp4.*more packets than the limit of 5,000"):
-        VideoReader(long_video, index=False)
+        VideoReader(long_video, index=False, scan="quick")
 
 
 def test_a_table_of_absurd_size_is_an_open_error(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from pydecode._read import plan
-from tests.machine import ReaderMachine
+from tests.machine import QuickMachine, ReaderMachine
 
 EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
 
@@ -15,6 +15,12 @@ EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
 def test_every_way_to_a_frame_gives_its_bytes():
     run_state_machine_as_test(
         ReaderMachine, settings=settings(max_examples=EXAMPLES, stateful_step_count=25)
+    )
+
+
+def test_so_does_every_way_through_a_quick_index():
+    run_state_machine_as_test(
+        QuickMachine, settings=settings(max_examples=EXAMPLES // 2, stateful_step_count=15)
     )
 
 

@@ -207,7 +207,7 @@ def test_ctrl_c_stops_a_scan(long_video):
 
     file.read = read_then_interrupt
     with pytest.raises(KeyboardInterrupt):
-        VideoReader(file, lazy=True, index=False)
+        VideoReader(file, lazy=True, index=False, scan="full")
     assert len(positions) == 200
 
 

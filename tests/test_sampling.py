@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pydecode import Frames, VideoReader, bridge
+from pydecode._read.core import Video
 from pydecode._read.prefetch import map_ahead
-from pydecode.sampling import Sampling, frames_at
+from pydecode.sampling import frames_at
 from tests.corpus import encode, timestamps, video, x264
 from tests.helpers import numbers
 
@@ -133,14 +134,16 @@ def test_tolerance_stays_inside_the_span(reader):
     st.floats(0, 5),
 )
 def test_tolerance_never_merges_frames_or_strays(name, times, tolerance):
-    index = VideoReader(video(name)).frame_index._inner
-    exact, chosen = (frames_at(index, times, within, name) for within in (0, tolerance))
+    index = (opened := Video.open(video(name))).index
+    exact, chosen = (frames_at(opened, times, within) for within in (0, tolerance))
+    quick = Video.open(video(name), index=False, scan="quick")
+    assert np.array_equal(frames_at(quick, times, tolerance), chosen)
     assert np.array_equal(np.sign(exact[:, None] - exact), np.sign(chosen[:, None] - chosen))
     assert ((chosen == exact) | (abs(index.times[chosen] - times) <= tolerance + 1e-6)).all()
 
 
 def test_tolerance_finds_a_keyframe_for_every_time_that_can_have_one(reader):
-    chosen = Sampling(every=0.8, tolerance=3).frames(reader.frame_index._inner, NAME)
+    chosen = reader.sample(every=0.8, tolerance=3).indices
     assert chosen.tolist() == reader.get_key_indices()
 
 

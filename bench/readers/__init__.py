@@ -9,16 +9,17 @@ from bench.readers.base import Reader
 STORED = "pydecode"
 COLD = "pydecode-cold"
 TORCHCODEC = "torchcodec"
+APPROXIMATE = "torchcodec-approximate"
 OURS = (STORED, COLD)
-# Ratios are to the faster of these. Any other reader is a further column.
-RIVALS = ("decord", TORCHCODEC)
+# Ratios are to the fastest of these. Any other reader is a further column.
+RIVALS = ("decord", TORCHCODEC, APPROXIMATE)
 
 ADAPTERS = {
     STORED: "pydecode.StoredIndex",
     COLD: "pydecode.ColdIndex",
     "decord": "decord.Decord",
     TORCHCODEC: "torchcodec.Exact",
-    "torchcodec-approximate": "torchcodec.Approximate",
+    APPROXIMATE: "torchcodec.Approximate",
     "video_reader-rs": "video_reader_rs.VideoReaderRs",
     "pyav": "pyav.PyAV",
     "opencv": "opencv.OpenCV",

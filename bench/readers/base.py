@@ -27,7 +27,7 @@ class Reader(ABC):
     """An open video. Frames come in the library's own array type, so that no copy is timed."""
 
     @abstractmethod
-    def __init__(self, path: Path, settings: Settings) -> None: ...
+    def __init__(self, path: Path | str, settings: Settings) -> None: ...
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -49,7 +49,7 @@ class Reader(ABC):
         """Set the process up for the next open. This is not timed."""
 
     @classmethod
-    def tune(cls, path: Path, settings: Settings) -> str | None:
+    def tune(cls, path: Path | str, settings: Settings) -> str | None:
         """Choose among the library's ways of doing a job, off the clock, and say which won."""
         return None
 

@@ -14,7 +14,7 @@ from bench.readers.base import Reader, Settings
 
 
 class Decord(Reader):
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         side = settings.side or -1
         self._video = decord.VideoReader(
             str(path), width=side, height=side, num_threads=settings.threads

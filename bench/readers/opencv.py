@@ -15,7 +15,7 @@ LONGEST_WALK = 64
 
 
 class OpenCV(FramewiseReader):
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         options = [cv2.CAP_PROP_N_THREADS, settings.threads]
         self._capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, options)
         if not self._capture.isOpened():

@@ -15,7 +15,7 @@ from bench.readers.framewise import FramewiseReader
 
 
 class PyAV(FramewiseReader):
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         self._settings = settings
         self._container = av.open(str(path))
         self._stream = self._container.streams.video[0]

@@ -14,7 +14,7 @@ NORMALISED = pydecode.FrameFormat(dtype="float32", layout="CHW", mean=MEAN, std=
 
 
 class StoredIndex(Reader):
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         self._video = pydecode.VideoReader(
             path,
             width=settings.side or -1,
@@ -57,7 +57,7 @@ class StoredIndex(Reader):
 
 
 class ColdIndex(StoredIndex):
-    """Each open scans the video and stores its index, as a user's first open does."""
+    """Each open indexes the video and stores its index, as a user's first open does."""
 
     @classmethod
     def prepare(cls, settings: Settings) -> None:

@@ -23,7 +23,7 @@ class Exact(Reader):
     seek_mode = "exact"
     resizer = TRANSFORM
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         size = (settings.side, settings.side) if settings.side else None
         self._size_afterwards = size if self.resizer == INTERPOLATE else None
         self._video = VideoDecoder(
@@ -43,7 +43,7 @@ class Exact(Reader):
         torch.set_num_threads(settings.threads)
 
     @classmethod
-    def tune(cls, path: Path, settings: Settings) -> str | None:
+    def tune(cls, path: Path | str, settings: Settings) -> str | None:
         """The transform is the documented way, but with some FFmpeg builds it is the slower."""
         if not settings.side:
             return None

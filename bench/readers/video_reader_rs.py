@@ -30,7 +30,7 @@ video_reader = importlib.import_module("video_reader")
 
 
 class VideoReaderRs(Reader):
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings) -> None:
         self._video = video_reader.PyVideoReader(
             str(path),
             threads=settings.threads,

@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 
@@ -18,6 +19,17 @@ def only_loopback(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
     monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0.001)
+    look_up, strangers = socket.getaddrinfo, []
+
+    def look_up_loopback(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost", "::1"):
+            strangers.append(host)
+            raise socket.gaierror(socket.EAI_NONAME, "only loopback is allowed")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up_loopback)
+    yield
+    assert not strangers
 
 
 @pytest.fixture

@@ -42,8 +42,13 @@ class Handler(BaseHTTPRequestHandler):
             server.requests.append(Request(self.path, dict(self.headers)))
             fault = server.faults.popleft() if server.faults else server.always
         path = re.sub(r"^http://[^/]*|\?.*", "", self.path)
+        if isinstance(fault, threading.Barrier):
+            try:
+                fault.wait()
+            except threading.BrokenBarrierError:
+                fault = 400
         if isinstance(fault, int):
-            self.begin(fault, 0)
+            self.begin(fault, 0, server.headers)
         elif fault == "hang up":
             self.close_connection = True
         elif fault == "stall":
@@ -96,7 +101,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    """Each request takes the next of `faults`, or else `always`: a status, or a fault's name."""
+    """Each request takes the next of `faults`, or else `always`: a status, a barrier or a fault."""
 
     request_queue_size = 128
 

@@ -59,7 +59,7 @@ def test_s3_is_scanned_once_then_read_by_ranges(s3, open_s3, long_video, local, 
     monkeypatch.setattr(type(s3), "_cat_file", counted)
     fsspec.get_filesystem_class("s3").clear_instance_cache()
     size = long_video.stat().st_size
-    assert len(open_s3()) == len(local)
+    assert len(open_s3(scan="full")) == len(local)
     assert 0.9 * size < sum(counts) < 1.05 * size
     counts.clear()
     assert np.array_equal(open_s3()[[1010, 4010]], local[[1010, 4010]])

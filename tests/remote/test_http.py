@@ -209,7 +209,7 @@ def test_a_failed_scan_leaves_no_short_index(server, long_video, passed):
     server.faults += [None] * passed
     server.always = "cut at once"
     with pytest.raises(PydecodeError, match="dropped"):
-        VideoReader(server.put(long_video))
+        VideoReader(server.put(long_video), scan="full")
     assert not list(cache.entries())
 
 
@@ -257,7 +257,7 @@ def test_closing_stops_a_stalled_read_of_sound(server, long_video, monkeypatch):
 
 def test_a_failure_in_unpickling_sound_names_the_file(server, long_video):
     pickled = pickle.dumps(AudioReader(server.put(long_video)))
-    server.faults += [None] * 9
+    server.faults += [None] * 3
     server.always = 503
     with pytest.raises(PydecodeError, match=rf"{server.root}/video.*503"):
         pickle.loads(pickled)
@@ -286,7 +286,7 @@ def test_a_change_shows_without_a_validator(server, long_video, local, change):
 
 def is_scanned(server, url):
     server.forget()
-    VideoReader(url)
+    VideoReader(url, scan="full")
     return server.sent > len(server.files["/video"][0]) / 2
 
 

@@ -88,6 +88,9 @@ def _times_rise(scan: Scan, rows: NDArray[np.intp]) -> bool:
     falls = times[1:] < times[:-1]
     if not falls.any():
         return True
+    # Whatever their times, one entry point's picture comes out before the next one's.
+    entries = scan.has(Fact.ENTRY)[rows]
+    falls &= ~(entries[1:] & entries[:-1])
     parts = clock_segments(scan) + np.cumsum(scan.has(Fact.SPLICE))
     return not (falls & (np.diff(parts[rows]) == 0)).any()
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from pydecode.source.remote.filesystem import connect
 from pydecode.source.remote.filesystem_errors import plain_errors
@@ -19,7 +20,7 @@ def hub_origin(url: str, options: Mapping[str, Any]) -> HttpOrigin | None:
     if not url.startswith("hf://") or "::" in url:
         return None
     system, path = connect(url, options)
-    from huggingface_hub import hf_hub_url
+    from huggingface_hub.constants import REPO_TYPES_URL_PREFIXES
     from huggingface_hub.utils import build_hf_headers
 
     def resolve() -> Any:
@@ -30,10 +31,12 @@ def hub_origin(url: str, options: Mapping[str, Any]) -> HttpOrigin | None:
         return None
     if not found.path_in_repo:
         raise OSError("it is a folder")
-    place = {"repo_type": found.repo_type, "revision": found.revision, "endpoint": system.endpoint}
+    # Not by `hf_hub_url`, which may ignore an endpoint, and so send the token to another host.
+    repository = REPO_TYPES_URL_PREFIXES.get(found.repo_type, "") + found.repo_id
+    file = f"{quote(found.revision, safe='')}/{quote(found.path_in_repo)}"
     with plain_errors(url):
-        address = hf_hub_url(found.repo_id, found.path_in_repo, **place)
-        origin = HttpOrigin(address, {"headers": build_hf_headers(token=system.token)})
+        headers = build_hf_headers(token=system.token)
+    origin = HttpOrigin(f"{system.endpoint}/{repository}/resolve/{file}", {"headers": headers})
     # Its CDN may sign each redirect for one range alone.
     origin.takes_shortcuts = False
     return origin

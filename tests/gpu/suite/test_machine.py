@@ -25,8 +25,9 @@ class GpuMachine(ReaderMachine):
         super().__init__()
         self.device = gpu_for("av1") or 0
 
-    def open(self, path, threads):
-        return open_gpu(path, self.device, num_threads=threads)
+    def open(self, path, **options):
+        scan = "quick" if options["num_threads"] % 2 else "full"
+        return open_gpu(path, self.device, index=False, scan=scan, **options)
 
     def expected_frames(self, path):
         frames = open_without_nvdec(path)[:].asnumpy()

@@ -1,0 +1,94 @@
+"""A quick index gives what the full scan gives, or raises."""
+
+import random
+
+import numpy as np
+import pytest
+
+from pydecode import DecodeError, PydecodeError, VideoReader
+from tests.corpus import CASES, video
+from tests.quick import planting
+from tests.quick.planting import PLANTED, plant
+
+LISTED = [name for name, case in CASES.items() if case.path.suffix in (".mp4", ".mov")]
+HARMLESS = [planting.false_keyframe, planting.unflagged_keyframe]
+KEEP_NUMBERS = [planting.zeroed_sample, planting.cut_sample, planting.new_parameters]
+CHANGE_NUMBERS = [planting.swapped_times, planting.no_picture, planting.two_pictures]
+
+
+def outcome(reader, frames):
+    try:
+        return reader[frames].tobytes()
+    except PydecodeError as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("name", LISTED)
+def test_the_corpus_reads_as_after_a_full_scan(name):
+    def opened(scan, threads=1):
+        return VideoReader(video(name), index=False, scan=scan, num_threads=threads)
+
+    try:
+        full = opened("full")
+    except PydecodeError as error:
+        with pytest.raises(type(error)):
+            opened("quick")
+        return
+    quick, rng = opened("quick"), random.Random(name)
+    assert quick.metadata == full.metadata
+    assert np.array_equal(quick.frame_index.times, full.frame_index.times)
+    everything = range(len(full))
+    for frame in rng.sample(everything, min(len(full), 12)):
+        assert outcome(quick, frame) == outcome(full, frame), frame
+    for frames in rng.choices(everything, k=5), everything:
+        assert outcome(opened("quick", 3), frames) == outcome(full, frames)
+    assert quick.get_key_indices() == full.get_key_indices()
+
+
+@pytest.mark.parametrize("name", ["h264_bpyramid", "hevc_short_gop", "rotate_90"])
+def test_an_ordinary_file_is_never_scanned(name, scans):
+    assert len(list(VideoReader(video(name), scan="quick"))) == 100
+    assert not scans
+
+
+@pytest.mark.parametrize("fault", HARMLESS + KEEP_NUMBERS)
+def test_a_fault_that_keeps_the_numbers_does_not_stop_a_read(fault, tmp_path, scans):
+    path = plant(fault, tmp_path)
+    full = VideoReader(path, index=False, scan="full")
+    for frame in [*PLANTED[::3], PLANTED[-1], PLANTED.stop, 99]:
+        scans.clear()
+        quick = VideoReader(path, index=False, scan="quick")
+        assert not scans
+        assert outcome(quick, frame) == outcome(full, frame), frame
+        assert not (scans and fault in HARMLESS)
+
+
+@pytest.mark.parametrize("fault", CHANGE_NUMBERS)
+def test_a_fault_that_changes_the_numbers_raises_until_the_file_is_reopened(fault, tmp_path, scans):
+    path = plant(fault, tmp_path)
+    full = VideoReader(path, index=False, scan="full", on_error="black")
+    quick = VideoReader(path, scan="quick", on_error="black")
+    assert outcome(quick, [3, 30]) == outcome(full, [3, 30])
+    assert len(scans) == 1
+    try:
+        frames = quick[PLANTED[-3]].tobytes()
+    except DecodeError as error:
+        frames = str(error)
+    if isinstance(frames, bytes):
+        assert (len(quick), outcome(quick, slice(None))) == (len(full), outcome(full, slice(None)))
+        return
+    assert "planted.mp4" in frames
+    assert "Open it again" in frames
+    assert outcome(quick, 3) is DecodeError
+    again = VideoReader(path, scan="quick", on_error="black")
+    assert outcome(again, slice(None)) == outcome(full, slice(None))
+    assert len(scans) == 2
+
+
+def test_swapped_times_are_found_by_every_read_that_they_would_mislead(tmp_path):
+    path = plant(planting.swapped_times, tmp_path)
+    full = VideoReader(path, index=False, scan="full")
+    found = [outcome(VideoReader(path, index=False, scan="quick"), frame) for frame in PLANTED]
+    assert DecodeError in found
+    for frame, result in zip(PLANTED, found, strict=True):
+        assert result in (DecodeError, outcome(full, frame)), frame
