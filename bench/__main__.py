@@ -10,7 +10,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import exactness, first_open, floor, indexing, machine, memory, plot, speed, training
+from bench import (
+    exactness,
+    first_open,
+    floor,
+    indexing,
+    machine,
+    many_videos,
+    memory,
+    plot,
+    speed,
+    training,
+)
 from bench.footage import Footage
 from bench.options import Options
 from bench.readers import ADAPTERS
@@ -23,10 +34,11 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "memory": memory.run,
     "index": indexing.run,
     "first-open": first_open.run,
+    "clips": many_videos.run,
     "exactness": exactness.run,
     "training": training.run,
 }
-DEFAULT_SUITES = ["speed", "memory", "index", "first-open"]
+DEFAULT_SUITES = ["speed", "memory", "index", "first-open", "clips"]
 
 
 def _positive(text: str) -> int:

@@ -62,9 +62,9 @@ def run(options: Options) -> Report:
             samples = _measure(report, job, workers, link, reference, options.repeats)
             rows += _summarise(report, case, samples, path.stat().st_size)
     title = (
-        f"An open and one read of {path.name} ({path.stat().st_size / 1e6:.0f} MB) at {SIDE}x{SIDE}."
-        f" The link takes {server.LATENCY_SECONDS * 1000:g} ms a request, and carries"
-        f" {server.BYTES_PER_SECOND / 1e6:g} MB/s."
+        f"An open and one read of {path.name} ({path.stat().st_size / 1e6:.0f} MB)"
+        f" at {SIDE}x{SIDE}. The link takes {server.LATENCY_SECONDS * 1000:g} ms a request,"
+        f" and carries {server.BYTES_PER_SECOND / 1e6:g} MB/s."
     )
     header = ["job", "reader", "ms", "MB", "requests", "fastest torchcodec over this"]
     report.tables.append(Table(title, header, rows))

@@ -36,6 +36,7 @@ class Job:
     requests: Sequence[Sequence[int]]
     already_open: bool = False  # Otherwise each request opens the video, on the clock.
     tolerance: float = 0.0
+    opens_once: bool = False  # On the clock, for all the requests.
 
 
 @dataclass
@@ -65,7 +66,11 @@ def warm_up(adapter: type[Reader], job: Job) -> str | None:
 def run(adapter: type[Reader], job: Job) -> Outcome:
     """Time a job. Closing the video and looking at the frames are off the clock."""
     outcome = Outcome()
-    groups = [job.requests] if job.already_open else [[request] for request in job.requests]
+    groups = (
+        [job.requests]
+        if job.already_open or job.opens_once
+        else [[request] for request in job.requests]
+    )
     for requests in groups:
         adapter.prepare(job.settings)
         gc.collect(1)

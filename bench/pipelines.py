@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ Sample = dict[str, Any]
 
 @dataclass(frozen=True)
 class Clip:
+    number: int
     path: Path
     first: int
     start: float
@@ -57,18 +59,31 @@ def _finished(video: Any, number: int) -> Sample:
     return {"video": video, "number": number, "worker": os.getpid(), "memory": memory}
 
 
-class _ListedClip:
-    """A clip sampler that takes each video's clip from the list, so that all read the same."""
+class _ListedClips:
+    """A clip sampler that takes each video's clips from the list, so that all read the same."""
+
+    def __init__(self) -> None:
+        self.given = 0
 
     def __call__(self, last: object, duration: object, entry: Sample) -> tuple[Any, ...]:
-        return entry["clip"].start, entry["clip"].end, 0, 0, True
+        clips, place = entry["clips"], self.given
+        self.given = (place + 1) % len(clips)
+        return clips[place].start, clips[place].end, place, 0, not self.given
 
     def reset(self) -> None:
-        pass
+        self.given = 0
+
+
+def _by_video(clips: Sequence[Clip]) -> list[list[Clip]]:
+    return [list(group) for _, group in groupby(clips, lambda clip: clip.path)]
 
 
 def _entries(clips: Sequence[Clip]) -> list[tuple[str, Sample]]:
-    return [(str(clip.path), {"clip": clip}) for clip in clips]
+    return [(str(group[0].path), {"clips": group}) for group in _by_video(clips)]
+
+
+def _number(sample: Sample) -> int:
+    return int(sample["clips"][sample["clip_index"]].number)
 
 
 def _pydecode(clips: Sequence[Clip], index: str | bool) -> Any:
@@ -77,8 +92,8 @@ def _pydecode(clips: Sequence[Clip], index: str | bool) -> Any:
 
     return LabeledVideoDataset(
         _entries(clips),
-        _ListedClip(),
-        transform=lambda sample: _finished(sample["video"], sample["video_index"]),
+        _ListedClips(),
+        transform=lambda sample: _finished(sample["video"], _number(sample)),
         decode_audio=False,
         num_frames=FRAMES,
         format=FrameFormat(SHORT_SIDE, CROP, dtype="float32", layout="CHW", mean=MEAN, std=STD),
@@ -105,34 +120,34 @@ def pytorchvideo(clips: Sequence[Clip], size: tuple[int, int]) -> Any:
         video = video[:, torch.linspace(0, video.shape[1] - 1, FRAMES).round().long()]
         if resized(*size) != size:
             video = torch.nn.functional.interpolate(video, resized(*size), mode="bilinear")
-        return _finished(_normalised(cropped(video)), sample["video_index"])
+        return _finished(_normalised(cropped(video)), _number(sample))
 
     return LabeledVideoDataset(
-        _entries(clips), _ListedClip(), transform=transform, decode_audio=False
+        _entries(clips), _ListedClips(), transform=transform, decode_audio=False
     )
 
 
-class _DecordDataset:
-    def __init__(self, clips: Sequence[Clip], size: tuple[int, int]) -> None:
-        self.clips = clips
-        self.height, self.width = (-1, -1) if resized(*size) == size else resized(*size)
+def plain_decord(clips: Sequence[Clip], size: tuple[int, int]) -> Any:
+    """It opens each video once, and reads its clips in the order of time."""
+    import decord
+    from torch.utils.data import IterableDataset, get_worker_info
 
-    def __len__(self) -> int:
-        return len(self.clips)
+    height, width = (-1, -1) if resized(*size) == size else resized(*size)
 
-    def __getitem__(self, number: int) -> Sample:
-        import decord
+    class Dataset(IterableDataset):  # type: ignore[misc]
+        def __iter__(self) -> Iterator[Sample]:
+            worker = get_worker_info()
+            decord.bridge.set_bridge("torch")
+            for group in _by_video(clips)[worker.id :: worker.num_workers]:
+                reader = decord.VideoReader(
+                    str(group[0].path), width=width, height=height, num_threads=1
+                )
+                for clip in sorted(group, key=lambda clip: clip.first):
+                    video = reader.get_batch(list(clip.indices)).permute(3, 0, 1, 2)
+                    yield _finished(_normalised(cropped(video)), clip.number)
 
-        clip = self.clips[number]
-        decord.bridge.set_bridge("torch")
-        reader = decord.VideoReader(
-            str(clip.path), width=self.width, height=self.height, num_threads=1
-        )
-        video = reader.get_batch(list(clip.indices)).permute(3, 0, 1, 2)
-        return _finished(_normalised(cropped(video)), number)
+    return Dataset()
 
 
 # From the clips and the videos' (height, width) to a dataset.
 Pipeline = Callable[[Sequence[Clip], tuple[int, int]], Any]
-
-plain_decord: Pipeline = _DecordDataset

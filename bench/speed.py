@@ -63,6 +63,7 @@ def job_for(workload: Workload, path: Path, frame_times: Times, threads: int) ->
         workload.pick(frame_times),
         workload.already_open,
         workload.tolerance,
+        workload.opens_once,
     )
 
 

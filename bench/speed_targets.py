@@ -20,6 +20,15 @@ APPROXIMATE = "every-10s-approximate"
 SPARSE_COLD_BOUNDS = {1: 1.35, 2: 1.7}
 SPARSE_STORED_BOUNDS = {1: 1.7, 2: 2.2}
 AV1_BOUNDS = {1: 4.0}
+# With a cold index.
+DECODE_ONCE_BOUNDS = {
+    "sliding-windows": {1: 8.0},
+    "backward-steps": {1: 10.0},
+    "shuffled-singles": {1: 10.0},
+    "full-size-singles": {1: 1.05},
+    EVERY_FRAME_SINGLY: {2: 1.3},
+    "av1-pairs": {1: 1.05},
+}
 
 Row = tuple[str, float | None, Literal["at least", "at most"], float | None]
 
@@ -52,6 +61,9 @@ def _against_rivals(timings: Timings) -> Iterator[Row]:
     yield worst("worst of the others", OTHERS, STORED, 1.2)
     yield single("normalised float batch", "1080p-float", 1.0)
     yield single("approximate read against the peers' exact one", APPROXIMATE, 10)
+    for name, bounds in DECODE_ONCE_BOUNDS.items():
+        ratio = timings.speedup(name, COLD)
+        yield f"{name}, cold index", ratio, "at least", bounds.get(timings.threads)
 
 
 def _own_costs(timings: Timings) -> Iterator[Row]:

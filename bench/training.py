@@ -34,7 +34,9 @@ PIPELINES: dict[str, tuple[Pipeline, str]] = {
     PYTORCHVIDEO: (pipelines.pytorchvideo, "pyav"),
     DECORD: (pipelines.plain_decord, DECORD),
 }
-BOUNDS = {PYTORCHVIDEO: 3, DECORD: 1.3}
+RIVALS = PYTORCHVIDEO, DECORD
+# By the clips that each video gives.
+BOUNDS = {1: {PYTORCHVIDEO: 3, DECORD: 1.3}, 4: {DECORD: 3.0}}
 
 
 @dataclass
@@ -54,12 +56,18 @@ class Epoch:
 
 def run(options: Options) -> Report:
     report = Report()
+    for each in BOUNDS:
+        _run(report, options, each)
+    return report
+
+
+def _run(report: Report, options: Options, each: int) -> None:
     path = options.footage.path(footage.H264_256P)
     footage.read_into_page_cache(path)
-    size, clips = frame_shape(path)[:2], _choose_clips(path, options.scratch)
+    size, clips = frame_shape(path)[:2], _choose_clips(path, options.scratch, each)
     if not clips:
         report.notes.append(f"{path.name} is too short for a clip.")
-        return report
+        return
     reference = _reference(path, size)
     epochs: dict[str, list[Epoch]] = defaultdict(list)
     with ExitStack() as stack:
@@ -82,12 +90,11 @@ def run(options: Options) -> Report:
                     report.remark(f"{name}: {mistake}", fault=name in OURS)
                 if repeat >= 0:
                     epochs[name].append(epoch)
-    _summarise(report, epochs, path)
-    return report
+    _summarise(report, epochs, path, each)
 
 
-def _choose_clips(path: Path, scratch: Path) -> list[Clip]:
-    """One random clip from each of many names for the video."""
+def _choose_clips(path: Path, scratch: Path, each: int) -> list[Clip]:
+    """So many random clips from each of many names for the video."""
     starts, span = frame_times(path), (FRAMES - 1) * STRIDE + 1
     if len(starts) <= span:
         return []
@@ -95,9 +102,11 @@ def _choose_clips(path: Path, scratch: Path) -> list[Clip]:
     edges = np.concatenate([[0], (starts[:-1] + starts[1:]) / 2 - starts[0]])
     generator, clips = random.Random(0), []
     for number in range(CLIPS):
-        name, first = scratch / f"{number}{path.suffix}", generator.randrange(len(starts) - span)
-        name.symlink_to(path.resolve())
-        clips.append(Clip(name, first, float(edges[first]), float(edges[first + span])))
+        name = scratch / f"{each}-{number // each}{path.suffix}"
+        first = generator.randrange(len(starts) - span)
+        if not number % each:
+            name.symlink_to(path.resolve())
+        clips.append(Clip(number, name, first, float(edges[first]), float(edges[first + span])))
     return clips
 
 
@@ -142,7 +151,7 @@ def _mistake(epoch: Epoch, clips: Sequence[Clip], reference: Thumbnails) -> str 
     return None
 
 
-def _summarise(report: Report, epochs: dict[str, list[Epoch]], path: Path) -> None:
+def _summarise(report: Report, epochs: dict[str, list[Epoch]], path: Path, each: int) -> None:
     rates = {
         name: statistics.median(len(epoch.numbers) / epoch.seconds for epoch in runs)
         for name, runs in epochs.items()
@@ -150,24 +159,32 @@ def _summarise(report: Report, epochs: dict[str, list[Epoch]], path: Path) -> No
     rows = []
     for name, runs in epochs.items():
         early, late = (statistics.median(epoch.held(q) for epoch in runs) for q in (0, 3))
-        ratios = {rival: rates[name] / rates[rival] for rival in BOUNDS if rival in rates}
-        cells = [f"{rates[name]:.1f}", *(times(ratios.get(rival)) for rival in BOUNDS)]
+        ratios = {rival: rates[name] / rates[rival] for rival in RIVALS if rival in rates}
+        cells = [f"{rates[name]:.1f}", *(times(ratios.get(rival)) for rival in RIVALS)]
         rows.append([name, *cells, *(f"{n / 2**20:.0f}" if n else "-" for n in (early, late))])
         seconds = [epoch.seconds for epoch in runs]
         report.measurements.append(
-            {"pipeline": name, "clips": CLIPS, "seconds": seconds, "worker_bytes": [early, late]}
+            {
+                "pipeline": name,
+                "clips": CLIPS,
+                "each": each,
+                "seconds": seconds,
+                "worker_bytes": [early, late],
+            }
         )
         # Wrong frames earn no ratio.
         if name == STORED and not report.faults:
-            for rival, ratio in ratios.items():
-                description = f"clips a second over {rival}"
-                report.targets.append(Target(description, ratio, "at least", BOUNDS[rival]))
+            for rival in ratios.keys() & BOUNDS[each].keys():
+                description = f"{each} from each video: clips a second over {rival}"
+                report.targets.append(
+                    Target(description, ratios[rival], "at least", BOUNDS[each][rival])
+                )
             if early:
                 description = "worker memory, an epoch's last quarter over its first"
                 report.targets.append(Target(description, late / early, "at most", SLACK))
     title = (
-        f"{CLIPS} clips of {path.name} through {WORKERS} workers of one thread: {FRAMES} frames at"
-        f" stride {STRIDE}, {CROP}x{CROP}, normalised float32."
+        f"{CLIPS} clips of {path.name}, {each} from each open, through {WORKERS} workers of one"
+        f" thread: {FRAMES} frames at stride {STRIDE}, {CROP}x{CROP}, normalised float32."
     )
-    header = ["pipeline", "clips/s", *(f"over {rival}" for rival in BOUNDS)]
+    header = ["pipeline", "clips/s", *(f"over {rival}" for rival in RIVALS)]
     report.tables.append(Table(title, [*header, "worker MiB, early", "late"], rows))

@@ -29,6 +29,7 @@ class Workload:
     side: int | None = None
     normalised: bool = False
     already_open: bool = False
+    opens_once: bool = False
     tolerance: float = 0.0
     ours_only: bool = False
     # The workload whose rivals' times this one is compared with, where they cannot do the same.
@@ -58,6 +59,22 @@ def clips(number: int, frames: int, stride: int) -> Picker:
         return [range(start, start + span, stride) for start in starts]
 
     return pick
+
+
+def windows(number: int, frames: int, stride: int, step: int) -> Picker:
+    def pick(times: Times) -> list[Sequence[int]]:
+        [whole] = clips(1, (frames - 1) * stride + (number - 1) * step + 1, 1)(times)
+        return [whole[at * step :: stride][:frames] for at in range(number)]
+
+    return pick
+
+
+def walk_back(count: int) -> Picker:
+    return lambda times: [clips(1, count, 1)(times)[0][::-1]]
+
+
+def every_frame_shuffled(times: Times) -> list[Sequence[int]]:
+    return [random.Random(0).sample(range(len(times)), len(times))]
 
 
 def at_intervals(times: Times) -> list[Sequence[int]]:
@@ -98,9 +115,9 @@ _WORKLOADS = [
     ),
     Workload(
         "consecutive-singles",
-        "300 consecutive frames, one at a time, 720p H.264 to 224x224",
+        "600 consecutive frames, one at a time, 720p H.264 to 224x224",
         footage.H264_720P,
-        clips(1, 300, 1),
+        clips(1, 600, 1),
         Access.SINGLES,
         side=SIDE,
     ),
@@ -110,6 +127,44 @@ _WORKLOADS = [
         footage.AV1_GOP2,
         clips(25, 4, 5),
         already_open=True,
+    ),
+    Workload(
+        "sliding-windows",
+        "30 windows of 16 frames at stride 2, each 2 frames on; 720p H.264 to 224x224",
+        footage.H264_720P,
+        windows(30, 16, 2, 2),
+        side=SIDE,
+        opens_once=True,
+    ),
+    Workload(
+        "backward-steps",
+        "40 single frames backwards; the same",
+        footage.H264_720P,
+        walk_back(40),
+        Access.SINGLES,
+        side=SIDE,
+    ),
+    Workload(
+        "shuffled-singles",
+        "every frame of 10 s of 256p H.264, shuffled, one at a time, to 224x224",
+        footage.H264_256P,
+        every_frame_shuffled,
+        Access.SINGLES,
+        side=SIDE,
+    ),
+    Workload(
+        "full-size-singles",
+        "300 consecutive frames, one at a time, 720p H.264",
+        footage.H264_720P,
+        clips(1, 300, 1),
+        Access.SINGLES,
+    ),
+    Workload(
+        "av1-pairs",
+        "100 random pairs of frames, 480p AV1 with a GOP of 2",
+        footage.AV1_GOP2,
+        clips(100, 2, 1),
+        opens_once=True,
     ),
     Workload(
         "1080p-uint8",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pydecode import _released, bridge, ndarray
 from pydecode import logging as logging
 from pydecode.audio import AudioReader, AVReader
+from pydecode.clips import Clip, read_clips
 from pydecode.context import cpu, gpu
 from pydecode.errors import (
     ArgumentError,
@@ -39,6 +40,7 @@ __all__ = [
     "ArgumentError",
     "AudioReader",
     "ByteRange",
+    "Clip",
     "ClosedError",
     "DECORDError",
     "DECORDLimitReachedError",
@@ -64,6 +66,7 @@ __all__ = [
     "gpu",
     "nd",
     "ndarray",
+    "read_clips",
 ]
 
 # decord's.

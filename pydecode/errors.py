@@ -74,6 +74,8 @@ class DecodeError(PydecodeError, RuntimeError):
 class LostFrameError(DecodeError):
     """The video's own damage is the cause, so reading it again or elsewhere would not help."""
 
+    frame = -1
+
 
 class OutOfMemoryError(PydecodeError, RuntimeError, MemoryError):
     """Memory ran out; or a header has absurd sizes, which FFmpeg reports in the same way."""

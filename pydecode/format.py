@@ -16,6 +16,8 @@ INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
 CHANNELS = ("rgb", "bgr", "gray")
 DTYPES = ("uint8", "uint16", "float16", "float32")
 LAYOUTS = ("HWC", "CHW")
+RESIZERS = ("short_side", "long_side", "size")
+BOX_FORMS = {1: "a side", 2: "(height, width)", 4: "(top, left, height, width)"}
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -24,15 +26,15 @@ def _dtype_name(dtype: Any) -> str:
     return one_of("dtype", name, DTYPES)
 
 
-def _crop_numbers(crop: Any) -> int | tuple[int, ...]:
-    if np.ndim(crop) == 0:
-        return positive_integer("crop", crop)
-    if len(crop) not in (2, 4):
-        raise ValueError(
-            f"crop must be a side, (height, width) or (top, left, height, width); not {crop!r}"
-        )
-    corner = [natural_number("a crop's top and left", value) for value in crop[:-2]]
-    return (*corner, *(positive_integer("a crop's size", value) for value in crop[-2:]))
+def _box(name: str, box: Any, counts: Sequence[int]) -> int | tuple[int, ...]:
+    if np.ndim(box) == 0 and 1 in counts:
+        return positive_integer(name, box)
+    if np.ndim(box) != 1 or len(box) not in set(counts) - {1}:
+        *others, last = (BOX_FORMS[count] for count in counts)
+        forms = f"{', '.join(others)} or {last}" if others else last
+        raise ValueError(f"{name} must be {forms}; not {box!r}")
+    corner = [natural_number(f"a {name}'s top and left", value) for value in box[:-2]]
+    return (*corner, *(positive_integer(f"a {name}'s size", value) for value in box[-2:]))
 
 
 def _per_channel(name: str, values: Any, count: int) -> tuple[float, ...]:
@@ -44,7 +46,7 @@ def _per_channel(name: str, values: Any, count: int) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class FrameFormat:
-    """How frames are prepared, during conversion: resize, then crop, then normalise.
+    """How frames are prepared, during conversion: region, resize, crop, flip, normalise.
 
     Args:
         short_side: Resize so that the shorter side has this length; the longer is rounded down.
@@ -55,6 +57,10 @@ class FrameFormat:
         layout: "HWC" or "CHW". Both are contiguous.
         mean: Subtracted from float output: one number, or one per output channel.
         std: Divides float output, after `mean`.
+        size: Resize to this `(height, width)`, or to a square of this side.
+        long_side: Resize so that the longer side has this length; the shorter is rounded down.
+        region: Take this `(top, left, height, width)` of the upright picture, before resizing.
+        flip: Mirror the finished frame, left to right.
     """
 
     short_side: int | None = None
@@ -65,16 +71,27 @@ class FrameFormat:
     layout: str = "HWC"
     mean: float | Sequence[float] | None = None
     std: float | Sequence[float] | None = None
+    size: int | Sequence[int] | None = None
+    long_side: int | None = None
+    region: Sequence[int] | None = None
+    flip: bool = False
 
     def __post_init__(self) -> None:
         one_of("interpolation", self.interpolation, INTERPOLATIONS)
         one_of("channels", self.channels, CHANNELS)
         one_of("layout", self.layout, LAYOUTS)
         plain: dict[str, Any] = {"dtype": _dtype_name(self.dtype)}
-        if self.short_side is not None:
-            plain["short_side"] = positive_integer("short_side", self.short_side)
-        if self.crop is not None:
-            plain["crop"] = _crop_numbers(self.crop)
+        if self.flip not in (False, True):
+            raise TypeError(f"flip must be True or False, not {self.flip!r}")
+        plain["flip"] = bool(self.flip)
+        if len(resizers := self.resizers) > 1:
+            raise ValueError(f"give one of {', '.join(RESIZERS)}; not {' and '.join(resizers)}")
+        for name in ("short_side", "long_side"):
+            if name in resizers:
+                plain[name] = positive_integer(name, getattr(self, name))
+        for name, counts in ("crop", (1, 2, 4)), ("size", (1, 2)), ("region", (4,)):
+            if (value := getattr(self, name)) is not None:
+                plain[name] = _box(name, value, counts)
         for name, values in (("mean", self.mean), ("std", self.std)):
             if values is not None:
                 if not plain["dtype"].startswith("float"):
@@ -84,6 +101,15 @@ class FrameFormat:
             raise ValueError("std must not be 0")
         for name, value in plain.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def resizers(self) -> list[str]:
+        return [name for name in RESIZERS if getattr(self, name) is not None]
+
+
+def check_format(frame_format: object) -> None:
+    if not isinstance(frame_format, FrameFormat | None):
+        raise TypeError(f"format must be a FrameFormat, not {frame_format!r}")
 
 
 @dataclass(frozen=True)
@@ -99,8 +125,9 @@ class Orientation:
 class Conversion:
     """A FrameFormat worked out for one video: all that a converter, on any device, has to know.
 
-    Each picture, whatever its size, is turned upright and resized to `resized_height` by
-    `resized_width`; the frame is the `height` by `width` part of that at (`top`, `left`).
+    Each picture, whatever its size, is turned upright. It, or its region, is resized to
+    `resized_height` by `resized_width`; the frame is the `height` by `width` part of that at
+    (`top`, `left`), mirrored if `flip` says so.
     """
 
     orientation: Orientation
@@ -117,6 +144,17 @@ class Conversion:
     # Per output channel. A float sample is (value from 0 to 1 - mean) / std.
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    # Top, left, height and width; then the height and width of the picture that they refer to.
+    region: tuple[int, ...] = ()
+    flip: bool = False
+
+    def region_in(self, height: int, width: int) -> tuple[int, int, int, int]:
+        """Top, left, height and width in an upright picture, whose size may change in a video."""
+        if not self.region:
+            return 0, 0, height, width
+        top, left, tall, wide, full_height, full_width = self.region
+        top, left = top * height // full_height, left * width // full_width
+        return top, left, max(tall * height // full_height, 1), max(wide * width // full_width, 1)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -149,6 +187,18 @@ class Conversion:
         return np.full(self.shape, pixel[:, None, None] if self.layout == "CHW" else pixel)
 
 
+def _resized(frame_format: FrameFormat, own: Sequence[int], asked: Sequence[int]) -> Sequence[int]:
+    if frame_format.resizers and max(asked) > 0:
+        raise ValueError(f"give either {frame_format.resizers[0]}, or width and height")
+    if side := frame_format.short_side:
+        return [length * side // min(own) for length in own]
+    if side := frame_format.long_side:
+        return [max(length * side // max(own), 1) for length in own]
+    if size := frame_format.size:
+        return (size, size) if isinstance(size, int) else size
+    return [new if new > 0 else old for new, old in zip(asked, own, strict=True)]
+
+
 def plan_conversion(
     frame_format: FrameFormat,
     orientation: Orientation,
@@ -156,16 +206,22 @@ def plan_conversion(
     asked: tuple[int, int],
 ) -> Conversion:
     """Sizes are (height, width). In `asked`, a number below 1 leaves that axis as it is."""
-    height, width = (new if new > 0 else old for new, old in zip(asked, upright, strict=True))
-    if side := frame_format.short_side:
-        if max(asked) > 0:
-            raise ValueError("give either short_side, or width and height")
-        height, width = (length * side // min(upright) for length in upright)
+    y, x, tall, wide = frame_format.region or (0, 0, *upright)
+    if y + tall > upright[0] or x + wide > upright[1]:
+        raise ValueError(
+            f"region {frame_format.region} does not fit in a picture of height {upright[0]},"
+            f" width {upright[1]}"
+        )
+    height, width = _resized(frame_format, (tall, wide), asked)
     crop = frame_format.crop or (height, width)
     *corner, crop_height, crop_width = (crop, crop) if isinstance(crop, int) else crop
     top, left = corner or ((height - crop_height) // 2, (width - crop_width) // 2)
     if not (0 <= top <= height - crop_height and 0 <= left <= width - crop_width):
         raise ValueError(f"crop {crop} does not fit in a frame of height {height}, width {width}")
+    region = () if (tall, wide) == upright else (y, x, tall, wide, *upright)
+    if (height, width) == (tall, wide):
+        # Without scaling it is a crop, and so has exactly the whole frame's pixels.
+        (height, width), top, left, region = upright, top + y, left + x, ()
     depth = 1 if frame_format.channels == "gray" else 3
     return Conversion(
         orientation,
@@ -181,4 +237,6 @@ def plan_conversion(
         frame_format.layout,
         _per_channel("mean", frame_format.mean or 0, depth),
         _per_channel("std", frame_format.std or 1, depth),
+        region,
+        frame_format.flip,
     )

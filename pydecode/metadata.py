@@ -78,3 +78,5 @@ class Stats:
     decoder: str
     # Runs that were done again, with more caution, because a frame did not come out.
     recoveries: int
+    # Frames that came from those kept, with no decoding.
+    hits: int = 0

@@ -51,13 +51,36 @@ def _check_inside(index: Index, times: Seconds, name: str) -> None:
         raise TimeError(f"{outside[0]} s is outside {name}, which runs from 0 to {duration:g} s")
 
 
+def _as_times(seconds: Any) -> Seconds:
+    array = as_array(seconds).ravel()
+    if array.dtype.kind not in "iuf":
+        array = np.array([number("a time", value) for value in array.tolist()])
+    return array.astype(np.float64)
+
+
+def frames_nearest(video: Video, seconds: Any, within: float | None) -> Numbers:
+    """Of two that are equally near, the earlier. Without `within`, a time must be in the video."""
+    index, times = video.index, _as_times(seconds)
+    if within is None:
+        _check_inside(index, times, video.name)
+    elif number("within", within) < 0:
+        raise ValueError(f"within must not be negative, not {within}")
+    after = np.searchsorted(index.times, times).clip(max=len(index) - 1)
+    before = np.maximum(after - 1, 0)
+    frames = np.where(times - index.times[before] <= index.times[after] - times, before, after)
+    if within is not None:
+        for at in np.flatnonzero(~(np.abs(index.times[frames] - times) <= within + ROUNDING)):
+            raise TimeError(
+                f"no frame of {video.name} lies within {within:g} s of {times[at]} s; the nearest"
+                f" is at {index.times[frames[at]]} s"
+            )
+    return frames
+
+
 def frames_at(video: Video, seconds: Any, tolerance: float) -> Numbers:
     """The frame on screen at each time."""
     index, name = video.index, video.name
-    array, tolerance = as_array(seconds).ravel(), _tolerance(tolerance)
-    if array.dtype.kind not in "iuf":
-        array = np.array([number("a time", value) for value in array.tolist()])
-    times = array.astype(np.float64)
+    times, tolerance = _as_times(seconds), _tolerance(tolerance)
     _check_inside(index, times, name)
     frames = _on_screen(index, times)
     # `get_frame_timestamp` rounds to float32, which is coarser than ROUNDING after 16 s.

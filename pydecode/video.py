@@ -17,19 +17,16 @@ from pydecode._base.arguments import check_output, lenient_integer, one_of, posi
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
 from pydecode._read.core import Video
-from pydecode._read.filling import ON_ERROR
+from pydecode._read.filling import ON_ERROR, Settings
 from pydecode._read.prefetch import map_ahead
 from pydecode.context import DECORDContext, as_context, cpu
-from pydecode.errors import ArgumentError, DecodeError, PydecodeError
-from pydecode.format import FrameFormat
+from pydecode.errors import ArgumentError, PydecodeError
+from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice
 from pydecode.metadata import Metadata, Stats
-from pydecode.sampling import Frames, Sampling, frames_at
+from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest
 from pydecode.source.opening import Uri
-
-# `reversed` decodes forwards, in chunks of at most this many bytes.
-REVERSED_BYTES = 256 * 2**20
 
 _CPU = cpu(0)
 _PLAIN = FrameFormat()
@@ -97,8 +94,7 @@ class VideoReader:
         if stream_index is not None:
             stream_index = lenient_integer("stream_index", stream_index)
         check_output(output)
-        if not isinstance(format, FrameFormat | None):
-            raise TypeError(f"format must be a FrameFormat, not {format!r}")
+        check_format(format)
         with ExitStack() as on_failure:
             try:
                 video = Video.open(uri, index, stream_index, lazy, storage_options, scan)
@@ -156,17 +152,23 @@ class VideoReader:
         return self.__output or bridge.current_bridge()
 
     def __fetch(
-        self, frames: Sequence[int], out: Any = None, single: bool = False, output: str = ""
+        self,
+        frames: Sequence[int],
+        frame_format: FrameFormat | None,
+        out: Any = None,
+        single: bool = False,
+        output: str = "",
     ) -> Any:
         output = output or self.__current_output()
+        settings = self.__video.reformat(self.__settings, frame_format)
         try:
-            return self.__video.read(frames, self.__settings, output, out, single)
+            return self.__video.read(frames, settings, output, out, single)
         except PydecodeError as error:
             reword_video_read(error)
             raise
 
-    def __read_one(self, frame: int) -> Any:
-        result = self.__fetch((frame,), single=True)
+    def __read_one(self, frame: int, frame_format: FrameFormat | None = None) -> Any:
+        result = self.__fetch((frame,), frame_format, single=True)
         self.__position = frame + 1
         return result
 
@@ -180,28 +182,44 @@ class VideoReader:
             return self.__read_one(frame_number(idx, self._num_frame))
         return self.get_batch(idx)
 
-    def get_batch(self, indices: Any, out: Any = None) -> Any:
+    def get_batch(self, indices: Any, out: Any = None, format: FrameFormat | None = None) -> Any:
         """Read frames in any order, with repeats, into one contiguous batch.
 
         `out` is an array or tensor of the batch's shape, type and device, to fill and return.
+        Here and in the other reads, `format` takes the place of the reader's for this call.
         """
         frames = frame_numbers(indices, self._num_frame).ravel().tolist()
-        batch = self.__fetch(frames, out)
+        batch = self.__fetch(frames, format, out)
         if frames:
             self.__position = next(reversed(dict.fromkeys(frames))) + 1
         return batch
 
-    def __frames(self, indices: NDArray[np.int64], output: str) -> Frames:
-        data = self.__fetch(indices.tolist(), output=output)
+    def __frames(
+        self, indices: NDArray[np.int64], frame_format: FrameFormat | None, output: str = ""
+    ) -> Frames:
+        data = self.__fetch(indices.tolist(), frame_format, output=output)
         return Frames(data, indices, self.__video.index.times[indices])
 
-    def get_frames_at(self, seconds: Any, tolerance: float = 0) -> Frames:
+    def get_frames_played_at(
+        self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
+    ) -> Frames:
         """Read the frame that is on screen at each time, in seconds from the first frame.
 
         With a `tolerance`, each may be the cheapest frame within that many seconds instead.
         """
-        indices = frames_at(self.__video, seconds, tolerance)
-        return self.__frames(indices, self.__current_output())
+        return self.__frames(frames_at(self.__video, seconds, tolerance), format)
+
+    def get_frames_at(
+        self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
+    ) -> Frames:
+        """`get_frames_played_at`. It takes seconds, where torchcodec's takes frame numbers."""
+        return self.__frames(frames_at(self.__video, seconds, tolerance), format)
+
+    def get_frames_nearest(
+        self, seconds: Any, within: float | None = None, format: FrameFormat | None = None
+    ) -> Frames:
+        """Read the frame whose own time is nearest to each time, and no more than `within` off."""
+        return self.__frames(frames_nearest(self.__video, seconds, within), format)
 
     def sample(
         self,
@@ -211,6 +229,7 @@ class VideoReader:
         start: float = 0,
         end: float | None = None,
         tolerance: float = 0,
+        format: FrameFormat | None = None,
     ) -> Frames:
         """Read frames from `start <= time < end`: all of them, or as one of these says.
 
@@ -221,8 +240,7 @@ class VideoReader:
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__video)
-        return self.__frames(indices, self.__current_output())
+        return self.__frames(sampling.frames(self.__video), format)
 
     def iter_batches(
         self,
@@ -233,48 +251,29 @@ class VideoReader:
         start: float = 0,
         end: float | None = None,
         tolerance: float = 0,
+        format: FrameFormat | None = None,
     ) -> Iterator[Frames]:
         """Yield the frames of `sample` in batches, decoding the next while the caller works."""
         size = positive_integer("batch_size", batch_size)
         sampling = Sampling(every, fps, count, start, end, tolerance)
         indices = sampling.frames(self.__video)
         chunks = (indices[at : at + size] for at in range(0, len(indices), size))
-        return map_ahead(partial(self.__frames, output=self.__current_output()), chunks)
+        self.__video.reformat(self.__settings, format)  # A bad one raises now.
+        output = self.__current_output()
+        return map_ahead(partial(self.__frames, frame_format=format, output=output), chunks)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
     def __reversed__(self) -> Iterator[Any]:
-        if type(self).__getitem__ is not VideoReader.__getitem__:
-            yield from (self[i] for i in reversed(range(len(self))))
-            return
-        keyframes = self.__video.index.table.keyframes
-        most = max(REVERSED_BYTES // self.__settings.conversion.frame_bytes, 1)
-        stop = self._num_frame
-        while stop:
-            start = max(stop - most, 0)
-            # A chunk that begins at a keyframe leaves nothing to be decoded twice.
-            first = np.searchsorted(keyframes, start)
-            if start and first < len(keyframes) and keyframes[first] < stop:
-                start = int(keyframes[first])
-            yield from self.__backwards(range(start, stop))
-            stop = start
+        return (self[i] for i in reversed(range(len(self))))
 
-    def __backwards(self, frames: range) -> Iterator[Any]:
-        try:
-            chunk = self.__fetch(frames)
-        except DecodeError:
-            chunk = None  # The frames after a lost one are due before its error.
-        for frame in reversed(frames):
-            self.__position = frame + 1
-            yield self.__read_one(frame) if chunk is None else chunk[frame - frames.start]
-
-    def next(self) -> Any:
+    def next(self, format: FrameFormat | None = None) -> Any:
         """Return the frame at the cursor, and advance."""
         with self.__video.lock:
             if self.__position >= self._num_frame:
                 raise StopIteration
-            return self.__read_one(self.__position)
+            return self.__read_one(self.__position, format)
 
     def __checked_position(self, pos: int) -> int:
         pos = lenient_integer("pos", pos)
@@ -319,3 +318,9 @@ class VideoReader:
         start = index.clock.start[frames]
         ticks = np.stack([start, start + index.clock.duration[frames]], axis=-1)
         return index.seconds(ticks).astype(np.float32)
+
+
+def core_of(reader: VideoReader) -> tuple[Video, Settings]:
+    """For the package's other faces."""
+    state = vars(reader)
+    return state["_VideoReader__video"], state["_VideoReader__settings"]

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
@@ -94,10 +95,17 @@ def make(recipe, size=SIZE):
 
 
 places = st.integers(0, 10**6)
+THREADS = st.integers(1, 4)
+# The last two leave room for a few frames beside a decoder, and for no decoder.
+MEMORY = st.sampled_from(["", "", "6M", "300K"])
 
 
 class ReaderMachine(RuleBasedStateMachine):
     """Whatever was read before, every frame has the bytes of a sequential decode's."""
+
+    def __init__(self):
+        super().__init__()
+        self.patch, self.batches = pytest.MonkeyPatch(), [[0]]
 
     def open(self, path, **options):
         return VideoReader(path, **options)
@@ -105,8 +113,9 @@ class ReaderMachine(RuleBasedStateMachine):
     def expected_frames(self, path):
         return reference_frames(path)
 
-    @initialize(recipe=recipes() | st.sampled_from(HARD_CASES), threads=st.integers(1, 4))
-    def start(self, recipe, threads):
+    @initialize(recipe=recipes() | st.sampled_from(HARD_CASES), threads=THREADS, memory=MEMORY)
+    def start(self, recipe, threads, memory):
+        self.patch.setenv("PYDECODE_MEMORY", memory)
         path = make(recipe)
         self.truth = self.expected_frames(path)
         self.count = len(self.truth)
@@ -115,11 +124,13 @@ class ReaderMachine(RuleBasedStateMachine):
         assert len(self.reader) == self.count
 
     def teardown(self):
+        self.patch.undo()
         if hasattr(self, "reader"):
             self.reader.close()
 
     def check(self, result, frames):
         assert np.array_equal(result.asnumpy(), self.truth[frames]), frames
+        result.copyfrom(np.zeros(result.shape, np.uint8))
 
     @invariant()
     def nothing_needed_recovery(self):
@@ -140,7 +151,14 @@ class ReaderMachine(RuleBasedStateMachine):
     def read_batch(self, batch):
         frames = [place % self.count for place in batch]
         self.check(self.reader.get_batch(frames), frames)
+        self.batches.append(frames)
         self.position = list(dict.fromkeys(frames))[-1] + 1 if frames else self.position
+
+    @rule(place=places, shift=st.integers(-3, 3), times=st.integers(1, 4))
+    def revisit(self, place, shift, times):
+        batch = self.batches[place % len(self.batches)]
+        for step in range(times):
+            self.read_batch([frame + step * shift for frame in batch])
 
     @rule(skip=st.integers(0, 4), length=st.integers(1, 30), step=st.integers(1, 4))
     def read_clip(self, skip, length, step):
@@ -188,10 +206,11 @@ class QuickMachine(ReaderMachine):
 
     @initialize(
         recipe=recipes(LISTED) | st.sampled_from(LISTED_CASES),
-        threads=st.integers(1, 4),
+        threads=THREADS,
+        memory=MEMORY,
     )
-    def start(self, recipe, threads):
-        super().start(recipe, threads)
+    def start(self, recipe, threads, memory):
+        super().start(recipe, threads, memory)
 
     def open(self, path, **options):
         return super().open(path, scan="quick", index=False, **options)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from pydecode import VideoReader
-from pydecode import video as video_module
 from pydecode._read import plan
 from tests.corpus import GOP, packets, video
 from tests.corpus.inspection import syntax
@@ -144,13 +143,6 @@ def test_seeks_and_bytes_are_counted():
     sizes = [int(packet["size"]) for packet in packets(path)]
     assert reader.stats.seeks == 1
     assert reader.stats.bytes_read == sizes[0] + sizes[2 * GOP] + sizes[2 * GOP + 1]
-
-
-def test_reversed_takes_each_packet_once_where_a_gop_fits_its_memory(monkeypatch):
-    monkeypatch.setattr(video_module, "REVERSED_BYTES", 30 * 192 * 144 * 3)
-    reader = VideoReader(video("h264_bpyramid"))
-    assert numbers(list(reversed(reader))) == list(range(99, -1, -1))
-    assert reader.stats.packets == 100
 
 
 def test_a_frame_that_does_not_come_out_is_recovered_and_counted(monkeypatch):

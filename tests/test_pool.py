@@ -14,7 +14,7 @@ from pydecode._base import limits
 from pydecode._devices.schedule import Staffing
 from pydecode._read import plan, pool, workers
 from pydecode._read.core import Video
-from pydecode._read.tasks import Request, Slots, Task, execute_side_by_side
+from pydecode._read.tasks import Output, Request, Slots, Task, execute_side_by_side
 from tests.corpus import encode, video, x264
 from tests.helpers import Watched, numbers, run_python, truth
 from tests.remote.server import Server
@@ -226,8 +226,8 @@ def test_one_plan_may_span_videos_and_formats():
     for each, channels in ((first, "rgb"), (second, "rgb"), (first, "bgr")):
         conversion = each.prepare(cpu(), FrameFormat(channels=channels)).conversion
         batches.append(np.zeros((3, *conversion.shape), np.uint8))
-        slots = Slots({n: frame.ctypes.data for n, frame in zip(frames, batches[-1], strict=True)})
-        request = Request(each.playback(cpu()), conversion, slots)
+        addresses = {n: frame.ctypes.data for n, frame in zip(frames, batches[-1], strict=True)}
+        request = Request(each.playback(cpu()), Slots([Output(conversion, addresses)]))
         tasks += [Task(request, run) for run in plan.plan_runs(each.index.table, frames)]
     execute_side_by_side(tasks, Staffing(3, 1))
     assert not any(task.request.slots.unwritten for task in tasks)

@@ -174,3 +174,14 @@ def test_work_goes_one_step_ahead_and_no_further():
 def test_batches_follow_the_callers_bridge(reader, torch):
     with bridge.use_torch():
         assert all(isinstance(batch.data, torch.Tensor) for batch in reader.iter_batches(40))
+
+
+def test_nearest_forgives_times_that_fall_just_short(reader):
+    times = reader.frame_index.times
+    for shift in (-0.019, -1e-4, 0, 0.019):
+        assert reader.get_frames_nearest(times + shift, 0.02).indices.tolist() == list(range(100))
+    with pytest.raises(ValueError, match=rf"no frame of .*{NAME}.* within 0\.001 s of 1\.01 s"):
+        reader.get_frames_nearest([1, 1.01], within=0.001)
+    for time in (4.5, float("nan")):
+        with pytest.raises(IndexError):
+            reader.get_frames_nearest([time])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Start and stop.
 Range = tuple[int, int]
@@ -22,3 +22,10 @@ def merge(ranges: Iterable[Range], longest: float = math.inf) -> list[Range]:
         elif start < stop:
             merged.append((start, stop))
     return merged
+
+
+def first_bytes(ranges: Iterable[Range], count: int) -> Iterator[Range]:
+    for start, stop in ranges:
+        if count > 0:
+            yield start, min(stop, start + count)
+        count -= stop - start

@@ -40,10 +40,15 @@ class Resting:
     def after_fork(self) -> None:
         # A signal handler or a destructor may close a reader while its thread is in here.
         self.lock = threading.RLock()
+        # A loop says the same after each frame.
+        self.latest = 0, Holding()
         self.holdings: weakref.WeakKeyDictionary[Holder, Holding] = weakref.WeakKeyDictionary()
 
     def put(self, holder: Holder, holding: Holding) -> None:
+        if self.latest == (id(holder), holding) and holder in self.holdings:
+            return
         with self.lock:
+            self.latest = id(holder), holding
             self.holdings.pop(holder, None)
             if not holding.size:
                 return

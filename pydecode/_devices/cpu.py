@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,6 +14,7 @@ from pydecode._base.layout import check_out
 from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
 from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._ext.heap import address_of, copy_bytes
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.swscale import SwscaleConverter
@@ -27,13 +29,7 @@ _NOTHING = nullcontext()
 class HostBatch:
     def __init__(self, frames: np.ndarray[Any, Any], output: str, out: Any) -> None:
         self.frames, self.output, self.out = frames, output, out
-        self.address: int = frames.__array_interface__["data"][0]
-
-    def copy_frame(self, source: int, target: int) -> None:
-        self.frames[target] = self.frames[source]
-
-    def fill_frame(self, target: int, frame: Any) -> None:
-        self.frames[target] = frame
+        self.address: int = address_of(frames)
 
     def finish(self, single: bool) -> Any:
         if self.out is not None:
@@ -79,16 +75,30 @@ class CpuDevice:
 
     working = reading
 
-    def allocate(self, count: int, conversion: Conversion, output: str, out: Any) -> HostBatch:
-        shape, dtype = (count, *conversion.shape), conversion.dtype
+    def allocate(
+        self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
+    ) -> HostBatch:
+        shape, dtype = (*counts, *conversion.shape), conversion.dtype
         if out is not None:
             return HostBatch(_writable_view(out, shape, dtype), output, out)
         # The system would promise the memory, and kill the process once it was used.
-        if count * conversion.frame_bytes > memory_limit():
+        if math.prod(counts) * conversion.frame_bytes > memory_limit():
             raise MemoryError
         return HostBatch(empty_for(output, shape, dtype), output, None)
 
-    def holdings(self, has_lanes: bool) -> tuple[()]:
+    def join(self, batch: HostBatch) -> None:
+        pass
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        copy_bytes(target, source, size)
+
+    def write(self, target: int, frame: Any) -> None:
+        copy_bytes(target, address_of(frame), frame.nbytes)
+
+    def videos_at_once(self, num_threads: int) -> int:
+        return num_threads
+
+    def holdings(self, has_lanes: bool, frame_bytes: int) -> tuple[()]:
         return ()
 
 

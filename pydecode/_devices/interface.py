@@ -20,12 +20,6 @@ class Batch(Protocol):
     def address(self) -> int:
         """Where the first frame goes, as the device's converter understands it."""
 
-    def copy_frame(self, source: int, target: int) -> None:
-        """Copy one slot to another. Called only while no lane runs."""
-
-    def fill_frame(self, target: int, frame: Any) -> None:
-        """Write a host NumPy array, of a frame's shape and type, to one slot."""
-
     def finish(self, single: bool) -> Any:
         """Return the caller's result; with `single`, one frame without the batch axis."""
 
@@ -53,8 +47,22 @@ class Device(Protocol):
     def working(self) -> AbstractContextManager[object]:
         """Entered by each thread around its use of a lane. On exit, its writes are complete."""
 
-    def allocate(self, count: int, conversion: Conversion, output: str, out: Any) -> Batch:
-        """Room for `count` frames, for the named bridge; or the caller's `out`, once checked."""
+    def allocate(
+        self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
+    ) -> Batch:
+        """Room for frames along these axes, for the named bridge; or `out`, once checked."""
 
-    def holdings(self, has_lanes: bool) -> Iterable[tuple[Resting, Holding]]:
+    def join(self, batch: Any) -> None:
+        """Get ready to write to a batch that another video's device has allocated."""
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        """Between addresses in batches. Called only while no lane of this video runs."""
+
+    def write(self, target: int, frame: Any) -> None:
+        """Put a host NumPy array at an address in a batch."""
+
+    def videos_at_once(self, num_threads: int) -> int:
+        """How many videos like this one keep the device busy."""
+
+    def holdings(self, has_lanes: bool, frame_bytes: int) -> Iterable[tuple[Resting, Holding]]:
         """What the video keeps between reads in the device's own memory, and the pool for that."""

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntFlag
 
 from pydecode._ext.packets import PacketReader
@@ -45,5 +45,5 @@ class Lane:
     def close(self) -> None: ...
     def restart(self, table: Table, row: int, threads: int, careful: bool) -> None: ...
     def run(
-        self, run: Run, conversion: Conversion, targets: Mapping[int, int], feeds_on: bool
+        self, run: Run, outputs: Sequence[tuple[Conversion, Mapping[int, int]]], feeds_on: bool
     ) -> int: ...

@@ -29,8 +29,10 @@ cdef enum:
     LANE_BYTES = 1 << 17
 
 
+# A frame has one for each of its conversions.
 cdef struct Wanted:
     int frame
+    void* converter
     # NULL once the frame has been delivered.
     uint8_t* target
 
@@ -43,11 +45,12 @@ cdef struct Job:
     bint feeds_on
     Wanted* wanted
     int count
+    # In frames.
     int missing
 
 
 cdef Wanted* find_wanted(const Job* job, int frame) noexcept nogil:
-    """Return the frame's entry if it has yet to be delivered."""
+    """Return the frame's first entry if it has yet to be delivered."""
     cdef int low = 0, high = job.count - 1, middle
     while low < high:
         middle = (low + high) // 2
@@ -66,9 +69,9 @@ cdef Interest tell_interest(void* lane, int64_t tag) noexcept nogil:
 cdef class Lane:
     cdef readonly PacketReader packets
     cdef readonly Decoder decoder
-    cdef Converter converter
-    # What `converter` was made for.
-    cdef object make_converter, conversion
+    # Those of the last run, each after its conversion.
+    cdef list converters
+    cdef object make_converter
     cdef object table
     cdef tuple states
     cdef pid_t owner
@@ -93,7 +96,7 @@ cdef class Lane:
         self, PacketReader packets not None, Decoder decoder not None, make_converter, tuple states
     ):
         self.packets, self.decoder, self.make_converter = packets, decoder, make_converter
-        self.states, self.owner = states, getpid()
+        self.states, self.owner, self.converters = states, getpid(), []
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
         if not (self.packet and self.picture and self.held):
@@ -110,7 +113,9 @@ cdef class Lane:
     def held_bytes(self):
         """An estimate of the host's memory that the lane keeps."""
         size = LANE_BYTES + self.packet.size + self.decoder.held_bytes
-        return size if self.converter is None else size + self.converter.held_bytes
+        for _, converter in self.converters:
+            size += converter.held_bytes
+        return size
 
     def close(self):
         av.av_frame_unref(self.picture)
@@ -133,30 +138,44 @@ cdef class Lane:
         self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
-    def run(self, run, conversion, targets, bint feeds_on):
-        """Go on from `next_row`, writing the run's frames to the addresses in `targets`.
+    cdef Converter converter_for(self, conversion):
+        for made_for, converter in self.converters:
+            if made_for is conversion or made_for == conversion:
+                return converter
+        return self.make_converter(conversion)
+
+    def run(self, run, outputs, bint feeds_on):
+        """Go on from `next_row`. Each of `outputs` is a conversion, and addresses for frames.
 
         If a frame is still inside the decoder after the run's last row, it is drained out; with
         `feeds_on` later packets push it out instead.
         """
-        if conversion is not self.conversion and conversion != self.conversion:
-            self.converter, self.conversion = self.make_converter(conversion), conversion
         cdef bytes needed = run.needed, omitted = run.omitted.ljust(len(needed), b"\0")
         frames = run.frames
+        if len(outputs) > 1:
+            outputs = [each for each in outputs if not each[1].keys().isdisjoint(frames)]
+        self.converters = [(each[0], self.converter_for(each[0])) for each in outputs]
+        cdef list targets = [
+            (frame, converter, addresses[frame])
+            for frame in frames
+            for (_, addresses), (_, converter) in zip(outputs, self.converters)
+            if frame in addresses
+        ]
         cdef Job job = Job(
             <const uint8_t*><const char*>needed, <const uint8_t*><const char*>omitted,
             self.next_row, self.next_row + len(needed), feeds_on,
-            <Wanted*>malloc(len(frames) * sizeof(Wanted)), len(frames), len(frames),
+            <Wanted*>malloc(len(targets) * sizeof(Wanted)), len(targets), len(frames),
         )
         cdef int outcome
         if not job.wanted:
             raise MemoryError
         try:
             for i in range(job.count):
-                job.wanted[i] = Wanted(frames[i], <uint8_t*><uintptr_t>targets[frames[i]])
+                frame, converter, address = targets[i]
+                job.wanted[i] = Wanted(frame, <void*>converter, <uint8_t*><uintptr_t>address)
             with nogil:
                 outcome = self.execute(&job)
-            self.missing = [job.wanted[i].frame for i in range(job.count) if job.wanted[i].target]
+            self.missing = [frame for frame in frames if find_wanted(&job, frame)]
         finally:
             free(job.wanted)
         return outcome
@@ -269,8 +288,11 @@ cdef class Lane:
 
     cdef int deliver(self, Job* job, const av.AVFrame* picture, int frame) except -1 nogil:
         cdef Wanted* wanted = find_wanted(job, frame)
-        if wanted:
-            self.converter.convert(picture, wanted.target)
+        if not wanted:
+            return 0
+        while wanted < job.wanted + job.count and wanted.frame == frame:
+            (<Converter>wanted.converter).convert(picture, wanted.target)
             wanted.target = NULL
-            job.missing -= 1
+            wanted += 1
+        job.missing -= 1
         return 0

@@ -79,6 +79,8 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
         AV_PIX_FMT_GRAY16
         AV_PIX_FMT_RGB24
         AV_PIX_FMT_RGB48
+        AV_PIX_FMT_YUV420P
+        AV_PIX_FMT_YUVJ420P
         AV_PIX_FMT_YUV444P16
         AV_PIX_FMT_CUDA
         AV_PIX_FMT_FLAG_ALPHA

@@ -22,6 +22,19 @@ static _Thread_local int calls_under_way __attribute__((unused));
 #ifdef __linux__
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* One call for the pages that are about to be written costs less than a fault for each. Kernels
+ * before 5.14 refuse it. */
+static inline void claim_pages(void *start, size_t size)
+{
+    const int populate_for_writing = 23;
+    size_t page = sysconf(_SC_PAGESIZE), first = ((size_t)start + page - 1) / page * page;
+    unsigned char is_there = 0;
+    if (size >= 16 * page && !(mincore((void *)first, page, &is_there) == 0 && is_there & 1))
+        madvise((void *)first, ((size_t)start + size - first) / page * page, populate_for_writing);
+}
 
 struct log_search {
     log_callback ours, previous, *variable;
@@ -107,6 +120,8 @@ static inline int is_shared_with_others(const void *function)
 }
 
 #else
+
+#define claim_pages(start, size)
 
 static inline log_callback *take_log(log_callback ours, log_callback *previous)
 {

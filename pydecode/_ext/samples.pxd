@@ -1,4 +1,4 @@
-# The one pass after swscale: crop, reorder the channels, and look each sample up in a table.
+# The one pass after swscale: crop, mirror, order the channels, and look each sample up in a table.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
@@ -22,6 +22,7 @@ cdef struct Packing:
     bint reverses_channels
     bint planar
     int sample_bytes
+    bint mirrors
 
 
 cdef inline void look_up(
@@ -31,24 +32,26 @@ cdef inline void look_up(
     cdef Py_ssize_t levels = 1 << 8 * sizeof(Source), width = packing.width, x, y
     cdef Py_ssize_t plane = width * packing.height
     cdef int first = 2 * packing.reverses_channels, last = 2 - first
+    cdef Py_ssize_t step = -packing.channels if packing.mirrors else packing.channels
     cdef const Source* row
     cdef Sample* out
     for y in range(packing.height):
         row = <const Source*>(<const uint8_t*>source + y * stride)
+        row += (width - 1) * packing.channels if packing.mirrors else 0
         out = target + y * width * (1 if packing.planar else packing.channels)
         if packing.channels == 1:
             for x in range(width):
-                out[x] = table[row[x]]
+                out[x] = table[row[step * x]]
         elif packing.planar:
             for x in range(width):
-                out[x] = table[row[3 * x + first]]
-                out[plane + x] = table[levels + row[3 * x + 1]]
-                out[2 * plane + x] = table[2 * levels + row[3 * x + last]]
+                out[x] = table[row[step * x + first]]
+                out[plane + x] = table[levels + row[step * x + 1]]
+                out[2 * plane + x] = table[2 * levels + row[step * x + last]]
         else:
             for x in range(width):
-                out[3 * x] = table[row[3 * x + first]]
-                out[3 * x + 1] = table[levels + row[3 * x + 1]]
-                out[3 * x + 2] = table[2 * levels + row[3 * x + last]]
+                out[3 * x] = table[row[step * x + first]]
+                out[3 * x + 1] = table[levels + row[step * x + 1]]
+                out[3 * x + 2] = table[2 * levels + row[step * x + last]]
 
 
 cdef inline void pack_samples(

@@ -8,6 +8,10 @@ cdef struct Input:
     int pixel_format
     int color_space
     int color_range
+    int target_width
+    int target_height
+    int chroma_x
+    int chroma_y
 
 
 cdef size_t picture_bytes(const av.AVFrame* picture) noexcept nogil
@@ -21,6 +25,8 @@ cdef class Scaler:
     cdef bint follows_tags
     # Of a 16-bit result: the value that stands for the input's highest.
     cdef int white
+    # How far right and down the input's chroma lies of its usual place, in 256ths of a pixel.
+    cdef int chroma_x, chroma_y
 
     cdef int prepare(self, Input source, const av.AVFrame* target) except -1 nogil
     cdef int configure(self, Input source, const av.AVFrame* target) noexcept nogil

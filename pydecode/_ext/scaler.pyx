@@ -106,6 +106,12 @@ cdef class Scaler:
         av.av_opt_set_int(self.context, "dsth", target.height, 0)
         av.av_opt_set_int(self.context, "dst_format", target.format, 0)
         av.av_opt_set_int(self.context, "sws_flags", self.flags, 0)
+        if source.chroma_x:
+            code = (128 << layout.log2_chroma_w) - 128 + source.chroma_x
+            av.av_opt_set_int(self.context, "src_h_chr_pos", min(code, 512), 0)
+        if source.chroma_y:
+            code = (128 << layout.log2_chroma_h) - 128 + source.chroma_y
+            av.av_opt_set_int(self.context, "src_v_chr_pos", min(code, 512), 0)
         if depth > 8 and not is_rgb and source.color_range == av.AVCOL_RANGE_JPEG:
             # Told only afterwards, FFmpeg 5.1 would expand the range of deep samples all the same.
             av.av_opt_set_int(self.context, "src_range", 1, 0)
@@ -134,10 +140,11 @@ cdef class Scaler:
         return 0
 
     cdef int scale(self, const av.AVFrame* picture, av.AVFrame* target) except -1 nogil:
-        """The target's size and format may change only when the picture's do."""
+        """The target's format may change only when the picture's does."""
         cdef Input source = Input(
             picture.width, picture.height, picture.format, picture.colorspace,
             picture.color_range if self.follows_tags else av.AVCOL_RANGE_UNSPECIFIED,
+            target.width, target.height, self.chroma_x, self.chroma_y,
         )
         if not self.context or memcmp(&source, &self.input, sizeof(Input)):
             self.prepare(source, target)

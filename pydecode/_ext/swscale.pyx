@@ -7,7 +7,11 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.samples cimport Packing, pack_samples
 from pydecode._ext.scaler cimport Scaler, picture_bytes, shape_frame
 from pydecode._ext.seams cimport Converter
-from pydecode._ext.turn cimport Turn, can_turn, turn_picture
+from pydecode._ext.turn cimport Box, Turn, can_turn, cut_picture, turn_picture
+
+
+cdef extern from "platform.h" nogil:
+    void claim_pages(void* start, size_t size)
 
 
 cdef enum:
@@ -28,6 +32,12 @@ cdef int scaled_format(bint gray, bint deep) noexcept nogil:
     return av.AV_PIX_FMT_RGB48 if deep else av.AV_PIX_FMT_RGB24
 
 
+cdef int chroma_offset(int start, int length, int shift) noexcept nogil:
+    """swscale stretches whole chroma samples over a cut. Make them fit at its middle."""
+    cdef int covered = -(-length >> shift) << shift
+    return 128 * (covered - length) - 256 * (start & (1 << shift) - 1)
+
+
 cdef class SwscaleConverter(Converter):
     cdef object conversion
     cdef int width, height, top, left
@@ -46,6 +56,11 @@ cdef class SwscaleConverter(Converter):
     cdef av.AVFrame* resized
     # Describes the caller's memory, and owns none.
     cdef av.AVFrame* view
+    # Likewise a part of a picture.
+    cdef av.AVFrame* part
+    cdef bint has_region
+    # For upright pictures of the size in `whole`.
+    cdef Box region, whole
 
     def __cinit__(self, conversion):
         orientation = conversion.orientation
@@ -58,15 +73,18 @@ cdef class SwscaleConverter(Converter):
         self.packing = Packing(
             conversion.width, conversion.height, len(conversion.mean),
             conversion.channels == "bgr", conversion.layout == "CHW", conversion.sample_bytes,
+            conversion.flip,
         )
-        self.is_plain = not self.keeps_depth and (
+        self.has_region = bool(conversion.region)
+        self.is_plain = not (self.keeps_depth or conversion.flip) and (
             self.is_gray or not (self.packing.planar or self.packing.reverses_channels)
         )
         self.unpacker = Scaler(av.SWS_BILINEAR)
         self.scaler = Scaler(FILTERS[conversion.interpolation])
         self.unpacked, self.turned = av.av_frame_alloc(), av.av_frame_alloc()
         self.resized, self.view = av.av_frame_alloc(), av.av_frame_alloc()
-        if not (self.unpacked and self.turned and self.resized and self.view):
+        self.part = av.av_frame_alloc()
+        if not (self.unpacked and self.turned and self.resized and self.view and self.part):
             raise MemoryError
         self.view.width, self.view.height = self.width, self.height
         self.view.format = scaled_format(self.is_gray, False)
@@ -77,6 +95,7 @@ cdef class SwscaleConverter(Converter):
         av.av_frame_free(&self.turned)
         av.av_frame_free(&self.resized)
         av.av_frame_free(&self.view)
+        av.av_frame_free(&self.part)
 
     @property
     def held_bytes(self):
@@ -84,14 +103,15 @@ cdef class SwscaleConverter(Converter):
         return size + picture_bytes(self.resized) + SCALER_BYTES + len(self.table_owner or b"")
 
     cdef const av.AVFrame* upright(self, const av.AVFrame* picture, bint deep) except NULL nogil:
-        if not (self.turn.transpose or self.turn.mirror_x or self.turn.mirror_y):
-            return picture
-        if not can_turn(picture.format, self.turn):
+        cdef bint turns = self.turn.transpose or self.turn.mirror_x or self.turn.mirror_y
+        if (turns or self.has_region) and not can_turn(picture.format, self.turn):
             shape_frame(
                 self.unpacked, picture.width, picture.height, scaled_format(self.is_gray, deep)
             )
             self.unpacker.scale(picture, self.unpacked)
             picture = self.unpacked
+        if not turns:
+            return picture
         if self.turn.transpose:
             shape_frame(self.turned, picture.height, picture.width, picture.format)
         else:
@@ -99,6 +119,34 @@ cdef class SwscaleConverter(Converter):
         self.turned.colorspace, self.turned.color_range = picture.colorspace, picture.color_range
         turn_picture(picture, self.turned, self.turn)
         return self.turned
+
+    cdef int place_region(self, int height, int width) except -1 with gil:
+        top, left, tall, wide = self.conversion.region_in(height, width)
+        self.region, self.whole = Box(top, left, tall, wide), Box(0, 0, height, width)
+        return 0
+
+    cdef const av.AVFrame* cut_region(self, const av.AVFrame* picture) except NULL nogil:
+        cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(picture.format)
+        if picture.height != self.whole.height or picture.width != self.whole.width:
+            self.place_region(picture.height, picture.width)
+        cdef Box box = self.region
+        cut_picture(picture, self.part, box)
+        self.scaler.chroma_x = chroma_offset(box.left, box.width, layout.log2_chroma_w)
+        self.scaler.chroma_y = chroma_offset(box.top, box.height, layout.log2_chroma_h)
+        return self.part
+
+    cdef Box needed_part(self, const av.AVFrame* picture) noexcept nogil:
+        """Of the resized picture: all, unless swscale converts each pair of rows by itself."""
+        if (
+            self.has_region or picture.width != self.width or picture.height != self.height
+            or picture.format not in (av.AV_PIX_FMT_YUV420P, av.AV_PIX_FMT_YUVJ420P)
+            or (self.width | self.height) & 1
+        ):
+            return Box(0, 0, self.height, self.width)
+        cdef int top = self.top & -2, left = self.left & -VECTOR_PIXELS
+        cdef int right = self.left + self.packing.width + VECTOR_PIXELS - 1 & -VECTOR_PIXELS
+        cdef int bottom = self.top + self.packing.height + 1 & -2
+        return Box(top, left, bottom - top, min(right, self.width) - left)
 
     cdef int make_table(self, int white) except -1 with gil:
         self.table_owner = self.conversion.sample_table(white)
@@ -112,19 +160,25 @@ cdef class SwscaleConverter(Converter):
         cdef Packing packing = self.packing
         cdef Py_ssize_t y, row_bytes = packing.channels * packing.width
         cdef int white, given_format = picture.format
+        claim_pages(target, row_bytes * packing.height * packing.sample_bytes)
         picture = self.upright(picture, deep)
+        if self.has_region:
+            picture = self.cut_region(picture)
         if (
             self.is_plain and packing.width == self.width and packing.height == self.height
             and self.width % VECTOR_PIXELS == 0
         ):
             self.view.data[0] = target
             return self.scaler.scale(picture, self.view)
-        shape_frame(self.resized, self.width, self.height, scaled_format(self.is_gray, deep))
+        cdef Box box = self.needed_part(picture)
+        if box.width < self.width or box.height < self.height:
+            cut_picture(picture, self.part, box)
+            picture = self.part
+        shape_frame(self.resized, box.width, box.height, scaled_format(self.is_gray, deep))
         self.scaler.scale(picture, self.resized)
         cdef Py_ssize_t stride = self.resized.linesize[0]
-        cdef const uint8_t* corner = (
-            self.resized.data[0] + self.top * stride + (self.left * packing.channels << deep)
-        )
+        cdef const uint8_t* corner = self.resized.data[0] + (self.top - box.top) * stride
+        corner += (self.left - box.left) * packing.channels << deep
         if self.is_plain:
             for y in range(packing.height):
                 memcpy(target + y * row_bytes, corner + y * stride, row_bytes)

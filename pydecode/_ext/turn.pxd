@@ -1,4 +1,4 @@
-# Transposing and mirroring a picture's planes, before it is scaled.
+# Transposing, mirroring and cutting a picture's planes, before it is scaled.
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
@@ -22,6 +22,38 @@ cdef inline bint can_turn(int pixel_format, Turn turn) noexcept nogil:
     if layout.log2_chroma_w and not layout.flags & av.AV_PIX_FMT_FLAG_PLANAR:
         return False
     return not turn.transpose or layout.log2_chroma_w == layout.log2_chroma_h
+
+
+cdef struct Box:
+    int top
+    int left
+    int height
+    int width
+
+
+cdef inline int sample_step(const av.AVPixFmtDescriptor* layout, int plane) noexcept nogil:
+    cdef int size = 1
+    for i in range(layout.nb_components):
+        if layout.comp[i].plane == plane:
+            size = max(size, layout.comp[i].step)
+    return size
+
+
+cdef inline void cut_picture(const av.AVFrame* source, av.AVFrame* view, Box box) noexcept nogil:
+    """`view` owns nothing. The format must be one that `can_turn` allows."""
+    cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(source.format)
+    cdef Py_ssize_t top, left
+    cdef int plane
+    view.width, view.height, view.format = box.width, box.height, source.format
+    view.colorspace, view.color_range = source.colorspace, source.color_range
+    for plane in range(av.av_pix_fmt_count_planes(source.format)):
+        top, left = box.top, box.left
+        if plane == 1 or plane == 2:
+            top, left = top >> layout.log2_chroma_h, left >> layout.log2_chroma_w
+        view.linesize[plane] = source.linesize[plane]
+        view.data[plane] = (
+            source.data[plane] + top * source.linesize[plane] + left * sample_step(layout, plane)
+        )
 
 
 cdef inline void gather(
@@ -49,10 +81,7 @@ cdef inline void turn_picture(
     # A strip this narrow keeps the source's lines in the cache while it is read in columns.
     cdef int strip = 64 if turn.transpose else target.width
     for plane in range(av.av_pix_fmt_count_planes(source.format)):
-        size = 1
-        for i in range(layout.nb_components):
-            if layout.comp[i].plane == plane:
-                size = max(size, layout.comp[i].step)
+        size = sample_step(layout, plane)
         width, height = target.width, target.height
         if plane == 1 or plane == 2:
             width, height = -(-width >> layout.log2_chroma_w), -(-height >> layout.log2_chroma_h)

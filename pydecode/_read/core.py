@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from pydecode._base.arguments import one_of
 from pydecode._base.limits import MAX_PIXELS
+from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
 from pydecode._base.resting import Holding, Resting
 from pydecode._devices.interface import Batch, Device
 from pydecode._read import pool
-from pydecode._read.filling import Filling, Settings
+from pydecode._read.byte_ranges import run_ranges
+from pydecode._read.filling import Filling, Order, Settings, allocate, fill_next
 from pydecode._read.guard import Guarded
+from pydecode._read.plan import plan_runs
 from pydecode._read.playback import Playback
 from pydecode.context import DECORDContext
 from pydecode.errors import (
@@ -30,7 +34,7 @@ from pydecode.errors import (
     open_error,
     read_error,
 )
-from pydecode.format import FrameFormat, plan_conversion
+from pydecode.format import Conversion, FrameFormat, check_format, plan_conversion
 from pydecode.index import cache
 from pydecode.index.build.proofs import Contradiction, Prover
 from pydecode.index.frame_index import FrameIndex, inner_index
@@ -43,6 +47,8 @@ MISLISTED = (
     "its sample table does not list its frames as they decode, so this reader numbers them wrongly."
     ' Open it again: the cache now has the full index. Without a cache, pass scan="full"'
 )
+
+PREFETCH_BYTES = 2**22
 
 Result = TypeVar("Result")
 
@@ -119,14 +125,24 @@ class Video(Guarded):
         max_substitutes: float = math.inf,
     ) -> Settings:
         """Check that the video can be read in this way. `size` is a height and a width."""
+        conversion = self._convert(frame_format or FrameFormat(), size)
+        self.playback(ctx)
+        return Settings(ctx, conversion, num_threads, on_error, max_substitutes, size)
+
+    def reformat(self, settings: Settings, frame_format: FrameFormat | None) -> Settings:
+        """The same settings with another format, if there is one."""
+        check_format(frame_format)
+        if frame_format is None:
+            return settings
+        size = (-1, -1) if frame_format.resizers else settings.size
+        return replace(settings, conversion=self._convert(frame_format, size))
+
+    def _convert(self, frame_format: FrameFormat, size: tuple[int, int]) -> Conversion:
         stream = self.index.stream
-        conversion = plan_conversion(
-            frame_format or FrameFormat(), stream.orientation, stream.upright_size, size
-        )
+        conversion = plan_conversion(frame_format, stream.orientation, stream.upright_size, size)
         if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
             raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
-        self.playback(ctx)
-        return Settings(ctx, conversion, num_threads, on_error, max_substitutes)
+        return conversion
 
     def playback(self, ctx: DECORDContext) -> Playback:
         if (found := self.playbacks.get(ctx)) is None:
@@ -144,16 +160,73 @@ class Video(Guarded):
         single: bool = False,
     ) -> Any:
         """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
-        return self._in_turn(self._fill, frames, settings, output, out).finish(single)
+        return self._in_turn(self._read, frames, settings, output, out).finish(single)
 
-    def _fill(self, frames: Sequence[int], settings: Settings, output: str, out: Any) -> Batch:
-        def fill() -> Batch:
+    def _read(self, frames: Sequence[int], settings: Settings, output: str, out: Any) -> Batch:
+        batch = self.allocate((len(frames),), settings, output, out)
+        self._fill([Order(frames, settings.conversion, batch.address)], [batch], settings)
+        return batch
+
+    def allocate(
+        self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None
+    ) -> Batch:
+        with self.lock:
             playback = self.playback(settings.ctx)
-            filling = Filling(playback, self.name, settings, len(frames), output, out)
-            filling.fill(frames, self.substituted, self.prover)
-            return filling.batch
+            request = playback, self.name, counts, settings.conversion, output, out
+            if playback.kept.size:
+                with suppress(MemoryError):
+                    return allocate(*request)
+                playback.kept.clear()
+            return allocate(*request)
 
-        return self._surely(fill)
+    def fill(
+        self,
+        orders: Sequence[Order],
+        batches: Sequence[Batch],
+        settings: Settings,
+        later: Sequence[int] = (),
+    ) -> None:
+        """Serve all the orders in one pass. Any video may have allocated their `batches`.
+
+        If the next read is known to want the frames `later`, the pass keeps those that it meets.
+        """
+        self._in_turn(self._fill, orders, batches, settings, later)
+
+    def prefetch(self, frames: Iterable[int]) -> None:
+        """Have a server begin to send what a read of these frames will need first."""
+
+        def ranges() -> Iterator[Range]:
+            table, places = self.index.table, self.index.places
+            sound = [frame for frame in sorted(set(frames)) if not table.is_lost(frame)]
+            if self.prover:
+                yield from self.prover.byte_ranges(sound)
+            else:
+                yield from (
+                    part
+                    for run in plan_runs(table, sound)
+                    for part in run_ranges(places, run, False)
+                )
+
+        with self.lock:
+            self.storage.prefetch(first_bytes(ranges(), PREFETCH_BYTES))
+
+    def _fill(
+        self,
+        orders: Sequence[Order],
+        batches: Sequence[Batch],
+        settings: Settings,
+        later: Sequence[int] = (),
+    ) -> None:
+        def fill() -> None:
+            playback = self.playback(settings.ctx)
+            for batch in batches:
+                playback.device.join(batch)
+            is_single = len(orders) == 1 == len(orders[0].frames) and not later
+            if not (is_single and fill_next(playback, self.name, self.prover, orders[0])):
+                filling = Filling(playback, self.name, settings, self.prover)
+                filling.fill(orders, self.substituted, later)
+
+        self._surely(fill)
 
     def prove(self, frames: Sequence[int]) -> bool:
         """Make the index exact about these frames. Return whether it may have changed."""
@@ -217,19 +290,22 @@ class Video(Guarded):
         with self.lock:
             playback, substituted = self.playback(ctx), tuple(sorted(self.substituted))
             decoder = playback.device.decoder_name
-            return Stats(*playback.counts(), substituted, decoder, playback.recoveries)
+            counts = *playback.counts(), substituted, decoder, playback.recoveries
+            return Stats(*counts, playback.kept.hits)
 
     def _release(self) -> None:
         for playback in self.playbacks.values():
             playback.close_lanes()
+            playback.kept.clear()
 
     def _forget_decoders(self) -> None:
         for playback in self.playbacks.values():
             playback.forget_lanes()
+            playback.kept.clear()
 
     def _holdings(self) -> Iterator[tuple[Resting, Holding]]:
         for playback in self.playbacks.values():
-            yield from playback.device.holdings(bool(playback.lanes))
+            yield from playback.device.holdings(bool(playback.lanes), playback.kept.size)
         size, threads = self.storage.spare_bytes, 0
         for playback in self.playbacks.values():
             holding = playback.holding()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pydecode._ext.lane import Outcome
 from pydecode._read import plan
 from pydecode._read.plan import Cursor, Pace, Run
 from pydecode._read.playback import Playback
 from pydecode._read.recovery import recover
-from pydecode._read.tasks import Request, Task, execute, execute_side_by_side
+from pydecode._read.tasks import Output, Request, Task, execute, execute_side_by_side
 from pydecode.errors import MediaError
 from pydecode.index.build.proofs import Contradiction
 
@@ -16,16 +17,19 @@ from pydecode.index.build.proofs import Contradiction
 STREAMING_RUNS = 2
 
 
-def read(request: Request, num_threads: int) -> list[int]:
-    """Write frames to their slots. Return those that are lost, whose memory is junk."""
-    video, _, slots = request
-    table = video.table
+def read(request: Request, num_threads: int, goes_on: bool = False) -> list[int]:
+    """Write frames to their slots. Return those that are lost, whose memory is junk.
+
+    `goes_on` says that the next read is likely to want frames just after these.
+    """
+    video, slots = request
+    table, wanted = video.table, sorted(slots.unwritten)
     row_of, entry_of = table.row.data, table.entry.data
-    frames = [frame for frame in sorted(slots.addresses) if entry_of[row_of[frame]] >= 0]
+    frames = [frame for frame in wanted if entry_of[row_of[frame]] >= 0]
     try:
         with video.device.reading():
             if frames:
-                _read_fast(request, frames, num_threads)
+                _read_fast(request, frames, num_threads, goes_on)
             if slots.unwritten and (failed := sorted(slots.unwritten.intersection(frames))):
                 if video.index.is_quick:
                     raise Contradiction
@@ -38,27 +42,39 @@ def read(request: Request, num_threads: int) -> list[int]:
         raise
     if not slots.unwritten and video.table is table:
         return []
-    lost = [frame for frame in sorted(slots.addresses) if video.table.is_lost(frame)]
+    lost = [frame for frame in wanted if video.table.is_lost(frame)]
     if forgotten := slots.unwritten.difference(lost):
         raise MediaError(f"frame {min(forgotten)} was not written, which is a bug in pydecode")
     return lost
 
 
-def _read_fast(request: Request, frames: list[int], num_threads: int) -> None:
+def read_next(video: Playback, frame: int, output: Output) -> bool:
+    """Serve a loop's next frame, or return False. A plan would take as long as a small picture."""
+    cursor, pace = video.cursor, video.pace
+    if not (cursor and pace and plan.is_next(video.table, cursor, pace, frame)):
+        return False
+    lane, video.cursor = video.lanes[0], None
+    try:
+        with video.device.reading(), video.storage.expecting((), 1, video.halt):
+            outcome = lane.run(Run(cursor.next_row, b"", (frame,), True), (output,), True)
+        video.halt.raise_if_stopped()
+    except BaseException:
+        video.close_lanes()
+        raise
+    if outcome == Outcome.COMPLETE:
+        video.cursor = Cursor(lane.first_row, lane.next_row, frame, lane.drained)
+        video.pace = Pace(frame, True)
+    return video.cursor is not None
+
+
+def _read_fast(request: Request, frames: list[int], num_threads: int, goes_on: bool) -> None:
     video = request.video
     table, cursor, pace = video.table, video.cursor, video.pace
     # Whatever interrupts this read leaves the decoder in no known place.
     video.cursor = None
     video.pace = Pace(frames[-1], pace is not None and frames[0] > pace.last_frame)
-    if cursor and pace and plan.is_next(table, cursor, pace, frames):
-        # Planning would take as long as decoding a small picture.
-        lane = video.first_lane()
-        with video.expecting((), 1):
-            execute(lane, Task(request, Run(cursor.next_row, b"", frames, True)), 0, True)
-        video.cursor = Cursor(lane.first_row, lane.next_row, frames[0], lane.drained)
-        return
     runs = plan.plan_runs(table, frames)
-    more = plan.expects_more(table, pace, frames)
+    more = goes_on or plan.expects_more(table, pace, frames)
     saves = cursor and cursor.next_row > runs[0].start and plan.can_resume(table, cursor, runs[0])
     if not (len(runs) > 1 and _read_side_by_side(request, runs, more or bool(saves), num_threads)):
         threads = video.device.staff([sum(run.cost for run in runs)], num_threads).threads

@@ -1,17 +1,21 @@
-"""From frame numbers to a finished batch: its memory, repeats, and substitutes for lost frames."""
+"""From frame numbers to a finished batch: repeats, kept frames, and substitutes for lost ones."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pydecode._devices.interface import Batch
 from pydecode._read import engine
+from pydecode._read.habits import Forecast
+from pydecode._read.kept import ENTRY_BYTES, Block, Shelf
 from pydecode._read.playback import Playback
 from pydecode._read.recovery import explain_loss
-from pydecode._read.tasks import Request, Slots
+from pydecode._read.tasks import Output, Request, Slots
 from pydecode.context import DECORDContext
 from pydecode.errors import (
     DECORDLimitReachedError,
@@ -37,52 +41,106 @@ class Settings:
     on_error: str
     # The most distinct frames of the video that may be substituted.
     max_substitutes: float
+    # The height and width that hold for any format without a size of its own; below 1 for none.
+    size: tuple[int, int] = (-1, -1)
+
+
+class Order(NamedTuple):
+    """Frames that are to lie one after another, from an address in a batch on."""
+
+    frames: Sequence[int]
+    conversion: Conversion
+    address: int
+
+
+def allocate(
+    video: Playback,
+    name: str,
+    counts: tuple[int, ...],
+    conversion: Conversion,
+    output: str,
+    out: Any,
+) -> Batch:
+    """`name` is for the message."""
+    try:
+        return video.device.allocate(counts, conversion, output, out)
+    except MemoryError as error:
+        if isinstance(error, PydecodeError):
+            raise
+        count = math.prod(counts)
+        size = count * conversion.frame_bytes
+        raise MemoryError(
+            f"{count:,} frames of {name} need {size / 2**30:,.1f} GiB, which is more than"
+            " there is. Use iter_batches() or a loop, or read fewer or smaller frames"
+            " (sample(), width= and height=)."
+        ) from None
+
+
+def fill_next(video: Playback, name: str, prover: Prover | None, order: Order) -> bool:
+    """A loop's way past all that `Filling` does. False if the order needs that after all."""
+    [frame], conversion, address = order
+    is_echo = not video.index.stream.setup.entries_proven and frame in video.index.table.echoes
+    if video.kept.size or is_echo or (prover and not prover.has_proven(frame)):
+        return False
+    try:
+        is_done = engine.read_next(video, frame, Output(conversion, {frame: address}))
+    except (MediaError, MemoryError) as error:
+        raise read_error(name, error) from None
+    if is_done:
+        video.kept.shelf_for(conversion).habits.note_next(frame)
+    return is_done
+
+
+def _part(outputs: Sequence[Output], frames: Sequence[int]) -> list[Output]:
+    return [Output(c, {frame: to[frame] for frame in frames if frame in to}) for c, to in outputs]
 
 
 class Filling:
-    """One batch on its way. `name` is the video's, for messages."""
+    """One read on its way. `name` is the video's, for messages."""
 
     def __init__(
-        self, video: Playback, name: str, settings: Settings, count: int, output: str, out: Any
+        self, video: Playback, name: str, settings: Settings, prover: Prover | None
     ) -> None:
-        self.video, self.name, self.settings = video, name, settings
+        self.video, self.name, self.settings, self.prover = video, name, settings, prover
+        # Of frames that are wanted more than once in one conversion: target, source and size.
+        self.copies: list[tuple[int, int, int]] = []
+
+    def fill(self, orders: Sequence[Order], substituted: set[int], later: Sequence[int]) -> None:
+        """`substituted` has the video's frames that something stood in for, and gains more.
+
+        `later` are frames that the next read is known to want.
+        """
+        outputs: list[Output] = []
+        for frames, conversion, origin in orders:
+            size = conversion.frame_bytes
+            addresses = range(origin, origin + len(frames) * size, size)
+            self._place(outputs, conversion, zip(self._originals(frames), addresses, strict=True))
         try:
-            self.batch = video.device.allocate(count, settings.conversion, output, out)
-        except MemoryError as error:
-            if isinstance(error, PydecodeError):
-                raise
-            size = count * settings.conversion.frame_bytes
-            raise MemoryError(
-                f"{count:,} frames of {name} need {size / 2**30:,.1f} GiB, which is more than"
-                " there is. Use iter_batches() or a loop, or read fewer or smaller frames"
-                " (sample(), width= and height=)."
-            ) from None
-
-    def fill(self, frames: Sequence[int], substituted: set[int], prover: Prover | None) -> None:
-        """`substituted` has the video's frames that something stood in for, and gains more."""
-        frames = self._originals(frames)
-        slots: dict[int, int] = {}
-        for slot, frame in enumerate(frames):
-            slots.setdefault(frame, slot)
-        if prover:
-            self._prove_and_read(slots, prover)
-        elif lost := self._read(slots):
-            self._substitute(slots, lost, len(substituted.union(lost)))
+            if len(outputs) == 1 and outputs[0].addresses:
+                lost = self._read_or_recall(outputs[0], later)
+            else:
+                lost = self._read(outputs)
+        except BaseException:
+            self.video.kept.clear()
+            raise
+        if lost:
+            self._substitute(_part(outputs, lost), lost, len(substituted.union(lost)))
             substituted.update(lost)
-        if len(slots) < len(frames):
-            for slot, frame in enumerate(frames):
-                if slots[frame] != slot:
-                    self.batch.copy_frame(slots[frame], slot)
+        # In reverse, since a substitute may be what an earlier copy takes.
+        for copy in reversed(self.copies):
+            self.video.device.copy(*copy)
 
-    def _prove_and_read(self, slots: dict[int, int], prover: Prover) -> None:
-        """No frame of a quick index is lost: damage contradicts it."""
-        for frames in prover.waves(sorted(slots)):
-            with self.video.storage.keeping():
-                try:
-                    prover.prove(frames)
-                except MemoryError as error:
-                    raise read_error(self.name, error) from None
-                self._read({frame: slots[frame] for frame in frames})
+    def _place(
+        self, outputs: list[Output], conversion: Conversion, places: Iterable[tuple[int, int]]
+    ) -> None:
+        for output in outputs:
+            if output.conversion == conversion:
+                break
+        else:
+            outputs.append(output := Output(conversion, {}))
+        for frame, address in places:
+            if (first := output.addresses.setdefault(frame, address)) != address:
+                self.copies.append((address, first, conversion.frame_bytes))
 
     def _originals(self, frames: Sequence[int]) -> Sequence[int]:
         index = self.video.index
@@ -90,22 +148,83 @@ class Filling:
             return frames
         return [index.table.echoes.get(frame, frame) for frame in frames]
 
-    def _read(self, slots: dict[int, int]) -> list[int]:
-        conversion = self.settings.conversion
-        origin, size = self.batch.address, conversion.frame_bytes
-        addresses = Slots({frame: origin + slot * size for frame, slot in slots.items()})
+    def _read_or_recall(self, output: Output, later: Sequence[int]) -> list[int]:
+        video, (conversion, addresses), size = self.video, output, output.conversion.frame_bytes
+        shelf = video.kept.shelf_for(conversion)
+        missing = sorted(addresses)
+        if shelf.blocks:
+            missing = [frame for frame in missing if frame not in shelf.blocks]
+            for frame, address in addresses.items():
+                if frame in shelf.blocks:
+                    video.device.copy(address, video.kept.take(shelf, frame), size)
+            [output] = _part([output], missing)
+
+        def room() -> int:
+            return video.room_for_frames() // (size + ENTRY_BYTES)
+
+        forecast = shelf.habits.note(video.table, addresses, missing, room)
+        if later and missing:
+            passed = [frame for frame in later if frame <= missing[-1]]
+            forecast = Forecast(passed, goes_on=True, keeps_wanted=False)
+        if forecast:
+            return self._read_and_keep(output, shelf, forecast, room())
+        return self._read([output]) if missing else []
+
+    def _read_and_keep(
+        self, output: Output, shelf: Shelf, forecast: Forecast, room: int
+    ) -> list[int]:
+        video, (conversion, wanted), size = self.video, output, output.conversion.frame_bytes
+        worth = {
+            *self._originals(list(forecast.others)),
+            *(wanted if forecast.keeps_wanted else ()),
+        }
+        frames = [frame for frame in worth if frame not in shelf.blocks]
+        if not 0 < len(frames) <= room:
+            return self._read([output], forecast.goes_on)
+        video.kept.trim((room - len(frames)) * (size + ENTRY_BYTES))
         try:
-            return engine.read(
-                Request(self.video, conversion, addresses), self.settings.num_threads
+            block = Block(
+                shelf, video.device.allocate((len(frames),), conversion, "native", None), frames
             )
+        except MemoryError:
+            return self._read([output])
+        table = video.table
+        lost = self._read([Output(conversion, block.addresses | wanted)], forecast.goes_on)
+        if video.table is table:
+            for frame in lost:
+                del block.addresses[frame]
+            for frame in wanted.keys() & block.addresses.keys():
+                video.device.copy(block.addresses[frame], wanted[frame], size)
+            video.kept.add(shelf, block)
+        return [frame for frame in lost if frame in wanted]
+
+    def _read(self, outputs: Sequence[Output], goes_on: bool = False) -> list[int]:
+        """Return the frames that are lost. None of a quick index is: damage contradicts it."""
+        video, slots, threads = self.video, Slots(outputs), self.settings.num_threads
+        try:
+            if self.prover is None:
+                table, lost = video.table, engine.read(Request(video, slots), threads, goes_on)
+                if video.table is not table:
+                    video.kept.clear()  # The damage may reach frames that had seemed sound.
+                return lost
+            for frames in self.prover.waves(sorted(slots.unwritten)):
+                wave = (
+                    slots if len(frames) == len(slots.unwritten) else Slots(_part(outputs, frames))
+                )
+                with video.storage.keeping():
+                    self.prover.prove(frames)
+                    engine.read(Request(video, wave), threads, goes_on)
+            return []
         except (MediaError, MemoryError) as error:
             raise read_error(self.name, error) from None
 
     def _loss(self, frame: int) -> LostFrameError:
         cause = explain_loss(self.video, frame)
-        return LostFrameError(f"Error reading frame {frame} of {self.name}: {cause}")
+        error = LostFrameError(f"Error reading frame {frame} of {self.name}: {cause}")
+        error.frame = frame
+        return error
 
-    def _substitute(self, slots: dict[int, int], lost: list[int], total: int) -> None:
+    def _substitute(self, outputs: Sequence[Output], lost: list[int], total: int) -> None:
         settings = self.settings
         if settings.on_error == "raise":
             raise self._loss(lost[0])
@@ -114,25 +233,26 @@ class Filling:
             raise DECORDLimitReachedError(
                 f"{self.name}: {total} frames are lost; the limit is {most}"
             )
-        if settings.on_error == "black":
-            black = settings.conversion.black_frame()
-            for frame in lost:
-                self.batch.fill_frame(slots[frame], black)
-        else:
-            self._repeat(slots, lost)
+        if settings.on_error == "repeat":
+            return self._repeat(outputs, lost)
+        for conversion, addresses in outputs:
+            black = conversion.black_frame()
+            for address in addresses.values():
+                self.video.device.write(address, black)
 
-    def _repeat(self, slots: dict[int, int], lost: list[int]) -> None:
+    def _repeat(self, outputs: Sequence[Output], lost: list[int]) -> None:
         """Fill in the nearest earlier intact frame, or the next. It may turn out lost as well."""
+        copies = len(self.copies)
         while True:
             table = self.video.table
             intact = np.flatnonzero(table.entry[table.row] != LOST)
             if not len(intact):
                 raise self._loss(lost[0])
-            nearest = intact[np.maximum(np.searchsorted(intact, lost) - 1, 0)].tolist()
-            pairs = list(zip(self._originals(nearest), map(slots.__getitem__, lost), strict=True))
-            first_slots = dict(reversed(pairs))
-            if not self._read(first_slots):
-                break
-        for stand_in, slot in pairs:
-            if first_slots[stand_in] != slot:
-                self.batch.copy_frame(first_slots[stand_in], slot)
+            stand_ins: list[Output] = []
+            for conversion, addresses in outputs:
+                places = np.maximum(np.searchsorted(intact, list(addresses)) - 1, 0)
+                nearest = self._originals(intact[places].tolist())
+                self._place(stand_ins, conversion, zip(nearest, addresses.values(), strict=True))
+            if not self._read(stand_ins):
+                return
+            del self.copies[copies:]

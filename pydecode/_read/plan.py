@@ -179,10 +179,9 @@ class Pace(NamedTuple):
     ascending: bool
 
 
-def is_next(table: Table, cursor: Cursor, pace: Pace, frames: Sequence[int]) -> bool:
+def is_next(table: Table, cursor: Cursor, pace: Pace, frame: int) -> bool:
     """Tell whether this is a loop's next frame, which needs no plan but to feed the decoder on."""
-    frame = frames[0]
-    if len(frames) > 1 or frame != pace.last_frame + 1 or frame < cursor.floor or cursor.is_spent:
+    if frame != pace.last_frame + 1 or frame < cursor.floor or cursor.is_spent:
         return False
     row = table.row.data[frame]
     first, entry = cursor.first_row, table.entry.data[row]

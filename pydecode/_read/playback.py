@@ -1,4 +1,4 @@
-"""One video on one device: its lanes, and what its reads have found out."""
+"""One video on one device: its lanes, its kept frames, and what its reads have found out."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pydecode._ext.packets import PacketReader
 from pydecode._ext.storage import Storage
 from pydecode._read import pool
 from pydecode._read.byte_ranges import run_ranges
+from pydecode._read.kept import KeptFrames
 from pydecode._read.plan import Cursor, Pace, Run
 from pydecode.index.inner import Index
 from pydecode.index.table import Table
@@ -36,6 +37,9 @@ class Playback:
         # What the decoder said of the damaged rows.
         self.complaints: dict[int, str] = {}
         self.recoveries = 0
+        self.kept = KeptFrames(
+            len(index) * index.stream.picture.width * index.stream.picture.height
+        )
         # The counts of lanes that are gone.
         self.retired = 0, 0, 0
 
@@ -109,8 +113,12 @@ class Playback:
                 kept += room >= 0
             self.close_lanes(kept)
 
+    def room_for_frames(self) -> int:
+        lanes = self.holding().size - self.kept.size
+        return min(pool.room_for_one() - lanes, pool.MAX_FRAME_BYTES)
+
     def holding(self) -> Holding:
-        size = threads = 0
+        size, threads = self.kept.size, 0
         for lane in self.lanes:
             size += lane.held_bytes
             threads += lane.decoder.threads if lane.decoder.threads > 1 else 0

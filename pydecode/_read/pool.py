@@ -1,4 +1,4 @@
-"""The process's bound on the decoders and buffers that readers keep on the host."""
+"""The process's bound on the decoders, frames and buffers that readers keep on the host."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ MAX_THREADS = 64
 FEW_READERS = 8
 # A reader's further lanes save only the opening of a decoder, which counts for small pictures.
 SPARE_LANE_BYTES = 2**26
+# For one reader's kept frames.
+MAX_FRAME_BYTES = 2**29
 # A loop's decoder is kept small enough for this many to fit, if there are others.
 SHARERS = 4
 # The heap is trimmed each time that about this much has been given up.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -15,11 +15,19 @@ from pydecode._read.workers import run_together
 from pydecode.format import Conversion
 
 
-class Slots:
-    """The address for each wanted frame, and an account of those that do not hold it yet."""
+class Output(NamedTuple):
+    conversion: Conversion
+    # By frame.
+    addresses: dict[int, int]
 
-    def __init__(self, addresses: Mapping[int, int]) -> None:
-        self.addresses, self.unwritten = addresses, set(addresses)
+
+class Slots:
+    """Where the wanted frames go, and an account of those that have not gone there yet."""
+
+    def __init__(self, outputs: Sequence[Output]) -> None:
+        self.outputs, self.unwritten = outputs, set[int]()
+        for output in outputs:
+            self.unwritten.update(output.addresses)
 
     def credit(self, frames: Iterable[int], missing: Sequence[int]) -> None:
         self.unwritten.difference_update(set(frames).difference(missing) if missing else frames)
@@ -29,7 +37,6 @@ class Request(NamedTuple):
     """What a caller wants of one video. Its tasks share it."""
 
     video: Playback
-    conversion: Conversion
     slots: Slots
 
 
@@ -40,8 +47,8 @@ class Task(NamedTuple):
 
 def go_on(lane: Lane, task: Task, feeds_on: bool) -> int:
     """Run a task on a lane that stands at its start, and return the Outcome."""
-    (video, conversion, slots), run = task
-    outcome = lane.run(run, conversion, slots.addresses, feeds_on)
+    (video, slots), run = task
+    outcome = lane.run(run, slots.outputs, feeds_on)
     video.halt.raise_if_stopped()
     # A complaint may come after the pictures that it concerns.
     if outcome in (Outcome.COMPLETE, Outcome.INCOMPLETE):

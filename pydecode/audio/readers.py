@@ -17,6 +17,7 @@ from pydecode.audio.packets import Samples
 from pydecode.audio.track import open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
+from pydecode.format import FrameFormat
 from pydecode.index.frame_index import inner_index
 from pydecode.index.store import uses_cache
 from pydecode.ndarray import HostArray
@@ -245,10 +246,10 @@ class AVReader:
         frame = frame_number(idx, len(self))
         return self.__sound_of(frame), self.__video_reader[frame]
 
-    def get_batch(self, indices: Any) -> tuple[list[Any], Any]:
+    def get_batch(self, indices: Any, format: FrameFormat | None = None) -> tuple[list[Any], Any]:
         """Return a list with each frame's (channels, samples), and the batch of frames."""
         frames = frame_numbers(indices, len(self)).ravel()
         sounds: list[Any] = [None] * len(frames)
         for slot in np.argsort(frames, kind="stable"):
             sounds[slot] = self.__sound_of(frames[slot])
-        return sounds, self.__video_reader.get_batch(frames)
+        return sounds, self.__video_reader.get_batch(frames, format=format)

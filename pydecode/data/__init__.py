@@ -17,6 +17,7 @@ from pydecode.data.factories import (
     labeled_encoded_video_dataset,
     labeled_video_dataset,
 )
+from pydecode.data.formats import ClipView, RandomResizedCrop, SpatialViews
 from pydecode.data.iterable_dataset import EncodedVideoDataset, LabeledVideoDataset
 from pydecode.data.labeled_video_paths import LabeledVideoPaths
 
@@ -24,6 +25,7 @@ __all__ = [
     "ClipDataset",
     "ClipInfo",
     "ClipSampler",
+    "ClipView",
     "ConstantClipsPerVideoSampler",
     "EncodedVideo",
     "EncodedVideoDataset",
@@ -32,6 +34,8 @@ __all__ = [
     "LabeledVideoPaths",
     "RandomClipSampler",
     "RandomMultiClipSampler",
+    "RandomResizedCrop",
+    "SpatialViews",
     "Ucf101",
     "UniformClipSampler",
     "labeled_encoded_video_dataset",

@@ -6,9 +6,9 @@ import copy
 import inspect
 import operator
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import Any, Protocol
 
 import torch
@@ -16,7 +16,8 @@ import torch
 from pydecode._base.arguments import natural_number, positive_integer
 from pydecode.context import as_context
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
-from pydecode.data.encoded_video import Clip, EncodedVideo
+from pydecode.data.clipping import Clip, Clipping, Plan
+from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.skips import logger
@@ -47,7 +48,8 @@ class LabeledVideos(Protocol):
 def _checked_reader_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """A misspelt keyword should fail here, not in a worker."""
     known = inspect.signature(VideoReader).parameters.keys() - {"uri", "output"}
-    if unknown := sorted(options.keys() - known):
+    Clipping.take_from(for_reader := dict(options))
+    if unknown := sorted(for_reader.keys() - known):
         raise TypeError(f"the dataset got an unexpected keyword argument {unknown[0]!r}")
     # A worker would not know torch's current device.
     return {name: as_context(value) if name == "ctx" else value for name, value in options.items()}
@@ -167,13 +169,32 @@ class DatasetBase:
                 return
             yield from drawn
 
-    def _decode(self, video: Video, clip: ClipInfo) -> Clip:
-        parts = []
+    def _plan(self, video: Video, clip: ClipInfo, key: Key | None) -> list[Plan]:
+        """One for each of the sample's clips."""
+        is_random = callable(self._reader_options.get("format"))
+        with seeded(subkey(key, "format") if is_random else None):
+            numbers = (field if isinstance(field, list) else repeat(field) for field in clip[2:4])
+            parts = zip(as_list(clip[0]), as_list(clip[1]), *numbers, strict=False)
+            return [video.plan(*part) for part in parts]
+
+    def _decode(
+        self,
+        video: Video,
+        clip: ClipInfo,
+        plans: Sequence[Plan],
+        ready: Sequence[Callable[[], Clip]] | None = None,
+    ) -> Clip:
+        """`ready` has the sample's clips, if a pass for several has read them."""
+
+        def read() -> list[Clip]:
+            return [finish() for finish in ready or video.read(plans, video.allocate(plans))]
+
+        return self._join(clip, patiently(read))
+
+    def _join(self, clip: ClipInfo, parts: Sequence[Clip]) -> Clip:
         needed = "video" if self._decode_video else "audio"
-        spans = zip(as_list(clip.clip_start_sec), as_list(clip.clip_end_sec), strict=True)
-        for start, end in spans:
-            parts.append(patiently(partial(video.get_clip, start, end)))
-            if parts[-1][needed] is None:
+        for start, end, part in zip(as_list(clip[0]), as_list(clip[1]), parts, strict=True):
+            if part[needed] is None:
                 raise DecodeError(f"there is no {needed} from {float(start):g} to {float(end):g} s")
         if not isinstance(clip.clip_start_sec, list):
             return parts[0]
@@ -189,8 +210,9 @@ class DatasetBase:
             "aug_index": clip.aug_index,
             **(self._labeled_videos[index][1] or {}),
         }
-        if decoded["audio"] is not None:
-            sample["audio"] = decoded["audio"]
+        for name in ("audio", "frame_indices", "frame_times"):
+            if decoded.get(name) is not None:
+                sample[name] = decoded[name]
         if not self._decode_video:
             del sample["video"]  # None cannot be collated.
         return sample

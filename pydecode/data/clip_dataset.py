@@ -3,22 +3,48 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch.utils.data import Dataset
 
 from pydecode._base.limits import usable_cpus
-from pydecode.data.base import UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
-from pydecode.data.clip_sampling import samples_per_video
-from pydecode.data.randomness import Key, subkey
+from pydecode._read.crew import Crew
+from pydecode.context import DECORDContext, cpu
+from pydecode.data.base import (
+    UNREACHED,
+    UNREADABLE,
+    DatasetBase,
+    LabeledVideos,
+    Sample,
+    Transform,
+    Video,
+)
+from pydecode.data.clip_sampling import ClipInfo, samples_per_video
+from pydecode.data.clipping import Plan
+from pydecode.data.passes import read_together
+from pydecode.data.randomness import subkey
 from pydecode.data.sharding import Seat, group_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError
 from pydecode.errors import DecodeError
+from pydecode.source.listing import lies_remote
 from pydecode.source.remote.outage import is_outage, is_shortage
+
+MAX_OPEN_VIDEOS = 64
+
+
+class _Due(NamedTuple):
+    """A sample of a batch that has yet to be read."""
+
+    position: int
+    clip: ClipInfo
+    plans: list[Plan]
+    batches: list[Any]
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
@@ -93,30 +119,110 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             pool.shutdown(cancel_futures=True)
         return counts
 
-    def __getitem__(self, item: int) -> Any:
+    def _place(self, item: int) -> tuple[int, int]:
+        """The item's video, and which of that video's samples it is."""
         if not -len(self) <= operator.index(item) < len(self):
             raise IndexError(f"item {item} is out of range for {len(self)} clips")
+        place = operator.index(item) % len(self)
+        index = int(np.searchsorted(self._firsts, place, "right")) - 1
+        return index, place - int(self._firsts[index])
+
+    def __getitems__(self, items: Sequence[int]) -> list[Any]:
+        """What a `DataLoader` calls for a batch. Its videos are opened and decoded side by side."""
+        if type(self).__getitem__ is not ClipDataset.__getitem__:
+            return [self[item] for item in items]
+        samples = []
+        for start in range(0, len(items), MAX_OPEN_VIDEOS):
+            some = items[start : start + MAX_OPEN_VIDEOS]
+            places = list(map(self._place, some))
+            drafts = self._drafts(places)
+            for at, (item, place) in enumerate(zip(some, places, strict=True)):
+                sample = drafts.pop(at, None)
+                if sample is not None:
+                    sample = self._transformed(sample, subkey(self._epoch_key(), *place))
+                    item = item if sample is not None else (item + 1) % len(self)
+                samples.append(self[item] if sample is None else sample)
+        return samples
+
+    def _drafts(self, places: Sequence[tuple[int, int]]) -> dict[int, Sample]:
+        """By their positions. Whatever fails is left out, for `__getitem__` to deal with."""
+        indices = [i for i in dict.fromkeys(i for i, _ in places) if self._states[i] != UNREACHED]
+        options, videos = self._reader_options, dict[int, Video]()
+        is_remote = any(lies_remote(self._labeled_videos[index][0]) for index in indices)
+        manning = int(options.get("num_threads", 0)), options.get("ctx", cpu(0)), is_remote
+
+        def open_video(job: int) -> None:
+            with suppress(*UNREADABLE):
+                videos[indices[job]] = self._open_once(indices[job], True)
+
+        try:
+            Crew(len(indices), *manning).run(open_video)
+            return self._read_open(places, videos, manning)
+        finally:
+            for video in videos.values():
+                video.close()
+
+    def _read_open(
+        self,
+        places: Sequence[tuple[int, int]],
+        videos: Mapping[int, Video],
+        manning: tuple[int, DECORDContext, bool],
+    ) -> dict[int, Sample]:
+        # On this thread: samplers draw from the global generators, and torch's stream is its own.
+        work: dict[int, list[_Due]] = {}
+        for at, (index, number) in enumerate(places):
+            if video := videos.get(index):
+                with suppress(*UNREADABLE):
+                    clip, plans = self._choose(video, index, number)
+                    work.setdefault(index, []).append(_Due(at, clip, plans, video.allocate(plans)))
+        jobs, drafts = list(work.items()), {}
+        crew = Crew(len(jobs), *manning)
+
+        def read_video(job: int) -> None:
+            index, dues = jobs[job]
+            batches = [batch for due in dues for batch in due.batches]
+            with closing(videos[index]) as video:
+                read = partial(video.read, batches=batches, crew=crew)
+                for due, ready in zip(
+                    dues, read_together([d.plans for d in dues], read), strict=True
+                ):
+                    with suppress(*UNREADABLE):
+                        if ready:
+                            decoded = self._join(due.clip, [finish() for finish in ready])
+                            drafts[due.position] = self._sample(index, video, due.clip, decoded)
+
+        crew.run(read_video)
+        return drafts
+
+    def __getitem__(self, item: int) -> Any:
+        self._place(item)
         first, streak, step = operator.index(item), FailureStreak(), 0
         while step < len(self):
             place = (first + step) % len(self)
-            index = int(np.searchsorted(self._firsts, place, "right")) - 1
-            number, key = place - int(self._firsts[index]), subkey(self._epoch_key(), index)
+            index, number = self._place(place)
             try:
-                draft = self._draft(index, number, key)
+                draft = self._draft(index, number)
             except UNREADABLE as error:
                 self._skip(index, error)
                 streak.extend(self._labeled_videos[index][0], error)
                 # The video's next clips are likely to be damaged too.
                 step += int(self._firsts[index + 1]) - place
                 continue
-            if (sample := self._transformed(draft, subkey(key, number))) is not None:
+            if (
+                sample := self._transformed(draft, subkey(self._epoch_key(), index, number))
+            ) is not None:
                 return sample
             streak.length, step = 0, step + 1
         raise TooManyFailuresError(f"neither item {item} nor any in its place gives a sample")
 
-    def _draft(self, index: int, number: int, key: Key | None) -> Sample:
+    def _choose(self, video: Video, index: int, number: int) -> tuple[ClipInfo, list[Plan]]:
+        key = subkey(self._epoch_key(), index)
+        clip = next(islice(self._clips(index, video.duration, key), number, None), None)
+        if clip is None:
+            raise DecodeError(f"it has no clip {number} any more")
+        return clip, self._plan(video, clip, subkey(key, number))
+
+    def _draft(self, index: int, number: int) -> Sample:
         with closing(self._open(index)) as video:
-            clip = next(islice(self._clips(index, video.duration, key), number, None), None)
-            if clip is None:
-                raise DecodeError(f"it has no clip {number} any more")
-            return self._sample(index, video, clip, self._decode(video, clip))
+            clip, plans = self._choose(video, index, number)
+            return self._sample(index, video, clip, self._decode(video, clip, plans))

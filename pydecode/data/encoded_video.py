@@ -4,32 +4,31 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, Self
 
-import torch
+import numpy as np
 
 from pydecode._base.arguments import positive_integer
+from pydecode._devices.interface import Batch
+from pydecode._read.crew import Crew
+from pydecode._read.filling import Order, Settings
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
 from pydecode.data.clip_sampling import Seconds
+from pydecode.data.clipping import Clip, Clipping, Plan, choose_format
+from pydecode.data.formats import ClipFormat, ClipView
 from pydecode.errors import NoAudioError
-from pydecode.format import FrameFormat
-from pydecode.sampling import ROUNDING
+from pydecode.sampling import ROUNDING, Sampling
 from pydecode.source.listing import base_name
 from pydecode.source.opening import Uri, reusable
-from pydecode.video import VideoReader
+from pydecode.video import VideoReader, core_of
 
 # What pytorchvideo's decord backend resamples to. Its others keep the source's rate.
 DECORD_SAMPLE_RATE = 44100
 
-# "video" and "audio", each a tensor or None.
-Clip = dict[str, Any]
-
-
-def as_clip_tensor(frames: Any, frame_format: FrameFormat | None) -> Any:
-    """From a reader's batch to (C, T, H, W); without a format, to floats from 0 to 255."""
-    if frame_format is None:
-        return frames.permute(3, 0, 1, 2).to(torch.float32)
-    return frames.permute((1, 0, 2, 3) if frame_format.layout == "CHW" else (3, 0, 1, 2))
+NO_FRAMES = np.zeros(0, np.int64)
 
 
 class EncodedVideo:
@@ -39,8 +38,12 @@ class EncodedVideo:
         file: A path, a URL, bytes or a file object.
         decoder: Any name. "decord" resamples audio to 44,100 Hz, as it does in pytorchvideo.
         num_frames: Decode only so many frames of each clip, evenly spaced.
-        reader_options: For `VideoReader`: `format`, `ctx`, `num_threads`, `index` and so on.
+        reader_options: `frame_stride`, `axes`, `frame_info`, `sample_rate` and `format`, as for the
+            datasets; and `VideoReader`'s `ctx`, `num_threads`, `index` and so on.
     """
+
+    # For pickles from before there were such options.
+    _clipping = Clipping()
 
     def __init__(
         self,
@@ -58,7 +61,10 @@ class EncodedVideo:
         if decode_audio:
             file = reusable(file, reader_options.get("lazy", False))
         self._name, self._decode_video, self._num_frames = video_name, decode_video, num_frames
-        self._format: FrameFormat | None = reader_options.get("format")
+        self._clipping = Clipping.take_from(reader_options)
+        self._format: ClipFormat = reader_options.get("format")
+        if callable(self._format):
+            del reader_options["format"]
         self._reader = VideoReader(file, output="torch", **reader_options)
         self._duration = self._reader.metadata.duration
         self._audio: AudioReader | None = None
@@ -71,6 +77,7 @@ class EncodedVideo:
 
     def _open_audio(self, file: Uri, decoder: Any, options: dict[str, Any]) -> None:
         rate = DECORD_SAMPLE_RATE if getattr(decoder, "value", decoder) == "decord" else -1
+        rate = self._clipping.sample_rate or rate
         try:
             self._audio = AudioReader(file, sample_rate=rate, output="torch", **options)
         except NoAudioError:
@@ -109,16 +116,63 @@ class EncodedVideo:
 
     def get_clip(self, start_sec: Seconds, end_sec: Seconds) -> Clip:
         """Read `start_sec <= time < end_sec`. "video" or "audio" is None where there is none."""
-        start, end = max(float(start_sec), 0), min(float(end_sec), self._duration)
-        if start >= end:
-            return {"video": None, "audio": None}
-        return {"video": self._frames(start, end), "audio": self._samples(start, end)}
+        plans = [self.plan(start_sec, end_sec)]
+        return self.read(plans, self.allocate(plans))[0]()
 
-    def _frames(self, start: float, end: float) -> Any:
-        if not self._decode_video:
-            return None
-        frames = self._reader.sample(count=self._num_frames, start=start, end=end)
-        return as_clip_tensor(frames.data, self._format) if len(frames) else None
+    def plan(self, start_sec: Seconds, end_sec: Seconds, *numbers: int) -> Plan:
+        """`numbers` are the clip's index and its augmentation's."""
+        start, end = max(float(start_sec), 0), min(float(end_sec), self._duration)
+        if start >= end or not self._decode_video:
+            return Plan(start, end, NO_FRAMES, None, 0)
+        video, count = core_of(self._reader)[0], self._num_frames
+        if self._clipping.frame_stride:
+            span = Sampling(count=count and 1, start=start, end=end).frames(video)
+            frames = self._clipping.strided(span, count, len(video))
+        else:
+            frames = Sampling(count=count, start=start, end=end).frames(video)
+        chosen = choose_format(self._format, ClipView(*video.index.stream.upright_size, *numbers))
+        plan = Plan(start, end, frames, chosen, 0)
+        return plan._replace(size=len(frames) * self._settings(plan).conversion.frame_bytes)
+
+    def _settings(self, plan: Plan) -> Settings:
+        video, settings = core_of(self._reader)
+        try:
+            return video.reformat(settings, plan.format) if callable(self._format) else settings
+        except ValueError as error:
+            raise ValueError(f"{video.name}: {error}") from error
+
+    def allocate(self, plans: Sequence[Plan]) -> list[Batch]:
+        video, _ = core_of(self._reader)
+        return [video.allocate((len(p.frames),), self._settings(p), "torch") for p in plans]
+
+    def read(
+        self,
+        plans: Sequence[Plan],
+        batches: Sequence[Batch],
+        later: Sequence[Plan] = (),
+        crew: Crew | None = None,
+    ) -> list[Callable[[], Clip]]:
+        """In one pass, which also serves the clips that come `later`. Each is finished on call."""
+        video, settings = core_of(self._reader)
+        orders = [
+            Order(plan.frames.tolist(), self._settings(plan).conversion, batch.address)
+            for plan, batch in zip(plans, batches, strict=True)
+            if len(plan.frames)
+        ]
+        ahead = [
+            f for plan in later if plan.format == plans[0].format for f in plan.frames.tolist()
+        ]
+        if crew:
+            video.prefetch(frame for order in orders for frame in order.frames)
+        with crew.turn(video, settings) if crew else nullcontext(settings) as shared:
+            video.fill(orders, batches, shared, ahead)
+        clips: list[Callable[[], Clip]] = []
+        for plan, batch in zip(plans, batches, strict=True):
+            frames = batch.finish(False) if len(plan.frames) else None
+            audio = self._samples(plan.start, plan.end) if plan.start < plan.end else None
+            times = video.index.times[plan.frames]
+            clips.append(partial(self._clipping.finish, plan, frames, times, audio))
+        return clips
 
     def _samples(self, start: float, end: float) -> Any:
         if self._audio is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import count, islice
@@ -13,8 +12,8 @@ from torch.utils.data import IterableDataset, RandomSampler, get_worker_info
 
 from pydecode._base.arguments import positive_integer
 from pydecode.data.base import NO_EPOCH, UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
-from pydecode.data.clip_sampling import as_list, samples_per_video
-from pydecode.data.encoded_video import Clip
+from pydecode.data.clip_sampling import samples_per_video
+from pydecode.data.passes import Passes
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.sharding import Order, Sharding, worker_seat
 from pydecode.data.skips import FailureStreak, TooManyFailuresError, logger
@@ -42,7 +41,8 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             does so for torch's own random and sequential samplers.
         samples_per_rank: Yield just so many samples an epoch, repeating videos or stopping early.
             "auto" is what the rank with the most videos has.
-        reader_options: For `VideoReader`: `format`, `ctx`, `num_threads`, `index` and so on.
+        reader_options: `format`, which may be a callable; `frame_stride`, `axes`, `frame_info`
+            and `sample_rate`; and `VideoReader`'s `ctx`, `num_threads`, `index` and so on.
     """
 
     def __init__(
@@ -194,36 +194,27 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             return first if is_outage(error) else None
         cause: object = None
         failures, has_yielded, stopped_at = 0, False, None
-        decoded: Clip | None = None
         with closing(video):
-            clips = enumerate(self._clips(index, video.duration, key))
-            for number, clip in islice(clips, first, None):
-                # A clip's augmentations share one decode.
-                if as_list(clip.aug_index)[0] == 0 or number == first:
-                    try:
-                        decoded, failures = self._decode(video, clip), 0
-                    except UNREADABLE as error:
-                        decoded, failures, cause = None, failures + 1, str(error)
-                        self._skip(index, error)
-                        stopped_at = number if is_outage(error) else None
-                if failures == MAX_FAILED_CLIPS_IN_A_ROW or stopped_at is not None:
-                    break
-                if decoded is not None:
-                    streak.length, has_yielded = 0, True
-                    # A transform may work in place, and the next augmentation needs the original.
-                    is_reused = self._transform and self._may_augment(clip.is_last_clip)
-                    tensors = copy.deepcopy(decoded) if is_reused else decoded
-                    yield self._sample(index, video, clip, tensors), subkey(key, number)
+            clips = islice(enumerate(self._clips(index, video.duration, key)), first, None)
+            planned = (((n, clip), self._plan(video, clip, subkey(key, n))) for n, clip in clips)
+            for (number, clip), plans, ready in Passes(video, planned):
+                try:
+                    decoded, failures = self._decode(video, clip, plans, ready), 0
+                except UNREADABLE as error:
+                    failures, cause = failures + 1, str(error)
+                    self._skip(index, error)
+                    stopped_at = number if is_outage(error) else None
+                    if failures == MAX_FAILED_CLIPS_IN_A_ROW or stopped_at is not None:
+                        break
+                    continue
+                streak.length, has_yielded = 0, True
+                yield self._sample(index, video, clip, decoded), subkey(key, number)
         if not has_yielded:
             if cause is None:
                 cause = f"the clip sampler chose nothing within its {video.duration:g} s"
                 self._skip(index, cause)
             streak.extend(path, cause)
         return stopped_at
-
-    def _may_augment(self, is_last_clip: Any) -> bool:
-        augs = getattr(self._clip_sampler, "_augs_per_clip", 1)
-        return augs > 1 and not as_list(is_last_clip)[-1]
 
 
 class EncodedVideoDataset(LabeledVideoDataset):

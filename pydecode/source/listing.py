@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from pydecode.source.kinds import ByteRange
 from pydecode.source.opening import is_remote, local_path
 from pydecode.source.remote import urls
 from pydecode.source.remote.filesystem import list_folder
@@ -23,6 +24,11 @@ VIDEO_EXTENSIONS = (
 def shown(path: object) -> str:
     """For messages: a URL without its credentials."""
     return urls.shown(path) if isinstance(path, str) and is_remote(path) else str(path)
+
+
+def lies_remote(source: object) -> bool:
+    whole = source.source if isinstance(source, ByteRange) else source
+    return isinstance(whole, str) and is_remote(whole)
 
 
 def base_name(path: object) -> str:

@@ -10,9 +10,8 @@ import numpy as np
 
 from pydecode._base.layout import check_out
 from pydecode._devices.cuda.array import GpuArray, empty_array, own_interface
-from pydecode._devices.cuda.errors import reporting
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._ext.cuda.driver import CudaError, CudaMemoryError, Queue
+from pydecode._ext.cuda.driver import CudaError, CudaMemoryError, Event
 from pydecode.bridge import hand_over
 
 Shape = tuple[int, ...]
@@ -77,23 +76,11 @@ def find_target(gpu: Gpu, shape: Shape, dtype: str, output: str, out: Any) -> Ta
 
 
 class GpuBatch:
-    def __init__(
-        self, target: Target, frame_bytes: int, output: str, queue: Queue, subject: str
-    ) -> None:
+    """Writes must wait for `fence`, if there is one."""
+
+    def __init__(self, target: Target, output: str, fence: Event | None) -> None:
         self.frames, self.address = target.frames, target.address
-        self.frame_bytes, self.output = frame_bytes, output
-        self.queue, self.subject = queue, subject
-
-    def _slot(self, number: int) -> int:
-        return self.address + number * self.frame_bytes
-
-    def copy_frame(self, source: int, target: int) -> None:
-        with reporting(self.subject):
-            self.queue.copy(self._slot(target), self._slot(source), self.frame_bytes)
-
-    def fill_frame(self, target: int, frame: Any) -> None:
-        with reporting(self.subject):
-            self.queue.upload(self._slot(target), frame.ravel().view(np.uint8))
+        self.output, self.fence = output, fence
 
     def finish(self, single: bool) -> Any:
         frames = self.frames[0] if single else self.frames

@@ -11,6 +11,7 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.resting import Holding, Resting
 from pydecode._devices.cpu import staff_software
 from pydecode._devices.cuda.batch import GpuBatch, find_target
+from pydecode._devices.cuda.decoders import Kind
 from pydecode._devices.cuda.errors import reporting, warn
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
 from pydecode._devices.cuda.recipe import Recipe, Source
@@ -102,17 +103,20 @@ class GpuDevice:
                 self.supplier.on_cpu = bool(self.supplier.obstacle)
             self.warn_of_fallback()
 
-    def holdings(self, has_lanes: bool) -> list[tuple[Resting, Holding]]:
+    def holdings(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Resting, Holding]]:
         has_session = has_lanes and not self.supplier.on_cpu
-        return [(self.gpu.resting, Holding(self.supplier.session_bytes * has_session))]
+        size = self.supplier.session_bytes * has_session + frame_bytes
+        return [(self.gpu.resting, Holding(size))]
 
     @contextmanager
     def working(self) -> Iterator[None]:
         with reporting(self.subject), self.gpu.context:
             yield
 
-    def allocate(self, count: int, conversion: Conversion, output: str, out: Any) -> GpuBatch:
-        shape, dtype = (count, *conversion.shape), conversion.dtype
+    def allocate(
+        self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
+    ) -> GpuBatch:
+        shape, dtype = (*counts, *conversion.shape), conversion.dtype
         with reporting(self.subject):
             target = find_target(self.gpu, shape, dtype, output, out)
             if target.stream is not None:
@@ -120,7 +124,26 @@ class GpuDevice:
                 self.fence.record(target.stream)
                 self.queue.wait_for(self.fence)
         output = output if out is None else "native"
-        return GpuBatch(target, conversion.frame_bytes, output, self.queue, self.subject)
+        return GpuBatch(target, output, None if target.stream is None else self.fence)
+
+    def join(self, batch: GpuBatch) -> None:
+        if batch.fence is not None and batch.fence is not self.fence:
+            with reporting(self.subject):
+                self.queue.wait_for(batch.fence)
+                self.fence.record(self.queue.stream)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        with reporting(self.subject):
+            self.queue.copy(target, source, size)
+
+    def write(self, target: int, frame: Any) -> None:
+        with reporting(self.subject):
+            self.queue.upload(target, frame.ravel().view("u1"))
+
+    def videos_at_once(self, num_threads: int) -> int:
+        with reporting(self.subject):
+            limits = self.gpu.sessions.limits(Kind("h264", False, 8))
+        return max(limits.engines if limits else 1, num_threads)
 
 
 def open_device(device_id: int, stream: Stream, name: str) -> GpuDevice:

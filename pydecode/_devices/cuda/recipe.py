@@ -89,9 +89,13 @@ def color_matrix(source: Source, channels: str) -> NDArray[np.float64]:
 def _tables(conversion: Conversion, source: Source) -> list[NDArray[np.int32]]:
     """Across for luma and chroma, then down for both."""
     turn, left, top = conversion.orientation, conversion.left, conversion.top
+    upright = (source.width, source.height) if turn.transpose else (source.height, source.width)
+    y, x, tall, wide = conversion.region_in(*upright)
+    columns = range(left, left + conversion.width)[:: -1 if conversion.flip else 1]
+    rows = range(top, top + conversion.height)
     axes = [
-        (conversion.resized_width, range(left, left + conversion.width), turn.mirror_x),
-        (conversion.resized_height, range(top, top + conversion.height), turn.mirror_y),
+        (range(x, x + wide), conversion.resized_width, columns, turn.mirror_x),
+        (range(y, y + tall), conversion.resized_height, rows, turn.mirror_y),
     ]
     across, down = axes[::-1] if turn.transpose else axes
     method = conversion.interpolation

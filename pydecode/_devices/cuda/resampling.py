@@ -39,14 +39,21 @@ def _taps(
 
 
 def filter_table(
-    interpolation: str, length: int, resized: int, window: range, mirror: bool, shift: int
+    interpolation: str,
+    length: int,
+    part: range,
+    resized: int,
+    window: range,
+    mirror: bool,
+    shift: int,
 ) -> NDArray[np.int32]:
-    """Tabulate the `window` of an axis that is mirrored, and then resized from `length`.
+    """Tabulate the `window` of an axis of `length` that is mirrored, and its `part` resized.
 
     The plane has a sample for every `1 << shift` positions. It counts as repeated across them,
     as in swscale's conversion without scaling. The layout is that of `kernel_filter`.
     """
-    sources, weights = _taps(interpolation, length, resized, np.array(window))
+    sources, weights = _taps(interpolation, len(part), resized, np.array(window))
+    sources = sources + part.start
     sources = (length - 1 - sources if mirror else sources) >> shift
     lowest = sources.min(axis=1)
     taps = int((sources.max(axis=1) - lowest).max()) + 1

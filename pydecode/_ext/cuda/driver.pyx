@@ -239,6 +239,10 @@ cdef class Queue:
         cdef int waited = cu.finish_stream(self.handle)
         return check(code or waited, action)
 
+    @property
+    def stream(self):
+        return <uintptr_t>self.handle
+
     def wait_for(self, Event event not None):
         with self.context:
             check(cu.wait_for_event(self.handle, event.handle, 0), "wait for an event")

@@ -129,6 +129,12 @@ class Prover:
             merged.append(stretch)
         return merged
 
+    def has_proven(self, frame: int) -> bool:
+        return bool(self.claims.proven[self.claims.table.row[frame]])
+
+    def byte_ranges(self, frames: Sequence[int]) -> list[Range]:
+        return [byte_range(self.claims, stretch) for stretch in self._stretches(frames)]
+
     def _prove_stretch(self, stretch: Stretch) -> None:
         stream = self.index.stream
         parser, [state] = parser_for(stream.setup.codec.name), stream.states

@@ -1,0 +1,185 @@
+"""`read_clips`: frames of many videos in one call, as one array."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydecode import bridge
+from pydecode._base.arguments import check_output, integer, one_of
+from pydecode._decord.indices import frame_numbers
+from pydecode._devices.interface import Batch
+from pydecode._read.core import Video
+from pydecode._read.crew import Crew
+from pydecode._read.filling import ON_ERROR, Order, Settings
+from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.errors import LostFrameError, PydecodeError
+from pydecode.format import FrameFormat, check_format
+from pydecode.index.store import IndexChoice
+from pydecode.source.kinds import ByteRange, Uri
+from pydecode.source.listing import lies_remote
+from pydecode.video import VideoReader, core_of
+
+_CPU = cpu(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Some frames of one video.
+
+    Args:
+        source: Anything that `VideoReader` takes, or an open reader.
+        indices: Frame numbers, as for `get_batch`.
+        format: For this clip alone.
+    """
+
+    source: Uri | VideoReader
+    indices: Any
+    format: FrameFormat | None = None
+
+    def __post_init__(self) -> None:
+        check_format(self.format)
+        if isinstance(self.indices, Iterator):
+            object.__setattr__(self, "indices", list(self.indices))
+
+
+def _identity(source: object) -> Hashable:
+    if isinstance(source, ByteRange):
+        return _identity(source.source), source.offset, source.size
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else id(source)
+
+
+@contextmanager
+def _naming(clips: Mapping[int, Sequence[int]], name: str = "") -> Iterator[None]:
+    """Put the numbers of the clips, which map to their frames, into any error."""
+    try:
+        yield
+    except Exception as error:
+        numbers = list(clips)
+        if isinstance(error, LostFrameError):
+            numbers = [number for number in clips if error.frame in clips[number]] or numbers
+        label = f"clip{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+        label += f", of {name}" if name and not isinstance(error, PydecodeError) else ""
+        if isinstance(error, PydecodeError) or type(error) in (ValueError, TypeError, IndexError):
+            error.args = (f"{label}: {error}",)
+        else:
+            error.add_note(f"In {label}")
+        raise
+
+
+class _Call:
+    def __init__(
+        self,
+        clips: Sequence[Clip],
+        ctx: DECORDContext,
+        frame_format: FrameFormat | None,
+        num_threads: int,
+        on_error: str | None,
+        open_options: Mapping[str, Any],
+    ) -> None:
+        self.clips, self.ctx, self.format = clips, ctx, frame_format
+        self.on_error, self.open_options = on_error, open_options
+        groups: dict[Hashable, list[int]] = {}
+        for number, clip in enumerate(clips):
+            groups.setdefault(_identity(clip.source), []).append(number)
+        self.groups = list(groups.values())
+        is_remote = any(lies_remote(clips[group[0]].source) for group in self.groups)
+        self.crew = Crew(len(groups), num_threads, ctx, is_remote)
+        # The first clip settles these.
+        self.batch: Batch | None = None
+        self.form, self.first_name = "", ""
+
+    def run(self, output: str, out: Any) -> Any:
+        self.crew.run(lambda job: self._read_video(self.groups[job], output, out))
+        assert self.batch is not None
+        return self.batch.finish(False)
+
+    def _open(self, source: Uri | VideoReader, stack: ExitStack) -> tuple[Video, Settings]:
+        if isinstance(source, VideoReader):
+            video, own = core_of(source)
+            return video, replace(own, ctx=self.ctx, on_error=self.on_error or own.on_error)
+        video = stack.enter_context(Video.open(source, **self.open_options))
+        return video, video.prepare(self.ctx, on_error=self.on_error or "raise")
+
+    def _read_video(self, numbers: Sequence[int], output: str, out: Any) -> None:
+        frames: dict[int, Sequence[int]] = dict.fromkeys(numbers, ())
+        with ExitStack() as stack:
+            with _naming(frames):
+                video, settings = self._open(self.clips[numbers[0]].source, stack)
+            formats = {}
+            for number in numbers:
+                clip = self.clips[number]
+                with _naming({number: ()}, video.name):
+                    frames[number] = frame_numbers(clip.indices, len(video)).ravel().tolist()
+                    formats[number] = video.reformat(settings, clip.format or self.format)
+            with _naming(frames, video.name):
+                video.prefetch(frame for each in frames.values() for frame in each)
+            if numbers[0] == 0:
+                self._allocate(video, formats[0], len(frames[0]), output, out)
+            self.crew.wait_until(lambda: self.batch is not None)
+            assert self.batch is not None
+            orders = []
+            for number in numbers:
+                conversion, count = formats[number].conversion, len(frames[number])
+                if (form := _form(formats[number], count)) != self.form:
+                    raise ValueError(
+                        f"clip {number}, of {video.name}, has {form}; but clip 0, of"
+                        f" {self.first_name}, has {self.form}. All need as many frames, and a"
+                        " format that gives them one size"
+                    )
+                address = self.batch.address + number * count * conversion.frame_bytes
+                orders.append(Order(frames[number], conversion, address))
+            with self.crew.turn(video, settings) as shared, _naming(frames, video.name):
+                video.fill(orders, [self.batch], shared)
+
+    def _allocate(
+        self, video: Video, settings: Settings, count: int, output: str, out: Any
+    ) -> None:
+        self.form, self.first_name = _form(settings, count), video.name
+        self.batch = video.allocate((len(self.clips), count), settings, output, out)
+        self.crew.announce()
+
+
+def _form(settings: Settings, count: int) -> str:
+    conversion = settings.conversion
+    return f"shape {(count, *conversion.shape)} in {conversion.layout} {conversion.dtype}"
+
+
+def read_clips(
+    clips: Iterable[Clip],
+    ctx: DECORDContext | str | Any = _CPU,
+    *,
+    format: FrameFormat | None = None,
+    num_threads: int = 0,
+    output: str | None = None,
+    out: Any = None,
+    index: IndexChoice = "auto",
+    scan: str = "auto",
+    stream_index: int | None = None,
+    on_error: str | None = None,
+    lazy: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Any:
+    """Read clips into one array of shape (clips, frames, ...).
+
+    Videos are opened and decoded side by side, and the clips of one video share a pass. `format`
+    is for the clips that have none. The other arguments are `VideoReader`'s and `get_batch`'s.
+    """
+    clips, ctx, num_threads = list(clips), as_context(ctx), integer("num_threads", num_threads)
+    for number, clip in enumerate(clips):
+        if not isinstance(clip, Clip):
+            raise TypeError(f"clip {number} must be a Clip, not {type(clip).__name__}")
+    if not clips:
+        raise ValueError("read_clips needs at least one clip")
+    check_format(format)
+    check_output(output)
+    if on_error is not None:
+        one_of("on_error", on_error, ON_ERROR)
+    options = {"index": index, "scan": scan, "stream_index": stream_index, "lazy": lazy}
+    call = _Call(
+        clips, ctx, format, num_threads, on_error, {**options, "storage_options": storage_options}
+    )
+    return call.run(output or bridge.current_bridge(), out)

@@ -1,0 +1,73 @@
+"""Reading a video's samples in as few passes as memory allows."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from pydecode.data.base import UNREADABLE, Video
+from pydecode.data.clipping import Clip, Plan
+
+# One pass holds at most this much, or one sample.
+PASS_BYTES, PASS_SAMPLES = 2**28, 64
+
+Item = TypeVar("Item")
+Finishers = list[Callable[[], Clip]]
+
+
+def _last_frame(plans: Sequence[Plan]) -> int:
+    return max((int(plan.frames.max(initial=-1)) for plan in plans), default=-1)
+
+
+def read_together(
+    samples: Sequence[Sequence[Plan]], read: Callable[[list[Plan]], Finishers]
+) -> list[Finishers | None]:
+    """None for each sample if the pass fails: read alone, each then shows whose fault it was."""
+    try:
+        clips = iter(read([plan for plans in samples for plan in plans]))
+    except UNREADABLE:
+        return [None] * len(samples)
+    return [[next(clips) for _ in plans] for plans in samples]
+
+
+class Passes(Generic[Item]):
+    """Yields each item with its plans, and with their clips if a shared pass has read them."""
+
+    def __init__(self, video: Video, planned: Iterator[tuple[Item, list[Plan]]]) -> None:
+        self.video, self.planned = video, planned
+        self.waiting: deque[tuple[Item, list[Plan]]] = deque()
+
+    def _peek(self, place: int) -> list[Plan] | None:
+        if place == len(self.waiting) and (found := next(self.planned, None)):
+            self.waiting.append(found)
+        return self.waiting[place][1] if place < len(self.waiting) else None
+
+    def _next_pass(self) -> tuple[list[tuple[Item, list[Plan]]], list[Plan]]:
+        """Its samples; and the clips after them, up to the first that it does not reach."""
+        group, size, later = list[tuple[Item, list[Plan]]](), 0, list[Plan]()
+        while len(group) < PASS_SAMPLES and (plans := self._peek(0)) is not None:
+            size += sum(plan.size for plan in plans)
+            if group and size > PASS_BYTES:
+                break
+            group.append(self.waiting.popleft())
+        last = _last_frame([plan for _, plans in group for plan in plans])
+        for place in range(PASS_SAMPLES):
+            later += (plans := self._peek(place) or [])
+            if not any(len(plan.frames) and plan.frames[0] <= last for plan in plans):
+                break
+        return group, later
+
+    def __iter__(self) -> Iterator[tuple[Item, list[Plan], Finishers | None]]:
+        video = self.video
+        while self._peek(0) is not None:
+            group, later = self._next_pass()
+
+            def read(plans: list[Plan], later: list[Plan] = later) -> Finishers:
+                return video.read(plans, video.allocate(plans), later)
+
+            results: deque[Finishers | None] = deque([None])
+            if len(group) > 1 or later:
+                results = deque(read_together([plans for _, plans in group], read))
+            for item, plans in group:
+                yield item, plans, results.popleft()
