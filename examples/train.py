@@ -16,12 +16,13 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from pydecode import FrameFormat
-from pydecode.data import labeled_video_dataset, make_clip_sampler
+from pydecode.data import RandomResizedCrop, SpatialViews, labeled_video_dataset, make_clip_sampler
 
 # Pixels a frame, down and to the right.
 MOVES = {"down": (2, 0), "left": (0, -2), "right": (0, 2), "up": (-2, 0)}
-SIDE, FRAMES, FPS = 64, 30, 30
+HEIGHT, WIDTH, FRAMES, FPS = 64, 80, 30, 30
 EPOCHS = 12
+CROP = 16
 
 
 def write_videos(root: Path, per_class: int, random: np.random.Generator) -> None:
@@ -29,15 +30,15 @@ def write_videos(root: Path, per_class: int, random: np.random.Generator) -> Non
     for name, move in MOVES.items():
         frames = []
         for _ in range(per_class):
-            picture = np.zeros((SIDE, SIDE, 3), np.uint8)
+            picture = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
             picture[:20, :20] = random.integers(128, 256, 3)
-            start = random.integers(SIDE, size=2)
+            start = random.integers((HEIGHT, WIDTH))
             frames += [
                 np.roll(picture, start + np.multiply(move, t), (0, 1)) for t in range(FRAMES)
             ]
         (root / name).mkdir(parents=True)
         command = (
-            f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s {SIDE}x{SIDE} -r {FPS} -i - "
+            f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {FPS} -i - "
             f"-c:v mpeg4 -q:v 3 -g 10 -sc_threshold 1000000000 -f segment "
             f"-segment_time {FRAMES / FPS} -reset_timestamps 1 %d.mp4"
         )
@@ -46,16 +47,22 @@ def write_videos(root: Path, per_class: int, random: np.random.Generator) -> Non
         )
 
 
-def make_loader(root: Path) -> Any:
+def make_loader(root: Path, is_training: bool) -> Any:
+    """Four augmented clips from one pass over each video; or one clip in three views."""
+    pixels: dict[str, Any] = {"dtype": "float32", "layout": "CHW"}
+    # No flip, since it would turn "left" into "right".
+    augmented = RandomResizedCrop(FrameFormat(size=CROP, **pixels), scale=(0.7, 1), flip=0)
+    views = SpatialViews(FrameFormat(short_side=CROP, crop=CROP, **pixels))
     dataset = labeled_video_dataset(
         root,
-        make_clip_sampler("random", 0.4),
+        make_clip_sampler("constant_clips_per_video", 0.4, *((4, 1) if is_training else (1, 3))),
         decode_audio=False,
         num_frames=4,
-        format=FrameFormat(short_side=16, dtype="float32", layout="CHW"),
+        frame_stride=3,
+        format=augmented if is_training else views,
         seed=0,
     )
-    return DataLoader(dataset, batch_size=8, num_workers=2, persistent_workers=True)
+    return DataLoader(dataset, batch_size=32, num_workers=2, persistent_workers=True)
 
 
 def make_model() -> Any:
@@ -101,8 +108,9 @@ def main() -> None:
         write_videos(Path(scratch, "train"), 8, random)
         write_videos(Path(scratch, "test"), 4, random)
         model = make_model()
-        train(model, make_loader(Path(scratch, "train")))
-        print(f"accuracy on new videos: {accuracy(model, make_loader(Path(scratch, 'test'))):.2f}")
+        train(model, make_loader(Path(scratch, "train"), is_training=True))
+        test = make_loader(Path(scratch, "test"), is_training=False)
+        print(f"accuracy on new videos: {accuracy(model, test):.2f}")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from pydecode.ray.tasks import Job, decode_pieces, plan_videos
 from pydecode.sampling import Sampling
 from pydecode.source.remote import origin, outage
 from tests.corpus import GOP, read_counter, video
+from tests.helpers import count_scans
 from tests.remote.server import Server
 
 CASES = ["h264_bpyramid", "h264_open_gop", "hevc_open_gop", "ts_mpeg2", "av1_hidden_frames"]
@@ -212,3 +213,10 @@ def test_a_job_shows_no_credential_to_rays_event_log():
     assert not is_dataclass(secret)
     assert not isinstance(secret, Collection)
     assert "SECRET" not in str(secret)
+
+
+def test_a_quick_index_travels_with_its_pieces(monkeypatch):
+    scans, quick = count_scans(monkeypatch), job(options={"scan": "quick", "index": False})
+    batches = read([video("h264_open_gop")], quick)
+    assert list(map(read_counter, column(batches, "frame"))) == list(range(100))
+    assert not scans

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tests.helpers import count_scans
 from PIL import Image
 
 from pydecode.cli import frames
@@ -104,3 +105,12 @@ def test_an_interrupt_leaves_no_part_of_a_file(run, monkeypatch):
     monkeypatch.setattr(frames, "read_frames", interrupted)
     assert run("frames clip.mp4 --count 5 -o out.npy") == (130, "", "pydecode: interrupted\n")
     assert os.listdir() == ["clip.mp4"]
+
+
+def test_only_the_commands_that_need_it_scan_a_large_file(run, long_video, monkeypatch):
+    scans = count_scans(monkeypatch)
+    assert run(f"frames {long_video} --numbers 50000 -o one.png").code == 0
+    assert run("sheet clip.mp4 --scan quick").code == 0
+    assert not scans
+    assert run(f"index {long_video}").code == 0
+    assert len(scans) == 1

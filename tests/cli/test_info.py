@@ -39,3 +39,9 @@ def test_a_bad_file_does_not_stop_the_others(run):
     result = run("info --json absent.mp4 clip.mp4")
     assert (result.code, json.loads(result.out)["path"]) == (1, "clip.mp4")
     assert "absent.mp4" in result.err
+
+
+def test_it_says_when_a_file_was_decoded_to_index_it(run, add):
+    add("wmv", "old.wmv")
+    assert "does not parse this codec" in run("info old.wmv").out
+    assert json.loads(run("info clip.mp4 --json").out)["decoded_to_index"] is None

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import PydecodeError
 from pydecode._read import engine
-from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler
+from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler, passes
 from pydecode.data.sharding import Seat
 from pydecode.index import store
 from pydecode.source.remote import buffer, origin, outage
@@ -71,6 +71,7 @@ def test_a_longer_outage_puts_the_video_last(server, urls, caplog):
 
 def test_a_video_goes_on_from_the_clip_that_an_outage_stopped(server, plain, tiny, monkeypatch):
     monkeypatch.setattr(buffer, "MAX_SPENT_BYTES", 0)
+    monkeypatch.setattr(passes, "PASS_BYTES", 1)
     samples = in_order([(server.put(plain), {}), (tiny, {})])
     assert next(samples) == (0, 0)
     server.always = 503

@@ -28,7 +28,7 @@ class Counted(io.BytesIO):
 
 def test_auto_is_quick_for_a_large_file_alone(long_video, scans):
     assert long_video.stat().st_size > opening.QUICK_LOCAL_BYTES
-    assert numbers(VideoReader(long_video)[[45_678, 89_999]]) == [78, 99]
+    assert numbers(VideoReader(long_video)[[45_678, 50_099, 89_999]]) == [78, 99, 99]
     assert not scans
     VideoReader(video(NAME))
     assert len(scans) == 1

@@ -42,7 +42,7 @@ cdef class Parser:
     cdef bint changed
     # Set when memory ran out, after which no finding can be trusted.
     cdef bint starved
-    cdef readonly int x264_build
+    cdef public int x264_build
     cdef bytes latest_headers
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil

@@ -143,10 +143,12 @@ class Prover:
         parser.configure(state.extradata)
         if stretch.start:
             parser.join_midway(state.headers)
+            # Each of several joined encodes names its encoder again.
+            parser.x264_build = state.x264_build
         scan = read_stretch(packets, parser, stretch)
         first = scan.rows["facts"][0]
         if first & Fact.ENTRY:
-            if parser.headers() != state.headers or parser.x264_build not in (0, state.x264_build):
+            if parser.headers() != state.headers or parser.x264_build != state.x264_build:
                 raise Contradiction
             commit(self.claims, stretch, scan, self.index.top_layer)
         elif first & TROUBLE or not stretch.start or self.claims.false_keys >= MAX_FALSE_KEYS:
