@@ -61,6 +61,7 @@ __all__ = [
     "VideoLoader",
     "VideoReader",
     "alias_as_decord",
+    "alias_as_torchcodec",
     "bridge",
     "cpu",
     "gpu",
@@ -82,6 +83,17 @@ def alias_as_decord(*, subprocesses: bool = False) -> None:
     With `subprocesses`, the same holds in spawned workers and in other Pythons started from here.
     """
     from pydecode.compat.alias import install
+
+    install(subprocesses)
+
+
+def alias_as_torchcodec(*, subprocesses: bool = False) -> None:
+    """Make torchcodec's decoders pydecode's. Call it before importing a library that uses them.
+
+    If torchcodec is missing or fails to load, pydecode stands in for it. With `subprocesses`, the
+    same holds in spawned workers and in other Pythons started from here.
+    """
+    from pydecode.compat.torchcodec_alias import install
 
     install(subprocesses)
 

@@ -147,6 +147,10 @@ class Conversion:
     # Top, left, height and width; then the height and width of the picture that they refer to.
     region: tuple[int, ...] = ()
     flip: bool = False
+    # These two are for the CPU alone. With the first, the picture is that conversion's RGB frame.
+    before: Conversion | None = None
+    # Whether a picture of any depth becomes 16-bit RGB, whose highest value counts as white.
+    is_always_deep: bool = False
 
     def region_in(self, height: int, width: int) -> tuple[int, int, int, int]:
         """Top, left, height and width in an upright picture, whose size may change in a video."""

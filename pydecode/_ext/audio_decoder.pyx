@@ -65,7 +65,7 @@ cdef int set_codec(av.AVCodecParameters* codec, fields) except -1:
 cdef class AudioDecoder:
     """Gives every sample of every packet: the caller drops the encoder's delay and padding.
 
-    `sound` is what an earlier decoder of the stream has found.
+    With `mixed_channels` of 0, the channels stay. `sound` is what an earlier decoder has found.
     """
 
     cdef av.AVCodecParameters* parameters
@@ -77,7 +77,7 @@ cdef class AudioDecoder:
     cdef av.SwrContext* mixer
     cdef av.AVChannelLayout mixer_layout
     cdef int mixer_format
-    cdef bint mono
+    cdef int mixed_channels
     cdef Complaints complaints
     cdef int rejection
     cdef float[:, ::1] out
@@ -91,8 +91,8 @@ cdef class AudioDecoder:
     # Packets decoded so far.
     cdef readonly int64_t packets
 
-    def __cinit__(self, codec, bint mono, sound=None):
-        self.mono = mono
+    def __cinit__(self, codec, int mixed_channels, sound=None):
+        self.mixed_channels = mixed_channels
         self.rejection = av.AVERROR_INVALIDDATA
         self.parameters = av.avcodec_parameters_alloc()
         self.packet = av.av_packet_alloc()
@@ -204,8 +204,8 @@ cdef class AudioDecoder:
     cdef int expect(self, int rate, int channels, str name) except -1:
         if rate <= 0 or not 0 < channels <= MAX_CHANNELS:
             raise MediaError(f"audio of {channels} channels at {rate} Hz is not supported")
-        if self.mono:
-            av.av_channel_layout_default(&self.layout, 1)
+        if self.mixed_channels:
+            av.av_channel_layout_default(&self.layout, self.mixed_channels)
         else:
             set_layout(&self.layout, channels, name)
         self.sample_rate, self.sound = rate, [rate, channels, name]
@@ -230,7 +230,7 @@ cdef class AudioDecoder:
         if check(code, NULL) == 0 and self.start_mixer():
             return 0
         # swresample has no weights for channels that stand for no loudspeaker.
-        if self.mono and 0 < source.nb_channels <= MAX_CHANNELS:
+        if self.mixed_channels == 1 and 0 < source.nb_channels <= MAX_CHANNELS:
             for i in range(source.nb_channels):
                 weights[i] = 1.0 / source.nb_channels
             av.swr_set_matrix(self.mixer, weights, source.nb_channels)

@@ -1,7 +1,7 @@
 """The converter on the CPU: turn upright, scale and convert in one swscale pass, then pack."""
 
 from libc.stdint cimport uint8_t, uint16_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.samples cimport Packing, pack_samples
@@ -38,6 +38,16 @@ cdef int chroma_offset(int start, int length, int shift) noexcept nogil:
     return 128 * (covered - length) - 256 * (start & (1 << shift) - 1)
 
 
+cdef void pad_rows(av.AVFrame* frame) noexcept nogil:
+    """Move packed rows apart, and repeat each one's last pixel: swscale reads RGB in pairs."""
+    cdef Py_ssize_t stride = frame.linesize[0], pixel = stride // (frame.width + 1), y
+    cdef uint8_t* row
+    for y in range(frame.height - 1, -1, -1):
+        row = frame.data[0] + y * stride
+        memmove(row, row - y * pixel, stride - pixel)
+        memcpy(row + stride - pixel, row + stride - 2 * pixel, pixel)
+
+
 cdef class SwscaleConverter(Converter):
     cdef object conversion
     cdef int width, height, top, left
@@ -58,7 +68,10 @@ cdef class SwscaleConverter(Converter):
     cdef av.AVFrame* view
     # Likewise a part of a picture.
     cdef av.AVFrame* part
-    cdef bint has_region
+    cdef bint has_region, is_always_deep
+    # What runs before this one, if anything does; and its frame.
+    cdef SwscaleConverter before
+    cdef av.AVFrame* middle
     # For upright pictures of the size in `whole`.
     cdef Box region, whole
 
@@ -86,11 +99,27 @@ cdef class SwscaleConverter(Converter):
         self.part = av.av_frame_alloc()
         if not (self.unpacked and self.turned and self.resized and self.view and self.part):
             raise MemoryError
+        self.is_always_deep = conversion.is_always_deep
+        if conversion.before:
+            self.follow(conversion.before)
         self.view.width, self.view.height = self.width, self.height
         self.view.format = scaled_format(self.is_gray, False)
         self.view.linesize[0] = self.packing.channels * self.width
 
+    cdef int follow(self, conversion) except -1:
+        cdef bint deep = conversion.dtype == "uint16"
+        self.before, self.middle = SwscaleConverter(conversion), av.av_frame_alloc()
+        if not self.middle:
+            raise MemoryError
+        # With room for `pad_rows`, and for what swscale reads past the last row.
+        width, height = conversion.width, conversion.height
+        shape_frame(self.middle, width + 1, height + 1, scaled_format(False, deep))
+        self.middle.width, self.middle.height = width, height
+        self.middle.linesize[0] = 3 * (width + 1 & -2) << deep
+        return 0
+
     def __dealloc__(self):
+        av.av_frame_free(&self.middle)
         av.av_frame_free(&self.unpacked)
         av.av_frame_free(&self.turned)
         av.av_frame_free(&self.resized)
@@ -100,6 +129,8 @@ cdef class SwscaleConverter(Converter):
     @property
     def held_bytes(self):
         size = picture_bytes(self.unpacked) + picture_bytes(self.turned)
+        if self.before is not None:
+            size += picture_bytes(self.middle) + self.before.held_bytes
         return size + picture_bytes(self.resized) + SCALER_BYTES + len(self.table_owner or b"")
 
     cdef const av.AVFrame* upright(self, const av.AVFrame* picture, bint deep) except NULL nogil:
@@ -137,8 +168,17 @@ cdef class SwscaleConverter(Converter):
 
     cdef Box needed_part(self, const av.AVFrame* picture) noexcept nogil:
         """Of the resized picture: all, unless swscale converts each pair of rows by itself."""
+        cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(picture.format)
         if (
-            self.has_region or picture.width != self.width or picture.height != self.height
+            self.is_always_deep and layout.comp[0].depth == 8 and layout.log2_chroma_w == 1
+            and layout.comp[2].plane == 2 and self.width & ~self.height & 1
+            and picture.width == self.width and picture.height == self.height
+        ):
+            # On its way to 16 bits, swscale leaves out an odd last column.
+            return Box(0, 0, self.height, self.width + 1)
+        if (
+            self.has_region or self.is_always_deep
+            or picture.width != self.width or picture.height != self.height
             or picture.format not in (av.AV_PIX_FMT_YUV420P, av.AV_PIX_FMT_YUVJ420P)
             or (self.width | self.height) & 1
         ):
@@ -154,7 +194,12 @@ cdef class SwscaleConverter(Converter):
         return 0
 
     cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
-        cdef bint deep = (
+        if self.before is not None:
+            self.before.convert(picture, self.middle.data[0])
+            if self.middle.width & 1:
+                pad_rows(self.middle)
+            picture = self.middle
+        cdef bint deep = self.is_always_deep or (
             self.keeps_depth and av.av_pix_fmt_desc_get(picture.format).comp[0].depth > 8
         )
         cdef Packing packing = self.packing
@@ -171,7 +216,7 @@ cdef class SwscaleConverter(Converter):
             self.view.data[0] = target
             return self.scaler.scale(picture, self.view)
         cdef Box box = self.needed_part(picture)
-        if box.width < self.width or box.height < self.height:
+        if box.width != self.width or box.height != self.height:
             cut_picture(picture, self.part, box)
             picture = self.part
         shape_frame(self.resized, box.width, box.height, scaled_format(self.is_gray, deep))
@@ -184,7 +229,7 @@ cdef class SwscaleConverter(Converter):
                 memcpy(target + y * row_bytes, corner + y * stride, row_bytes)
             return 0
         white = self.scaler.white if picture.format == given_format else self.unpacker.white
-        white = white if deep else 0xFF
+        white = 0xFFFF if self.is_always_deep else white if deep else 0xFF
         if white != self.white:
             self.make_table(white)
         if deep:

@@ -58,7 +58,7 @@ class _Builder:
             raise open_error(lookup.source.name, f"it has no audio stream{which}", NoAudioError)
         self.demuxer: Demuxer = demuxer
         self.codec = describe_codec(demuxer)
-        self.decoder, self.scanner = AudioDecoder(self.codec, False), AudioScanner(demuxer)
+        self.decoder, self.scanner = AudioDecoder(self.codec, 0), AudioScanner(demuxer)
         self.header = AudioHeader(**self.scanner.describe())
 
     def _packets(self, rows: NDArray[Any], is_listed: bool) -> Packets:

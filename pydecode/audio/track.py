@@ -38,11 +38,18 @@ FILTER_MARGIN = 64
 
 
 def open_track(
-    source: Source, sample_rate: int, mono: bool, wanted: int | None, uses_cache: bool, scan: str
+    source: Source,
+    sample_rate: int,
+    mixed_channels: int,
+    wanted: int | None,
+    uses_cache: bool,
+    scan: str,
 ) -> Track:
     """Closes the source if it fails."""
     try:
-        return Track(source, sample_rate, mono, wanted, uses_cache, one_of("scan", scan, SCANS))
+        return Track(
+            source, sample_rate, mixed_channels, wanted, uses_cache, one_of("scan", scan, SCANS)
+        )
     except BaseException as error:
         source.storage.close()
         if isinstance(error, MediaError | MemoryError) and not isinstance(error, OpenError):
@@ -53,7 +60,7 @@ def open_track(
 def _reopen(
     source: Source,
     sample_rate: int,
-    mono: bool,
+    mixed_channels: int,
     digest: bytes,
     wanted: int | None = None,
     uses_cache: bool = True,
@@ -62,30 +69,30 @@ def _reopen(
     with indexing(source):
         if source.digest() != digest:
             raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, sample_rate, mono, wanted, uses_cache, scan)
+    return open_track(source, sample_rate, mixed_channels, wanted, uses_cache, scan)
 
 
 class Track(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork.
 
-    A `sample_rate` below 1 keeps the stream's.
+    A `sample_rate` below 1 keeps the stream's, and so does `mixed_channels` of 0.
     """
 
     def __init__(
         self,
         source: Source,
         sample_rate: int,
-        mono: bool,
+        mixed_channels: int,
         wanted: int | None,
         uses_cache: bool,
         scan: str,
     ) -> None:
         self.packets: Packets | None = None
         super().__init__(source)
-        self.mono, self.choices = mono, (wanted, uses_cache, scan)
+        self.mixed_channels, self.choices = mixed_channels, (wanted, uses_cache, scan)
         self.index = index = obtain_audio_index(source, *self.choices)
         self.header, self.places, self.timeline = index.header, index.places, index.timeline
-        self.decoder = AudioDecoder(index.codec, mono, index.sound)
+        self.decoder = AudioDecoder(index.codec, mixed_channels, index.sound)
         self.channels, self.source_rate = self.decoder.channels, self.decoder.sample_rate
         self.rate = sample_rate if sample_rate > 0 else self.source_rate
         self.length = -(-self.timeline.length * self.rate // self.source_rate)
@@ -95,7 +102,7 @@ class Track(Guarded):
 
     def __reduce__(self) -> tuple[Any, ...]:
         digest = self.index.identity.digest
-        return _reopen, (self.open_source(), self.rate, self.mono, digest, *self.choices)
+        return _reopen, (self.open_source(), self.rate, self.mixed_channels, digest, *self.choices)
 
     def _release(self) -> None:
         self.packets, self.window = None, (0, self._silence(0))

@@ -8,6 +8,7 @@ from typing import Any
 
 import pydecode
 from pydecode import bridge, logging, ndarray
+from pydecode.compat.finder import make_modules
 from pydecode.context import DECORDContext
 from pydecode.errors import DECORDError, DECORDLimitReachedError
 
@@ -44,14 +45,6 @@ def _contents() -> dict[str, dict[str, Any]]:
 
 @cache
 def decord_modules() -> dict[str, ModuleType]:
-    """By name. Each is an attribute of its parent; none is in `sys.modules` yet."""
-    modules: dict[str, ModuleType] = {}
-    for name, contents in _contents().items():
-        module = modules[name] = ModuleType(name, f"pydecode, standing in for {name}.")
-        vars(module).update(contents, __file__=__file__)
-        parent, _, child = name.rpartition(".")
-        if parent:
-            # Empty, so that no submodule is ever loaded from an installed decord.
-            vars(modules[parent]).update({child: module, "__path__": []})
+    modules = make_modules(_contents())
     vars(modules["decord"])["nd"] = modules["decord.ndarray"]
     return modules

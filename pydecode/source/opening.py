@@ -97,7 +97,7 @@ def open_source(
     elif isinstance(uri, bytes | bytearray | memoryview):
         source = _open_bytes(bytes(uri), None)
     elif isinstance(uri, ByteRange):
-        source = _cut(_open_whole(uri.source, storage_options), uri.offset, uri.size)
+        source = _cut(open_from_start(uri.source, storage_options), uri.offset, uri.size)
     elif not hasattr(uri, "read"):
         source = _open_bytes(_bytes_of_array(uri), None)
     elif lazy:
@@ -140,7 +140,7 @@ def _bytes_of_array(array: Any) -> bytes:
     return as_array(array).tobytes()
 
 
-def _open_whole(uri: Uri, storage_options: Mapping[str, Any] | None) -> Source:
+def open_from_start(uri: Uri, storage_options: Mapping[str, Any] | None) -> Source:
     """Offsets in a file object count from its start, wherever an archive's reader has left it."""
     if hasattr(uri, "read"):
         return _open_lazily(_binary(uri), 0)

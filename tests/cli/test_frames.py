@@ -3,12 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.helpers import count_scans
 from PIL import Image
 
 from pydecode.cli import frames
 from pydecode.cli.clock import format_time, parse_time
 from tests import corpus
+from tests.helpers import count_scans
 from tests.oracle import reference_frames
 from tests.remote.server import Server
 

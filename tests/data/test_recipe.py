@@ -171,5 +171,7 @@ def test_bad_options_fail_at_once(make, plain):
 
 def test_a_video_without_an_index_in_the_folder_is_indexed(make, plain, tiny, tmp_path):
     VideoReader(tiny).frame_index.save(tmp_path)
-    dataset = make([(tiny, {}), (plain, {})], make_clip_sampler("random", 1), index=tmp_path, scan="quick")
+    dataset = make(
+        [(tiny, {}), (plain, {})], make_clip_sampler("random", 1), index=tmp_path, scan="quick"
+    )
     assert (len(list(dataset)), dataset.skipped) == (2, [])

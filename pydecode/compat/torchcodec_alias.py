@@ -1,0 +1,96 @@
+"""Making `import torchcodec` give pydecode's decoders: in the real package, or in its place."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydecode import torchcodec as face
+from pydecode._ext.header import ffmpeg_major_version
+from pydecode.compat import torchcodec_media as media
+from pydecode.compat.finder import StandIn, make_modules, reach_subprocesses
+from pydecode.torchcodec import frames
+
+NAME = "torchcodec"
+# No other satisfies transformers, LeRobot, vLLM and SGLang together.
+VERSION = "0.17.0"
+HERE = Path(__file__).resolve().parent
+SHIM = HERE / "torchcodec_shim"
+METADATA = HERE / "torchcodec_metadata" / f"{NAME}-{VERSION}.dist-info"
+RESULTS = ("Frame", "FrameBatch", "AudioSamples")
+
+
+def _named(module: ModuleType, *names: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in names}
+
+
+@cache
+def _stand_in() -> StandIn:
+    ffmpeg = {"ffmpeg_major_version": ffmpeg_major_version()}
+    decoders = [name for name in face.__all__ if name.endswith(("Decoder", "Metadata", "Status"))]
+    decoders += ["get_container_metadata", "set_cuda_backend"]
+    images = _named(
+        media, "ImageReadMode", "decode_image", "decode_jpeg", "decode_png", "decode_webp"
+    )
+    contents = {
+        NAME: {**_named(face, *RESULTS), **ffmpeg, "__version__": VERSION},
+        f"{NAME}._core": ffmpeg,
+        f"{NAME}.decoders": _named(face, *decoders) | images,
+        f"{NAME}.encoders": _named(media, "AudioEncoder"),
+        f"{NAME}.samplers": _named(face, *(n for n in face.__all__ if n.startswith("clips_at"))),
+        f"{NAME}.transforms": _named(
+            face, "DecoderTransform", "Resize", "CenterCrop", "RandomCrop"
+        ),
+    }
+    return StandIn(make_modules(contents), METADATA)
+
+
+def _import_real() -> ModuleType | None:
+    """None if it is not installed, or fails to load."""
+    if loaded := sys.modules.get(NAME):
+        return loaded
+    sys.modules.pop(NAME, None)
+    spec = find_spec(NAME)
+    if spec and spec.origin and Path(spec.origin).resolve().parent == SHIM:
+        spec = PathFinder.find_spec(NAME, [p for p in sys.path if Path(p).resolve() != SHIM])
+    if spec is None or spec.loader is None:
+        return None
+    sys.modules[NAME] = module = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        # Recent releases import without FFmpeg's libraries, and then cannot decode.
+        if getattr(module, "ffmpeg_major_version", 0) is not None and hasattr(module, "decoders"):
+            return module
+    except Exception:
+        pass  # It raises OSError, RuntimeError or ImportError, by what is missing.
+    for name in [name for name in sys.modules if name.partition(".")[0] == NAME]:
+        del sys.modules[name]
+    return None
+
+
+def _replace_decoders(real: ModuleType) -> None:
+    theirs = {name: getattr(real.decoders, name) for name in ("VideoDecoder", "AudioDecoder")}
+    for module_name, module in list(sys.modules.items()):
+        for name, value in (
+            list(vars(module).items()) if module_name.partition(".")[0] == NAME else ()
+        ):
+            for decoder, original in theirs.items():
+                if value is original:
+                    setattr(module, name, getattr(face, decoder))
+    # So that results pass `isinstance`, whichever package the class is taken from.
+    for module in (frames, face):
+        vars(module).update(_named(real, *RESULTS))
+
+
+def install(subprocesses: bool) -> None:
+    if real := _import_real():
+        _replace_decoders(real)
+    else:
+        _stand_in().install()
+    if subprocesses:
+        reach_subprocesses(SHIM)

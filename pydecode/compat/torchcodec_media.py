@@ -1,0 +1,82 @@
+"""What frameworks take from torchcodec besides its decoders, once they see that it is there."""
+
+from __future__ import annotations
+
+import io
+import os
+import wave
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from pydecode._base.arguments import as_array
+
+
+class ImageReadMode(Enum):
+    UNCHANGED, GRAY, GRAY_ALPHA, RGB, RGB_ALPHA = range(5)
+
+
+PILLOW_MODES = {"GRAY": "L", "GRAY_ALPHA": "LA", "RGB": "RGB", "RGB_ALPHA": "RGBA"}
+
+
+def decode_image(source: Any, *, mode: Any = "RGB", output_dtype: Any = torch.uint8) -> Any:
+    """An upright CHW tensor of 8 bits, through Pillow. Of an animation, the first picture."""
+    if output_dtype not in (torch.uint8, "auto"):
+        raise ValueError(f"without the real torchcodec, images are uint8; not {output_dtype}")
+    if not isinstance(source, str | os.PathLike):
+        source = io.BytesIO(source if isinstance(source, bytes) else as_array(source).tobytes())
+    name = (mode if isinstance(mode, ImageReadMode) else ImageReadMode[mode.upper()]).name
+    try:
+        with Image.open(source) as opened:
+            image = ImageOps.exif_transpose(opened)
+    except OSError as error:
+        raise RuntimeError(f"cannot decode the image: {error}") from error
+    own = "RGBA" if image.has_transparency_data else "RGB"
+    own = image.mode if image.mode in PILLOW_MODES.values() else own
+    pixels = np.atleast_3d(np.array(image.convert(PILLOW_MODES.get(name, own))))
+    return torch.from_numpy(pixels).permute(2, 0, 1)
+
+
+decode_png = decode_webp = decode_image
+
+
+def decode_jpeg(source: Any, *, device: Any = "cpu", **options: Any) -> Any:
+    if isinstance(source, list):
+        return [decode_jpeg(each, device=device, **options) for each in source]
+    return decode_image(source, **options).to(device)
+
+
+class AudioEncoder:
+    """Writes 16-bit WAV, which is what Hugging Face's datasets store, and nothing else."""
+
+    def __init__(self, samples: Any, *, sample_rate: int) -> None:
+        self.samples, self.sample_rate = np.atleast_2d(as_array(samples)), sample_rate
+
+    def to_file_like(self, file_like: Any, format: str, **options: Any) -> None:
+        own = {"num_channels": len(self.samples), "sample_rate": self.sample_rate}
+        if format != "wav" or any(
+            value not in (None, own.get(name)) for name, value in options.items()
+        ):
+            raise RuntimeError(
+                "without the real torchcodec, audio is written only as WAV, at its own rate and"
+                f" channels; not as {format} with {options}"
+            )
+        with wave.open(file_like, "wb") as file:
+            file.setparams(
+                (len(self.samples), 2, self.sample_rate, self.samples.shape[1], "NONE", "")
+            )
+            file.writeframes(
+                np.rint(self.samples.T * 2**15).clip(-(2**15), 2**15 - 1).astype("i2").tobytes()
+            )
+
+    def to_tensor(self, format: str, **options: Any) -> Any:
+        self.to_file_like(file := io.BytesIO(), format, **options)
+        return torch.frombuffer(bytearray(file.getbuffer()), dtype=torch.uint8)
+
+    def to_file(self, dest: str | os.PathLike[str], **options: Any) -> None:
+        path = Path(dest)
+        path.write_bytes(self.to_tensor(path.suffix[1:].lower(), **options).numpy())
