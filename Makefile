@@ -26,7 +26,7 @@ help:
 	@echo "make lint                run ruff, cython-lint and mypy"
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
-	@echo "make wheel               build a wheel that needs no system FFmpeg"
+	@echo "make wheel [ARCH=...]    build a wheel that needs no system FFmpeg"
 	@echo "make check-wheel         install it, and import it beside other libraries"
 
 demo: $(BUILT) $(if $(VIDEO),,$(FFMPEG_READY))

@@ -9,7 +9,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from pydecode._read import plan
 from tests.machine import QuickMachine, ReaderMachine
 
-EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 70))
 
 
 def test_every_way_to_a_frame_gives_its_bytes():

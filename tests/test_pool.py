@@ -84,6 +84,7 @@ def test_further_lanes_are_kept_only_while_they_are_small(monkeypatch):
     reader[0]
     one_lane = kept()
     monkeypatch.setattr(pool, "SPARE_LANE_BYTES", 0)
+    monkeypatch.setattr(pool, "MAX_FRAME_BYTES", 0)
     for _ in range(5):
         reader[:]
         assert kept() < 1.5 * one_lane

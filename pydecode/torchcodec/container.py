@@ -86,7 +86,7 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
         width=width,
         height=height,
         num_frames_from_header=stream["frames"] or None,
-        average_fps_from_header=rate and float(rate),
+        average_fps_from_header=float(rate) if rate else None,
         pixel_aspect_ratio=_ratio(stream["sample_aspect"]) or Fraction(0),
         rotation=turned(rotation),
         color_primaries=known(stream["color_primaries"]),

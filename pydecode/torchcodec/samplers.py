@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -13,8 +13,6 @@ from pydecode._base.arguments import one_of
 from pydecode.torchcodec import frames
 
 POLICIES = ("repeat_last", "wrap", "error")
-
-Place = TypeVar("Place", int, float)
 
 
 def _check(decoder: Any, policy: str, **positive: float | None) -> None:
@@ -27,10 +25,10 @@ def _check(decoder: Any, policy: str, **positive: float | None) -> None:
 
 
 def _gather(
-    read: Callable[[list[Place]], Any], clips: Sequence[list[Place]], length: int, policy: str
+    read: Callable[[list[Any]], Any], clips: Sequence[list[Any]], length: int, policy: str
 ) -> frames.FrameBatch:
     """`clips` have only the places that lie inside the video."""
-    wanted: list[Place] = []
+    wanted: list[Any] = []
     for clip in clips:
         if len(clip) < length and policy == "error":
             raise ValueError('a clip runs beyond the end of the video, and the policy is "error"')

@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import as_array, one_of
+from pydecode._read.core import Video
 from pydecode.context import CPU, DECORDContext, as_context
 from pydecode.errors import DecodeError, Kind
 from pydecode.index.stream import Stream
@@ -23,7 +24,7 @@ from pydecode.torchcodec import frames
 from pydecode.torchcodec.container import known, turned
 from pydecode.torchcodec.cuda import CpuFallbackStatus
 from pydecode.torchcodec.metadata import VideoStreamMetadata
-from pydecode.torchcodec.sharing import open_shared
+from pydecode.torchcodec.sharing import Known, open_shared
 from pydecode.torchcodec.transforms import convert_on_cpu, format_on_gpu, plan_steps
 
 SCANS = {"exact": "auto", "approximate": "quick"}
@@ -97,6 +98,13 @@ class VideoDecoder:
             more than 8 bits.
         custom_frame_mappings: ffprobe's JSON. It is checked, and makes the open a quick one.
     """
+
+    _video: Video
+    _known: Known
+    # When each frame appears, and when the last one ends.
+    _starts: NDArray[np.float64]
+    _end: float
+    _num_frames: int
 
     def __init__(
         self,

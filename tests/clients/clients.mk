@@ -3,14 +3,21 @@
 CLIENTS_VENV ?= .venv-clients
 CLIENTS_PYTHON := $(CLIENTS_VENV)/bin/python
 CLIENTS_READY := $(CLIENTS_VENV)/clients.ready
+SERVERS := build/clients/servers
 
 .PHONY: test-clients
 
-test-clients: $(BUILT) $(CLIENTS_READY) $(FFMPEG_READY)
+test-clients: $(BUILT) $(CLIENTS_READY) $(SERVERS)/ready $(FFMPEG_READY)
 	$(CLIENTS_PYTHON) -m pytest tests/clients $(ARGS)
 
 $(CLIENTS_READY): pyproject.toml | $(VENV_READY)
 	test -x $(CLIENTS_PYTHON) || $(SYSTEM_PYTHON) -m venv $(CLIENTS_VENV)
 	$(CLIENTS_PYTHON) -m pip install --quiet --disable-pip-version-check "pip>=25.1"
 	$(CLIENTS_PYTHON) -m pip install --quiet --disable-pip-version-check --group clients
+	@touch $@
+
+# Only their video loaders are run, so they come without the GPU libraries that they require.
+$(SERVERS)/ready: tests/clients/clients.mk | $(VENV_READY)
+	rm -rf $(SERVERS)
+	$(PIP_INSTALL) --no-deps --no-compile --only-binary :all: --target $(SERVERS) vllm==0.35.0 sglang==1.0.1
 	@touch $@

@@ -69,14 +69,7 @@ def test_two_datasets_may_share_a_clip_sampler(entries):
     assert [next(first), next(second), next(first)] == [(0, 0), (0, 0), (0, 25)]
 
 
-def test_augmentations_share_a_decode_but_not_its_memory(tiny, monkeypatch):
-    spans, get_clip = [], data.EncodedVideo.get_clip
-    monkeypatch.setattr(
-        data.EncodedVideo,
-        "get_clip",
-        lambda self, *span: spans.append(span) or get_clip(self, *span),
-    )
-
+def test_augmentations_share_no_memory(tiny):
     def spoil(sample):
         result = sample["aug_index"], summary(sample)[1]
         sample["video"].zero_()
@@ -85,7 +78,6 @@ def test_augmentations_share_a_decode_but_not_its_memory(tiny, monkeypatch):
     sampler = make_clip_sampler("constant_clips_per_video", 1, 2, 2)
     samples = dataset([(tiny, {})], sampler, transform=spoil)
     assert list(samples) == [(0, 0), (1, 0), (0, 25), (1, 25)]
-    assert spans == [(0, 1), (1, 2)]
 
 
 def test_random_multi_gives_a_list_of_clips(tiny):

@@ -1,9 +1,12 @@
 """Regions, kept frames and many videos in one call, on the GPU."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
+from pydecode.video import core_of
 from tests.corpus import video
 from tests.gpu.suite import reference
 from tests.gpu.suite.helpers import allowing_fallback, distance, expected, open_gpu
@@ -49,3 +52,22 @@ def test_clips_of_any_decoder_and_format_land_in_one_array():
         ]
     assert batch.ctx == gpu(0)
     assert np.array_equal(batch.asnumpy(), alone)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        [(10, 21, 100, 120), (50, 60), (5, 6, 30, 40), (1, 2, 20, 30)],
+        [(72, 96), (8, 8, 40, 40), (20, 20)],
+    ],
+)
+def test_torchcodecs_transforms_come_to_one_format(steps):
+    transforms = pytest.importorskip("pydecode.torchcodec.transforms")
+    core, settings = core_of(VideoReader(video(NAME)))
+    conversion = transforms.convert_on_cpu(core.index.stream, steps, "uint8")
+    on_cpu = core.read([5], replace(settings, conversion=conversion), "native")
+    on_gpu = open_gpu(NAME).get_batch(
+        [5], format=transforms.format_on_gpu((144, 192), steps, "uint8")
+    )
+    assert distance(on_gpu.asnumpy(), on_cpu) < 5

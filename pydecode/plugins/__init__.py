@@ -1,0 +1,1 @@
+"""What other frameworks' official hooks take."""
