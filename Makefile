@@ -20,7 +20,7 @@ help:
 	@echo "make demo [VIDEO=path]   read a spread of frames and write a contact sheet"
 	@echo "make test [ARGS=...]     run the tests"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
-	@echo "make test-clients        test beside decord, and under the libraries that import it"
+	@echo "make test-clients        test beside decord and torchcodec, and under their clients"
 	@echo "make test-ray            test read_videos on two local Ray nodes"
 	@echo "make test-install        install from a folder, an sdist and a git URL"
 	@echo "make lint                run ruff, cython-lint and mypy"

@@ -147,10 +147,12 @@ class Conversion:
     # Top, left, height and width; then the height and width of the picture that they refer to.
     region: tuple[int, ...] = ()
     flip: bool = False
-    # These two are for the CPU alone. With the first, the picture is that conversion's RGB frame.
+    # These three are for the CPU alone. With the first, the picture is that conversion's RGB frame.
     before: Conversion | None = None
     # Whether a picture of any depth becomes 16-bit RGB, whose highest value counts as white.
     is_always_deep: bool = False
+    # swscale resizes RGB as YUV, whose matrix shows in the rounding. It is BT.601 otherwise.
+    scales_in_bt709: bool = False
 
     def region_in(self, height: int, width: int) -> tuple[int, int, int, int]:
         """Top, left, height and width in an upright picture, whose size may change in a video."""

@@ -22,7 +22,7 @@ cdef class Scaler:
     cdef av.SwsContext* context
     cdef Input input
     cdef int flags
-    cdef bint follows_tags
+    cdef bint follows_tags, takes_rgb_as_bt709
     # Of a 16-bit result: the value that stands for the input's highest.
     cdef int white
     # How far right and down the input's chroma lies of its usual place, in 256ths of a pixel.

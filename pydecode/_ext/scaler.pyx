@@ -126,7 +126,7 @@ cdef class Scaler:
             source_full = source.color_range == av.AVCOL_RANGE_JPEG
         # swscale would take "RGB" for BT.709. Gray is made from RGB with BT.601's weights.
         if source.color_space == av.AVCOL_SPC_RGB or is_rgb:
-            source.color_space = av.SWS_CS_ITU601
+            source.color_space = av.AVCOL_SPC_RGB if self.takes_rgb_as_bt709 else av.SWS_CS_ITU601
         cdef const int* matrix = av.sws_getCoefficients(source.color_space)
         av.sws_setColorspaceDetails(
             self.context, matrix, source_full, matrix, target_full, brightness, contrast, saturation

@@ -100,6 +100,7 @@ cdef class SwscaleConverter(Converter):
         if not (self.unpacked and self.turned and self.resized and self.view and self.part):
             raise MemoryError
         self.is_always_deep = conversion.is_always_deep
+        self.scaler.takes_rgb_as_bt709 = conversion.scales_in_bt709
         if conversion.before:
             self.follow(conversion.before)
         self.view.width, self.view.height = self.width, self.height

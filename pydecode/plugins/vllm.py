@@ -12,6 +12,7 @@ DECODERS = ("opencv", "pynvvideocodec")
 
 def _load_bytes(
     cls: Any,
+    /,
     data: bytes,
     num_frames: int = -1,
     fps: float = -1,

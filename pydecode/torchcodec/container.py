@@ -49,8 +49,8 @@ def _ratio(pair: Sequence[int]) -> Fraction | None:
 
 
 def turned(degrees_clockwise: int) -> float | None:
-    """As torchcodec tells it: counter-clockwise, and above -180."""
-    return float(180 - (180 + degrees_clockwise) % 360) if degrees_clockwise else None
+    """As torchcodec tells it: counter-clockwise, and below 180."""
+    return float((180 - degrees_clockwise) % 360 - 180) if degrees_clockwise else None
 
 
 def known(name: str | None) -> str | None:

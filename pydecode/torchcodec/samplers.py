@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from typing import Any
@@ -98,8 +97,6 @@ def _by_times(
         )
     clips = []
     for first in choose(start, end).tolist():
-        # float32 may round a start to just outside the range.
-        first = min(max(first, begin), math.nextafter(finish, begin))
         clips.append([time for n in range(length) if (time := first + n * step) < finish])
     return _gather(decoder.get_frames_played_at, clips, length, policy)
 
@@ -164,7 +161,7 @@ def clips_at_random_timestamps(
     _check(decoder, policy, num_clips=num_clips)
     return _by_times(
         decoder,
-        lambda start, end: torch.rand(num_clips) * (end - start) + start,
+        lambda start, end: torch.rand(num_clips, dtype=torch.float64) * (end - start) + start,
         num_frames_per_clip,
         seconds_between_frames,
         sampling_range_start,
@@ -187,7 +184,7 @@ def clips_at_regular_timestamps(
     _check(decoder, policy, seconds_between_clip_starts=seconds_between_clip_starts)
 
     def choose(start: float, end: float) -> Any:
-        starts = torch.arange(start, end, seconds_between_clip_starts, dtype=torch.float32)
+        starts = torch.arange(start, end, seconds_between_clip_starts, dtype=torch.float64)
         return starts[:-1] if len(starts) > 1 and starts[-1] >= end else starts
 
     return _by_times(

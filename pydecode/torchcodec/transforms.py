@@ -16,6 +16,7 @@ from pydecode.index.stream import Stream
 # A height and a width to resize to; or a top, left, height and width to cut out.
 Step = tuple[int, ...]
 AS_IS = -1, -1
+DIRECT_WIDTH = 32
 
 
 class DecoderTransform:
@@ -109,7 +110,10 @@ def convert_on_cpu(stream: Stream, steps: Sequence[Step], dtype: str) -> Convers
         last = after(last, stream.orientation, stream.upright_size)
     for step in steps:
         last = after(last, Orientation(), step) if len(step) == 2 else _cut(last, step)
-    return replace(last, dtype=dtype)
+    # For one resize between such widths, torchcodec calls swscale itself, and not a filter.
+    is_direct = len(steps) == 1 and len(steps[0]) == 2 and stream.orientation == Orientation()
+    is_direct &= not (stream.picture.width % DIRECT_WIDTH or last.width % DIRECT_WIDTH)
+    return replace(last, dtype=dtype, scales_in_bt709=is_direct)
 
 
 def format_on_gpu(size: tuple[int, int], steps: Sequence[Step], dtype: str) -> FrameFormat:

@@ -105,6 +105,7 @@ class VideoDecoder:
     _starts: NDArray[np.float64]
     _end: float
     _num_frames: int
+    metadata: VideoStreamMetadata
 
     def __init__(
         self,

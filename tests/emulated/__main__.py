@@ -13,6 +13,7 @@ from tests.corpus import video
 from tests.helpers import ROOT
 from tests.oracle import reference_frames
 from vendor.ffmpeg import toolchain
+from vendor.ffmpeg.pins import TOOLCHAIN
 
 CASES = [
     *("h264_bpyramid", "h264_open_gop", "h264_10bit", "hevc_open_gop", "hevc_10bit"),
@@ -29,6 +30,9 @@ def main(wheel, machine, cache):
     print(f"The cuvid structs have NVIDIA's layouts on {machine}.", flush=True)
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder)
+        numpy = ["numpy", "--only-binary", ":all:", "--platform", tools.platform_tag]
+        numpy += ["--python-version", TOOLCHAIN["python"], "--target", folder]
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *numpy], check=True)
         for name in CASES:
             np.save(Path(folder, name), reference_frames(video(name)))
             VideoReader(video(name), index=False).frame_index.save(Path(folder, f"{name}.pdx"))
