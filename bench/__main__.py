@@ -14,6 +14,7 @@ from bench import (
     exactness,
     first_open,
     floor,
+    frameworks,
     indexing,
     machine,
     many_videos,
@@ -36,6 +37,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "first-open": first_open.run,
     "clips": many_videos.run,
     "exactness": exactness.run,
+    "frameworks": frameworks.run,
     "training": training.run,
 }
 DEFAULT_SUITES = ["speed", "memory", "index", "first-open", "clips"]

@@ -11,5 +11,6 @@ $(BENCH_READY): bench/requirements.txt | $(BUILT)
 
 # Run from the checkout, Python finds the pydecode that was built in place.
 .PHONY: bench
-bench: $(BUILT) $(FFMPEG_READY) $(BENCH_READY)
+bench: $(BUILT) $(FFMPEG_READY) $(BENCH_READY) \
+		$(if $(filter frameworks all,$(ARGS)),build/clients/servers/ready)
 	PYTHONPATH="$(CURDIR)" $(BENCH_VENV)/bin/python -m bench $(ARGS)

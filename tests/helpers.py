@@ -27,9 +27,9 @@ def numbers(frames):
     return [read_counter(frame) for frame in np.asarray(frames)]
 
 
-def run_python(program, *arguments, timeout=120, **options):
+def run_python(program, *arguments, timeout=120, python=sys.executable, **options):
     """Run a program in a new interpreter, and return what it prints."""
-    command = [sys.executable, "-c", textwrap.dedent(program), *map(str, arguments)]
+    command = [python, "-c", textwrap.dedent(program), *map(str, arguments)]
     result = subprocess.run(
         command, cwd=ROOT, capture_output=True, text=True, timeout=timeout, check=False, **options
     )

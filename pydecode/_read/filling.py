@@ -11,9 +11,8 @@ import numpy as np
 
 from pydecode._devices.interface import Batch
 from pydecode._read import engine
-from pydecode._read.habits import Forecast
-from pydecode._read.kept import ENTRY_BYTES, Block, Shelf
 from pydecode._read.playback import Playback
+from pydecode._read.recall import recall_or_read
 from pydecode._read.recovery import explain_loss
 from pydecode._read.tasks import Output, Request, Slots
 from pydecode.context import DECORDContext
@@ -114,10 +113,12 @@ class Filling:
         for frames, conversion, origin in orders:
             size = conversion.frame_bytes
             addresses = range(origin, origin + len(frames) * size, size)
-            self._place(outputs, conversion, zip(self._originals(frames), addresses, strict=True))
+            self._place(
+                outputs, conversion, zip(self.video.originals(frames), addresses, strict=True)
+            )
         try:
             if len(outputs) == 1 and outputs[0].addresses:
-                lost = self._read_or_recall(outputs[0], later)
+                lost = recall_or_read(self.video, outputs[0], later, self._read)
             else:
                 lost = self._read(outputs)
         except BaseException:
@@ -141,62 +142,6 @@ class Filling:
         for frame, address in places:
             if (first := output.addresses.setdefault(frame, address)) != address:
                 self.copies.append((address, first, conversion.frame_bytes))
-
-    def _originals(self, frames: Sequence[int]) -> Sequence[int]:
-        index = self.video.index
-        if index.stream.setup.entries_proven:
-            return frames
-        return [index.table.echoes.get(frame, frame) for frame in frames]
-
-    def _read_or_recall(self, output: Output, later: Sequence[int]) -> list[int]:
-        video, (conversion, addresses), size = self.video, output, output.conversion.frame_bytes
-        shelf = video.kept.shelf_for(conversion)
-        missing = sorted(addresses)
-        if shelf.blocks:
-            missing = [frame for frame in missing if frame not in shelf.blocks]
-            for frame, address in addresses.items():
-                if frame in shelf.blocks:
-                    video.device.copy(address, video.kept.take(shelf, frame), size)
-            [output] = _part([output], missing)
-
-        def room() -> int:
-            return video.room_for_frames() // (size + ENTRY_BYTES)
-
-        forecast = shelf.habits.note(video.table, addresses, missing, room)
-        if later and missing:
-            passed = [frame for frame in later if frame <= missing[-1]]
-            forecast = Forecast(passed, goes_on=True, keeps_wanted=False)
-        if forecast:
-            return self._read_and_keep(output, shelf, forecast, room())
-        return self._read([output]) if missing else []
-
-    def _read_and_keep(
-        self, output: Output, shelf: Shelf, forecast: Forecast, room: int
-    ) -> list[int]:
-        video, (conversion, wanted), size = self.video, output, output.conversion.frame_bytes
-        worth = {
-            *self._originals(list(forecast.others)),
-            *(wanted if forecast.keeps_wanted else ()),
-        }
-        frames = [frame for frame in worth if frame not in shelf.blocks]
-        if not 0 < len(frames) <= room:
-            return self._read([output], forecast.goes_on)
-        video.kept.trim((room - len(frames)) * (size + ENTRY_BYTES))
-        try:
-            block = Block(
-                shelf, video.device.allocate((len(frames),), conversion, "native", None), frames
-            )
-        except MemoryError:
-            return self._read([output])
-        table = video.table
-        lost = self._read([Output(conversion, block.addresses | wanted)], forecast.goes_on)
-        if video.table is table:
-            for frame in lost:
-                del block.addresses[frame]
-            for frame in wanted.keys() & block.addresses.keys():
-                video.device.copy(block.addresses[frame], wanted[frame], size)
-            video.kept.add(shelf, block)
-        return [frame for frame in lost if frame in wanted]
 
     def _read(self, outputs: Sequence[Output], goes_on: bool = False) -> list[int]:
         """Return the frames that are lost. None of a quick index is: damage contradicts it."""
@@ -251,7 +196,7 @@ class Filling:
             stand_ins: list[Output] = []
             for conversion, addresses in outputs:
                 places = np.maximum(np.searchsorted(intact, list(addresses)) - 1, 0)
-                nearest = self._originals(intact[places].tolist())
+                nearest = self.video.originals(intact[places].tolist())
                 self._place(stand_ins, conversion, zip(nearest, addresses.values(), strict=True))
             if not self._read(stand_ins):
                 return

@@ -47,6 +47,12 @@ class Playback:
     def table(self) -> Table:
         return self.reduced_table or self.index.table
 
+    def originals(self, frames: Sequence[int]) -> Sequence[int]:
+        """A frame that shows another's picture out of turn is read as that one."""
+        if self.index.stream.setup.entries_proven:
+            return frames
+        return [self.index.table.echoes.get(frame, frame) for frame in frames]
+
     def counts(self, first: int = 0) -> tuple[int, int, int]:
         """Packets decoded, seeks and bytes read: by retired lanes, and those from `first` on."""
         live = [(one.packets_sent, one.seeks, one.packets.bytes_read) for one in self.lanes[first:]]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
@@ -50,24 +52,26 @@ def _stand_in() -> StandIn:
     return StandIn(make_modules(contents), METADATA)
 
 
+def _import_past_shim() -> ModuleType:
+    spec = None if NAME in sys.modules else find_spec(NAME)
+    if not (spec and spec.origin and Path(spec.origin).resolve().parent == SHIM):
+        return import_module(NAME)
+    spec = PathFinder.find_spec(NAME, [path for path in sys.path if Path(path).resolve() != SHIM])
+    if spec is None or spec.loader is None:
+        raise ModuleNotFoundError(NAME)
+    sys.modules[NAME] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def _import_real() -> ModuleType | None:
     """None if it is not installed, or fails to load."""
-    if loaded := sys.modules.get(NAME):
-        return loaded
-    sys.modules.pop(NAME, None)
-    spec = find_spec(NAME)
-    if spec and spec.origin and Path(spec.origin).resolve().parent == SHIM:
-        spec = PathFinder.find_spec(NAME, [p for p in sys.path if Path(p).resolve() != SHIM])
-    if spec is None or spec.loader is None:
-        return None
-    sys.modules[NAME] = module = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
+    # It raises OSError, RuntimeError or ImportError, by what is missing.
+    with suppress(Exception):
+        module = _import_past_shim()
         # Recent releases import without FFmpeg's libraries, and then cannot decode.
         if getattr(module, "ffmpeg_major_version", 0) is not None and hasattr(module, "decoders"):
             return module
-    except Exception:
-        pass  # It raises OSError, RuntimeError or ImportError, by what is missing.
     for name in [name for name in sys.modules if name.partition(".")[0] == NAME]:
         del sys.modules[name]
     return None

@@ -4,10 +4,11 @@ CLIENTS_VENV ?= .venv-clients
 CLIENTS_PYTHON := $(CLIENTS_VENV)/bin/python
 CLIENTS_READY := $(CLIENTS_VENV)/clients.ready
 SERVERS := build/clients/servers
+LEROBOT := build/clients/lerobot
 
 .PHONY: test-clients
 
-test-clients: $(BUILT) $(CLIENTS_READY) $(SERVERS)/ready $(FFMPEG_READY)
+test-clients: $(BUILT) $(CLIENTS_READY) $(SERVERS)/ready $(LEROBOT)/ready $(FFMPEG_READY)
 	$(CLIENTS_PYTHON) -m pytest tests/clients $(ARGS)
 
 $(CLIENTS_READY): pyproject.toml | $(VENV_READY)
@@ -20,4 +21,13 @@ $(CLIENTS_READY): pyproject.toml | $(VENV_READY)
 $(SERVERS)/ready: tests/clients/clients.mk | $(VENV_READY)
 	rm -rf $(SERVERS)
 	$(PIP_INSTALL) --no-deps --no-compile --only-binary :all: --target $(SERVERS) vllm==0.35.0 sglang==1.0.1
+	@touch $@
+
+# It needs Python 3.12, and an older torchcodec.
+$(LEROBOT)/ready: tests/clients/clients.mk
+	rm -rf $(LEROBOT)
+	micromamba create --quiet --yes --prefix $(abspath $(LEROBOT)) \
+		--override-channels --channel conda-forge python=3.12 pip
+	$(LEROBOT)/bin/python -m pip install --quiet --no-compile --disable-pip-version-check \
+		"lerobot[dataset]==0.7.1" platformdirs
 	@touch $@

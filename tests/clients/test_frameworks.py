@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import textwrap
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from tests.helpers import ROOT, run_python
 
 SERVERS = ROOT / "build/clients/servers"
+LEROBOT = ROOT / "build/clients/lerobot/bin/python"
 OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -69,6 +71,10 @@ PROGRAMS = {
         wrapper = VideoDecoderWrapper(open(path, "rb").read(), num_decode_threads=16)
         result = wrapper.get_frames_as_tensor(list(range(0, 96, 3))).numpy()
     """,
+    "lerobot": """
+        from lerobot.datasets.video_utils import decode_video_frames
+        result = decode_video_frames(path, [0.4, 0.44, 3.0], tolerance_s=1e-4).numpy()
+    """,
     "vllm": VLLM
     + """
     result, _ = loaders.load("opencv").load_bytes(data, num_frames=8, backend="torchcodec")
@@ -88,7 +94,8 @@ def run(film, tmp_path):
         whole = "\n".join([head, BARE, COUNT, WAYS[way], textwrap.dedent(program), tail])
         environment = {**os.environ, **OFFLINE, "HF_HOME": str(tmp_path / "hub")}
         arguments = film, tmp_path / "result", tmp_path / "broken", SERVERS
-        run_python(whole, *arguments, env=environment, timeout=500)
+        python = LEROBOT if "lerobot" in program else sys.executable
+        run_python(whole, *arguments, env=environment, timeout=500, python=python)
         return pickle.loads((tmp_path / "result").read_bytes())
 
     return run
