@@ -17,6 +17,7 @@ CHANNELS = ("rgb", "bgr", "gray")
 DTYPES = ("uint8", "uint16", "float16", "float32")
 LAYOUTS = ("HWC", "CHW")
 RESIZERS = ("short_side", "long_side", "size")
+SWITCHES = ("flip", "square_pixels", "tone_map", "deinterlace")
 BOX_FORMS = {1: "a side", 2: "(height, width)", 4: "(top, left, height, width)"}
 
 
@@ -61,6 +62,9 @@ class FrameFormat:
         long_side: Resize so that the longer side has this length; the shorter is rounded down.
         region: Take this `(top, left, height, width)` of the upright picture, before resizing.
         flip: Mirror the finished frame, left to right.
+        square_pixels: Stretch the picture by its pixel aspect, before any size is worked out.
+        tone_map: Turn HDR (PQ or HLG) into SDR in BT.709. SDR is left as it is.
+        deinterlace: Build an interlaced frame from its first field. Others are left as they are.
     """
 
     short_side: int | None = None
@@ -75,15 +79,19 @@ class FrameFormat:
     long_side: int | None = None
     region: Sequence[int] | None = None
     flip: bool = False
+    square_pixels: bool = False
+    tone_map: bool = False
+    deinterlace: bool = False
 
     def __post_init__(self) -> None:
         one_of("interpolation", self.interpolation, INTERPOLATIONS)
         one_of("channels", self.channels, CHANNELS)
         one_of("layout", self.layout, LAYOUTS)
         plain: dict[str, Any] = {"dtype": _dtype_name(self.dtype)}
-        if self.flip not in (False, True):
-            raise TypeError(f"flip must be True or False, not {self.flip!r}")
-        plain["flip"] = bool(self.flip)
+        for name in SWITCHES:
+            if (value := getattr(self, name)) not in (False, True):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
+            plain[name] = bool(value)
         if len(resizers := self.resizers) > 1:
             raise ValueError(f"give one of {', '.join(RESIZERS)}; not {' and '.join(resizers)}")
         for name in ("short_side", "long_side"):

@@ -32,10 +32,14 @@ class Metadata:
     # Degrees clockwise, already applied to the frames.
     rotation: int
     interlaced: bool
-    # An upright pixel's width over its height. Frames are not stretched by it.
+    # An upright pixel's width over its height. Only `square_pixels` applies it.
     sample_aspect_ratio: float
     # The container's time of frame 0, in seconds. The reader's own times count from there.
     start_time: float = 0.0
+    # "pq" or "hlg"; "dolby_vision" if that has no compatible base layer; None for SDR.
+    hdr: str | None = None
+    # With any base layer.
+    dolby_vision: bool = False
 
 
 def describe(stream: Stream) -> Metadata:
@@ -61,6 +65,8 @@ def describe(stream: Stream) -> Metadata:
         interlaced=picture.interlaced,
         sample_aspect_ratio=1 / aspect if stream.orientation.transpose else aspect,
         start_time=stream.start_time,
+        hdr=stream.hdr,
+        dolby_vision=bool(stream.dolby_vision),
     )
 
 

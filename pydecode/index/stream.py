@@ -10,6 +10,12 @@ from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.mpeg4 import announces_packing
 from pydecode.format import Orientation
 
+HDR_TRANSFERS = {"smpte2084": "pq", "arib-std-b67": "hlg"}
+# MP4's names for Dolby Vision that other decoders must not take for HEVC, H.264 or AV1.
+DOLBY_ONLY_TAGS = {
+    int.from_bytes(tag, "little") for tag in (b"dvh1", b"dvhe", b"dva1", b"dvav", b"dav1")
+}
+
 
 @dataclass(frozen=True)
 class Codec:
@@ -98,6 +104,16 @@ class Stream:
         """Height and width."""
         size = self.picture.height, self.picture.width
         return size[::-1] if self.orientation.transpose else size
+
+    @property
+    def dolby_vision(self) -> str:
+        return "only" if self.setup.codec.tag in DOLBY_ONLY_TAGS else ""
+
+    @property
+    def hdr(self) -> str | None:
+        if self.dolby_vision == "only":
+            return "dolby_vision"
+        return HDR_TRANSFERS.get(self.picture.color_transfer)
 
     @lazy
     def takes_decoder_threads(self) -> bool:
