@@ -194,6 +194,20 @@ class VideoReader:
             self.__position = next(reversed(dict.fromkeys(frames))) + 1
         return batch
 
+    def get_motion_vectors(self, indices: Any) -> list[NDArray[np.void]]:
+        """Read each frame's motion vectors, as a structured array. For H.264 and MPEG-1, -2, -4.
+
+        The `w` by `h` block centred at (`dst_x`, `dst_y`) is predicted from the place that lies
+        (`motion_x`, `motion_y`) / `motion_scale` from there, in an earlier frame if `source` is
+        -1. Coordinates are the upright picture's, whatever the reader's size and format.
+        """
+        frames = frame_numbers(indices, self._num_frame).ravel().tolist()
+        try:
+            return self.__video.read_vectors(frames, self.__settings)
+        except PydecodeError as error:
+            reword_video_read(error)
+            raise
+
     def __frames(
         self, indices: NDArray[np.int64], frame_format: FrameFormat | None, output: str = ""
     ) -> Frames:

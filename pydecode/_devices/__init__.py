@@ -1,7 +1,7 @@
 """Where frames are decoded and kept."""
 
 from pydecode._base.registry import LOADERS, Backend
-from pydecode._devices import cpu
+from pydecode._devices import cpu, vectors
 from pydecode.context import CPU, GPU
 
 
@@ -12,3 +12,4 @@ def _load_cuda() -> Backend:
 
 
 LOADERS.update({CPU: lambda: cpu.BACKEND, GPU: _load_cuda})
+LOADERS[vectors.VECTORS.device_type] = lambda: vectors.BACKEND

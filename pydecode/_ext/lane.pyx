@@ -87,7 +87,7 @@ cdef class Lane:
     cdef int pictures_of_tag
     cdef readonly int first_row, next_row, faulty_row
     cdef readonly bint drained
-    cdef bint careful
+    cdef bint careful, always_feeds_on
     cdef readonly int64_t packets_sent, seeks
     # The frames that the last run did not deliver.
     cdef readonly list missing
@@ -97,6 +97,7 @@ cdef class Lane:
     ):
         self.packets, self.decoder, self.make_converter = packets, decoder, make_converter
         self.states, self.owner, self.converters = states, getpid(), []
+        self.always_feeds_on = decoder.loses_by_draining
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
         if not (self.packet and self.picture and self.held):
@@ -163,7 +164,7 @@ cdef class Lane:
         ]
         cdef Job job = Job(
             <const uint8_t*><const char*>needed, <const uint8_t*><const char*>omitted,
-            self.next_row, self.next_row + len(needed), feeds_on,
+            self.next_row, self.next_row + len(needed), feeds_on or self.always_feeds_on,
             <Wanted*>malloc(len(targets) * sizeof(Wanted)), len(targets), len(frames),
         )
         cdef int outcome
@@ -222,7 +223,7 @@ cdef class Lane:
         if row < job.stop:
             needed = job.needed[row - job.start]
         elif job.feeds_on and row < min(self.entry.shape[0], job.stop + MAX_FEED_ON) and (
-            self.careful or not self.barrier[row]
+            self.careful or self.always_feeds_on or not self.barrier[row]
         ):
             # Reads that move forward never come back for a frame before the last one wanted.
             needed = (

@@ -19,6 +19,11 @@ cdef class Decoder:
         """Whether it has logged an error since the last packet was sent."""
         return False
 
+    @property
+    def loses_by_draining(self):
+        """Whether a picture comes out whole only if later packets push it out."""
+        return False
+
     def restart(self, state, int threads, bint careful):
         """Forget everything, and expect an entry point at which `state` is in force."""
         raise NotImplementedError

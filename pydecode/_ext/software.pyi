@@ -3,5 +3,9 @@ from pydecode.index.stream import DecoderSetup
 
 class SoftwareDecoder(Decoder):
     def __init__(
-        self, setup: DecoderSetup, max_pixels: int, expects_stumps: bool = False
+        self,
+        setup: DecoderSetup,
+        max_pixels: int,
+        expects_stumps: bool = False,
+        exports_vectors: bool = False,
     ) -> None: ...

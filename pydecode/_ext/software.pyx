@@ -20,6 +20,11 @@ from pydecode._ext.seams cimport Decoder, Status
 from pydecode.errors import Kind, MediaError
 
 
+cdef extern from "<libavcodec/avcodec.h>":
+    enum:
+        AV_CODEC_EXPORT_DATA_MVS
+
+
 cdef enum:
     HEVC_FILLER = 38
     HEVC_PREFIX_SEI = 39
@@ -107,7 +112,7 @@ cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 no
 cdef class SoftwareDecoder(Decoder):
     cdef object setup
     cdef int64_t max_pixels
-    cdef bint expects_stumps
+    cdef bint expects_stumps, exports_vectors
     cdef const av.AVCodec* codec
     cdef av.AVCodecContext* context
     cdef pid_t owner
@@ -123,13 +128,15 @@ cdef class SoftwareDecoder(Decoder):
     cdef bint has_pending
     cdef bytes pending_headers, pending_extradata, pending_palette
 
-    def __cinit__(self, setup, int64_t max_pixels, bint expects_stumps=False):
+    def __cinit__(
+        self, setup, int64_t max_pixels, bint expects_stumps=False, bint exports_vectors=False
+    ):
         cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
             setup.codec.name.encode()
         )
         self.setup = setup
         self.max_pixels = max_pixels
-        self.expects_stumps = expects_stumps
+        self.expects_stumps, self.exports_vectors = expects_stumps, exports_vectors
         self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
         # FFmpeg's own AV1 decoder only drives hardware.
         if not self.codec or <bytes>self.codec.name == b"av1":
@@ -164,6 +171,11 @@ cdef class SoftwareDecoder(Decoder):
     @property
     def has_spoken(self):
         return self.watch.complaints.text[0] != 0
+
+    @property
+    def loses_by_draining(self):
+        # The MPEG decoders export a reference's vectors only as the next one pushes it out.
+        return self.exports_vectors and self.codec.id != av.AV_CODEC_ID_H264
 
     cdef void release(self) noexcept:
         # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
@@ -218,6 +230,12 @@ cdef class SoftwareDecoder(Decoder):
             # Patching up a picture costs as much as decoding it, and the complaint is no news.
             av.av_opt_set_int(context, "ec", 0, 0)
             av.av_opt_set_int(context, "log_level_offset", SILENCING_OFFSET, 0)
+        if self.exports_vectors:
+            av.av_opt_set_int(context, "export_side_data", AV_CODEC_EXPORT_DATA_MVS, 0)
+            # Vectors count from the coded picture's corner, and no pixel has a say in them.
+            av.av_opt_set_int(context, "apply_cropping", 0, 0)
+            av.av_opt_set_int(context, "skip_loop_filter", av.AVDISCARD_ALL, 0)
+            av.av_opt_set_int(context, "skip_idct", av.AVDISCARD_ALL, 0)
         watch_decoder(context, &self.watch.complaints)
         context.get_buffer2 = allocate_picture
         av.allow_callbacks_on_any_thread(context)

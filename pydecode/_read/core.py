@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.limits import MAX_PIXELS
@@ -17,6 +18,7 @@ from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
 from pydecode._base.resting import Holding, Resting
 from pydecode._devices.interface import Batch, Device
+from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE
 from pydecode._read import pool
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.filling import Filling, Order, Settings, allocate, fill_next
@@ -167,6 +169,11 @@ class Video(Guarded):
         self._fill([Order(frames, settings.conversion, batch.address)], [batch], settings)
         return batch
 
+    def read_vectors(self, frames: Sequence[int], settings: Settings) -> list[NDArray[np.void]]:
+        """Each frame's motion vectors. The device and the format of `settings` have no say."""
+        conversion = self._convert(WHOLE_PICTURE, (-1, -1))
+        return self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
+
     def allocate(
         self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None
     ) -> Batch:
@@ -289,9 +296,11 @@ class Video(Guarded):
     def stats(self, ctx: DECORDContext) -> Stats:
         with self.lock:
             playback, substituted = self.playback(ctx), tuple(sorted(self.substituted))
+            both = [playback, *filter(None, [self.playbacks.get(VECTORS)])]
+            counts = [(*each.counts(), each.recoveries, each.kept.hits) for each in both]
+            packets, seeks, bytes_read, recoveries, hits = map(sum, zip(*counts, strict=True))
             decoder = playback.device.decoder_name
-            counts = *playback.counts(), substituted, decoder, playback.recoveries
-            return Stats(*counts, playback.kept.hits)
+            return Stats(packets, seeks, bytes_read, substituted, decoder, recoveries, hits)
 
     def _release(self) -> None:
         for playback in self.playbacks.values():

@@ -69,6 +69,16 @@ class FrameIndex:
         return _frozen(self._inner.times)
 
     @property
+    def durations(self) -> NDArray[np.float64]:
+        """How long each frame is on screen, in seconds: until the next, or the video's end."""
+        return _frozen(self._inner.durations)
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The bytes of each frame's packet; of both, if its fields have one each."""
+        return _frozen(self._inner.sizes)
+
+    @property
     def keyframes(self) -> NDArray[np.int64]:
         """The frames at which decoding can safely start. It completes a quick index."""
         return _frozen(self._full().table.keyframes)

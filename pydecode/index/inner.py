@@ -84,6 +84,18 @@ class Index:
     def times(self) -> NDArray[np.float64]:
         return self.seconds(self.clock.start)
 
+    @lazy
+    def durations(self) -> NDArray[np.float64]:
+        # A packet's stated duration may be shorter than the wait for the next frame.
+        return self.seconds(np.append(np.diff(self.clock.start), self.clock.duration[-1]))
+
+    @lazy
+    def sizes(self) -> NDArray[np.int64]:
+        """A packet that yields several frames counts for its own, and the others have 0."""
+        table, size = self.table, self.places.size.astype(np.int64)
+        size[1:] += np.where(table.first_field[:-1], size[:-1], 0)
+        return np.where(table.frame[table.row] == np.arange(len(self)), size[table.row], 0)
+
     def seconds(self, ticks: NDArray[np.int64]) -> NDArray[np.float64]:
         return ticks * float(self.stream.tick_numerator) / self.stream.tick_denominator
 
