@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
 from pydecode._read.core import Video
 from pydecode.errors import TimeError
+from pydecode.format import Conversion
 from pydecode.index.inner import Index
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
@@ -22,7 +23,7 @@ Seconds = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Frames:
     """A batch, with the number and the time in seconds of each frame in it."""
 
@@ -33,6 +34,30 @@ class Frames:
     def __len__(self) -> int:
         return len(self.indices)
 
+    def __repr__(self) -> str:
+        text = f"{len(self):,} frame{'s' * (len(self) != 1)}"
+        if len(self):
+            numbers, times = as_array(self.indices), as_array(self.times)
+            text += f" (#{numbers[0]} at {times[0]:.3f} s"
+            text += f" to #{numbers[-1]} at {times[-1]:.3f} s)" if len(self) > 1 else ")"
+        if hasattr(self.data, "shape"):
+            text += f", shape {tuple(self.data.shape)}, {self.data.dtype}"
+        return f"<Frames: {text}>"
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows: a contact sheet."""
+        from pydecode._display.preview import draw_preview
+
+        captions = as_array(self.indices).tolist(), as_array(self.times).tolist()
+        return draw_preview(self.data, *captions, vars(self).get("_look"))
+
+
+def label_frames(data: Any, indices: Numbers, index: Index, conversion: Conversion) -> Frames:
+    frames = Frames(data, indices, index.times[indices])
+    # No field, because callers build and unpack the three. Plain, because it goes into pickles.
+    vars(frames)["_look"] = conversion.layout, conversion.channels, conversion.mean, conversion.std
+    return frames
+
 
 def _tolerance(value: Any) -> float:
     if number("tolerance", value) < 0:
@@ -42,6 +67,13 @@ def _tolerance(value: Any) -> float:
 
 def _on_screen(index: Index, times: Seconds) -> Numbers:
     return np.searchsorted(index.times, times + ROUNDING, "right") - 1
+
+
+def frames_before(index: Index, seconds: float | None) -> int:
+    """How many begin before this time. None is the end."""
+    if seconds is None:
+        return len(index)
+    return int(np.searchsorted(index.times, float(seconds) - ROUNDING))
 
 
 def _check_inside(index: Index, times: Seconds, name: str) -> None:
@@ -118,7 +150,7 @@ class Sampling:
         index, name, start = video.index, video.name, float(self.start)
         end = min(math.inf if self.end is None else float(self.end), index.stream.duration)
         _check_inside(index, np.array([start]), name)
-        span = range(*np.searchsorted(index.times, [start - ROUNDING, end - ROUNDING]).tolist())
+        span = range(frames_before(index, start), frames_before(index, end))
         if self.count is not None:
             # A span so short that no frame begins in it still shows one.
             showing = max(span.start - 1, 0)

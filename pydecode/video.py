@@ -25,7 +25,7 @@ from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex
 from pydecode.index.store import IndexChoice
 from pydecode.metadata import Metadata, Stats
-from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest
+from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest, label_frames
 from pydecode.source.opening import Uri
 
 _CPU = cpu(0)
@@ -212,7 +212,8 @@ class VideoReader:
         self, indices: NDArray[np.int64], frame_format: FrameFormat | None, output: str = ""
     ) -> Frames:
         data = self.__fetch(indices.tolist(), frame_format, output=output)
-        return Frames(data, indices, self.__video.index.times[indices])
+        conversion = self.__video.reformat(self.__settings, frame_format).conversion
+        return label_frames(data, indices, self.__video.index, conversion)
 
     def get_frames_played_at(
         self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pydecode import PydecodeError, VideoReader
-from pydecode.cli.contact_sheet import draw_sheet, tile_size
+from pydecode._display.contact_sheet import draw_sheet, summarise, tile_size
 from pydecode.index.frame_index import inner_index
 from pydecode.source.listing import shown
 
@@ -79,9 +79,8 @@ def show(video: str) -> None:
     with VideoReader(video, width=width, height=height, index=index, on_error="black") as reader:
         tiles, stats = reader.get_batch(numbers), reader.stats
     target = FOLDER / "sheet.png"
-    draw_sheet(Path(name).name, metadata, tiles, numbers, index.times[numbers].tolist()).save(
-        target
-    )
+    heading = Path(name).name, summarise(metadata)
+    draw_sheet(*heading, tiles, numbers, index.times[numbers].tolist()).save(target)
     packets = len(inner_index(index).places.size)
     print(f"{name}: {metadata.codec}, {metadata.width}x{metadata.height}, {len(index):,} frames")
     print(f"Read frames {', '.join(map(str, numbers))}")

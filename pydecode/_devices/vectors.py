@@ -19,6 +19,7 @@ from pydecode._ext.vectors import VECTOR_FIELDS, VectorConverter
 from pydecode.context import DECORDContext
 from pydecode.errors import DecodeError
 from pydecode.format import Conversion, FrameFormat
+from pydecode.index.inner import Index
 from pydecode.index.stream import Stream
 
 # DLPack has no such kind of device.
@@ -29,6 +30,17 @@ WHOLE_PICTURE = FrameFormat(channels="gray")
 
 CODECS = ("h264", "mpeg1video", "mpeg2video", "mpeg4")
 VECTOR_TYPE = np.dtype(VECTOR_FIELDS)
+
+
+def ends_without_vectors(index: Index) -> bool:
+    """Tell whether the last frame must be made to have none, as in a sequential decode.
+
+    Where an MPEG-4 header denies the stream's B pictures, only a decoder that has met one holds
+    the last picture back, and so loses its vectors.
+    """
+    setup = index.stream.setup
+    is_odd = setup.codec.name == "mpeg4" and not setup.entries_proven
+    return is_odd and bool((np.diff(index.table.row) < 0).any())
 
 
 @dataclass

@@ -18,7 +18,7 @@ from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
 from pydecode._base.resting import Holding, Resting
 from pydecode._devices.interface import Batch, Device
-from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE
+from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE, ends_without_vectors
 from pydecode._read import pool
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.filling import Filling, Order, Settings, allocate, fill_next
@@ -172,7 +172,11 @@ class Video(Guarded):
     def read_vectors(self, frames: Sequence[int], settings: Settings) -> list[NDArray[np.void]]:
         """Each frame's motion vectors. The device and the format of `settings` have no say."""
         conversion = self._convert(WHOLE_PICTURE, (-1, -1))
-        return self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
+        found = self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
+        blank = len(self) - 1 if ends_without_vectors(self.index) else -1
+        return [
+            its[:0] if frame == blank else its for frame, its in zip(frames, found, strict=True)
+        ]
 
     def allocate(
         self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +19,12 @@ from pydecode.audio.track import open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
-from pydecode.index.frame_index import inner_index
 from pydecode.index.store import uses_cache
+from pydecode.metadata import Metadata
 from pydecode.ndarray import HostArray
+from pydecode.sampling import Frames, Numbers, frames_before
 from pydecode.source.opening import Uri, open_source, reusable
-from pydecode.video import VideoReader
+from pydecode.video import VideoReader, core_of
 
 # Beyond any real recording; swresample's buffers grow with the ratio of the rates.
 MAX_SAMPLE_RATE = 2**22
@@ -228,28 +230,65 @@ class AVReader:
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return (self[i] for i in range(len(self)))
 
-    def __sound_of(self, frame: int) -> Any:
-        index = inner_index(self.__video_reader.frame_index)
+    @property
+    def metadata(self) -> Metadata:
+        """The video's."""
+        return self.__video_reader.metadata
+
+    def __first_sample(self, frame: int) -> int:
+        """For the frame after the last, that of the video's end."""
+        index = core_of(self.__video_reader)[0].index
         stream, clock = index.stream, index.clock
-        # Up to the next frame's start, so that neighbours' samples neither overlap nor leave gaps.
-        start = int(clock.start[frame])
-        is_last = frame == len(index) - 1
-        end = start + int(clock.duration[frame]) if is_last else int(clock.start[frame + 1])
+        ticks = clock.start[frame] if frame < len(index) else clock.start[-1] + clock.duration[-1]
         scale = stream.tick_numerator * self.__audio_reader.sample_rate
-        first, stop = (-(-ticks * scale // stream.tick_denominator) for ticks in (start, end))
-        return self.__audio_reader._read(first, stop)
+        return -(-int(ticks) * scale // stream.tick_denominator)
+
+    def __sound(self, frame: int, stop: int) -> Any:
+        """Up to frame `stop`, so that neighbours' samples neither overlap nor leave gaps."""
+        return self.__audio_reader._read(self.__first_sample(frame), self.__first_sample(stop))
+
+    def __sounds_of(self, frames: Numbers) -> list[Any]:
+        sounds: list[Any] = [None] * len(frames)
+        for slot in np.argsort(frames, kind="stable"):
+            sounds[slot] = self.__sound(frames[slot], frames[slot] + 1)
+        return sounds
 
     def __getitem__(self, idx: Any) -> tuple[Any, Any]:
         """(audio, frame) for an integer; otherwise as `get_batch`."""
         if not is_scalar(idx):
             return self.get_batch(idx)
         frame = frame_number(idx, len(self))
-        return self.__sound_of(frame), self.__video_reader[frame]
+        return self.__sound(frame, frame + 1), self.__video_reader[frame]
 
     def get_batch(self, indices: Any, format: FrameFormat | None = None) -> tuple[list[Any], Any]:
         """Return a list with each frame's (channels, samples), and the batch of frames."""
         frames = frame_numbers(indices, len(self)).ravel()
-        sounds: list[Any] = [None] * len(frames)
-        for slot in np.argsort(frames, kind="stable"):
-            sounds[slot] = self.__sound_of(frames[slot])
-        return sounds, self.__video_reader.get_batch(frames, format=format)
+        return self.__sounds_of(frames), self.__video_reader.get_batch(frames, format=format)
+
+    def get_frames_played_at(
+        self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
+    ) -> tuple[list[Any], Frames]:
+        """As VideoReader's, after a list with the samples that are heard during each frame."""
+        frames = self.__video_reader.get_frames_played_at(seconds, tolerance, format)
+        return self.__sounds_of(frames.indices), frames
+
+    def sample(
+        self,
+        every: float | None = None,
+        fps: float | None = None,
+        count: int | None = None,
+        start: float = 0,
+        end: float | None = None,
+        tolerance: float = 0,
+        format: FrameFormat | None = None,
+    ) -> tuple[list[Any], Frames]:
+        """As VideoReader's, after a list with the samples from each frame to the next one taken.
+
+        The last runs to the end of the span's last frame, so together they are the span's sound.
+        """
+        frames = self.__video_reader.sample(every, fps, count, start, end, tolerance, format)
+        bounds = frames.indices.tolist()
+        if bounds:
+            index = core_of(self.__video_reader)[0].index
+            bounds.append(max(frames_before(index, end), bounds[-1] + 1))
+        return [self.__sound(*pair) for pair in pairwise(bounds)], frames

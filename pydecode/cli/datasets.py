@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from pydecode._base.limits import usable_cpus
-from pydecode.cli.terminal import complain, counted, remark
+from pydecode.cli.terminal import complain, counted, progress, remark
 from pydecode.errors import PydecodeError, open_error
 from pydecode.source.listing import files_in, is_video, shown
+from pydecode.source.opening import is_remote
+
+BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
 
 Result = TypeVar("Result")
 
 
 def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
     """Return the videos, and whether every folder could be read and held some."""
-    videos: list[str] = []
+    found, is_complete = find_under_each(paths)
+    return [video for videos in found.values() for video in videos], is_complete
+
+
+def find_under_each(paths: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
+    """As `find_videos`, by the path that first leads to each. A file leads to itself."""
+    videos: dict[str, list[str]] = {}
     errors: list[object] = []
+    seen: set[str] = set()
     for path in paths:
         try:
             files = files_in(path, {}, errors.append, each_once=True)
@@ -32,15 +45,45 @@ def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
         elif files and len(files) > len(found):
             others = counted(len(files) - len(found), "file")
             remark(f"{shown(path)}: passing over {others} not named like a video")
-        videos += found
+        for video in found:
+            if (place := video if is_remote(video) else os.path.abspath(video)) not in seen:
+                seen.add(place)
+                videos.setdefault(path, []).append(video)
     for problem in errors:
         complain(problem)
-    return list(dict.fromkeys(videos)), not errors
+    return videos, not errors
+
+
+class VideoBar:
+    """One bar for all threads, which also moves during a long video."""
+
+    def __init__(self, label: str, count: int, shows: bool = True) -> None:
+        self.bar, self.count = progress(label, count, "", shows, bar_format=BAR), count
+        self.lock, self.this_thread = threading.Lock(), threading.local()
+
+    def close(self) -> None:
+        self.bar.close()
+
+    @contextmanager
+    def video(self) -> Iterator[None]:
+        """Around a thread's work on one. However that ends, it counts as one."""
+        self.this_thread.left = 1.0
+        try:
+            yield
+        finally:
+            self.advance(1.0)
+
+    def advance(self, share: float) -> None:
+        """By a share of this thread's video. A second attempt may tell its shares again."""
+        left = getattr(self.this_thread, "left", 0.0)
+        self.this_thread.left = max(left - share, 0.0)
+        with self.lock:
+            self.bar.update(min(share, left, self.count - self.bar.n))
 
 
 def try_each(
     work: Callable[[str], Result], videos: Sequence[str], jobs: int | None
-) -> Iterator[tuple[str, Result | Exception]]:
+) -> Generator[tuple[str, Result | Exception], None, None]:
     """Yield, in order, each video with its result or with the error that it caused."""
 
     def attempt(video: str) -> tuple[str, Result | Exception]:

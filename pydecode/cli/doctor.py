@@ -11,8 +11,9 @@ from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._ext.report import ffmpeg_version
 from pydecode._ext.software import SoftwareDecoder
 from pydecode.cli import options
-from pydecode.cli.index import check_writable, describe_cache
+from pydecode.cli.index import describe_cache
 from pydecode.cli.terminal import DONE, FAILED, complain, say
+from pydecode.cli.writing import check_writable
 from pydecode.context import CPU
 from pydecode.errors import MediaError
 from pydecode.index import cache

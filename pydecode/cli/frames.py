@@ -3,101 +3,110 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from pydecode._read.filling import ON_ERROR
-from pydecode.cli import options, selection
-from pydecode.cli.reading import file_name, open_video, prepare, read_frames, warn_of_substitutes
+from pydecode.cli import extraction, options, pictures, selection
+from pydecode.cli.destinations import Destination, fitted_name
 from pydecode.cli.terminal import DONE, UsageError, counted, say
-from pydecode.cli.writing import IMAGE_SUFFIXES, new_file, refuse_existing, write_image
-from pydecode.metadata import Metadata
+from pydecode.cli.writing import Writer, write_array
+from pydecode.errors import LostFrameError, PydecodeError
 
 FORMATS = ("png", "jpg", "npy")
+ENDING = "_frames"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("video", help="a path or URL")
+    options.add_videos(parser)
     selection.add_arguments(parser)
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
         metavar="PATH",
-        help="a folder (default: NAME_frames), one .npy file for all frames, or an image for one",
+        help="a folder (default: NAME_frames); for one video also a .npy file for all frames, or"
+        " for one frame an image, or - for standard output",
     )
-    parser.add_argument("--format", choices=FORMATS, help="of the files in a folder (default: png)")
-    for flag in ("--width", "--height"):
-        meaning = "resize; given alone, it keeps the shape"
-        parser.add_argument(flag, type=options.positive_integer, metavar="PIXELS", help=meaning)
+    pictures.add_arguments(parser, FORMATS, "They are as stored, unless these say otherwise.")
     meaning = "what a frame lost to damage gives (default: raise)"
     parser.add_argument("--on-error", choices=ON_ERROR, default="raise", help=meaning)
-    options.add_overwrite(parser)
-    options.add_device(parser)
-    options.add_opening(parser)
-    options.add_scan(parser)
+    extraction.add_arguments(parser)
 
 
-def _size(metadata: Metadata, width: int | None, height: int | None) -> tuple[int, int]:
-    scale = width / metadata.width if width else (height or metadata.height) / metadata.height
-    width = width or max(round(metadata.width * scale), 1)
-    return width, height or max(round(metadata.height * scale), 1)
+class _Outcome(NamedTuple):
+    written: int
+    # Frames whose files were there.
+    kept: int
+    size: str = ""
 
 
-def _is_one_file(arguments: Namespace) -> bool:
-    output = arguments.output
-    if output is None or output.is_dir() or output.suffix.lower() not in (*IMAGE_SUFFIXES, ".npy"):
-        return False
-    if arguments.format not in (None, output.suffix.lower()[1:].replace("jpeg", "jpg")):
-        raise UsageError(f"--format {arguments.format} contradicts the name {output}")
-    return True
+class _Frames:
+    def __init__(self, arguments: Namespace) -> None:
+        if not selection.is_given(arguments):
+            raise UsageError(
+                "say which frames: --numbers, --at, --every, --fps, --count, --keyframes or --start"
+            )
+        self.arguments, self.chosen = arguments, selection.Selection(arguments)
+        pictures.check_size(arguments)
+        self.writer = Writer(arguments, FORMATS)
+        self.is_stack = self.writer.is_one_file and self.writer.format == "npy"
+        self.extraction = extraction.Extraction(arguments, self.writer, ENDING)
 
+    def write(self, uri: str, output: Path, stem: str) -> _Outcome:
+        with self.extraction.opened(uri) as video:
+            numbers = self.chosen.frames(video)
+            numbers, paths = numbers if self.is_stack else np.unique(numbers), [output]
+            if not self.writer.is_one_file:
+                digits = max(len(str(len(video))), 6)
+                endings = (f"_{number:0{digits}}.{self.writer.format}" for number in numbers)
+                paths = [output / fitted_name(stem, ending) for ending in endings]
+            elif not self.is_stack and len(numbers) > 1:
+                place = "standard output" if self.writer.is_piped else output
+                raise UsageError(f"{len(numbers)} frames do not fit in {place}: name a folder")
+            is_due = np.array([self.writer.is_due(path) for path in paths])
+            due = numbers[np.broadcast_to(is_due, len(numbers))]
+            if not len(due):
+                return _Outcome(0, len(numbers))
+            paths = [path for path, is_wanted in zip(paths, is_due, strict=True) if is_wanted]
+            settings = pictures.prepare(video, self.arguments, self.arguments.on_error)
+            shape = settings.conversion.shape
+            try:
+                with closing(self.extraction.read(video, settings, due)) as frames:
+                    if self.is_stack:
+                        with self.writer.new_file(output) as file:
+                            write_array(frames, (len(due), *shape), file)
+                    else:
+                        for frame, path in zip(frames, paths, strict=True):
+                            self._write_frame(frame, path)
+            except LostFrameError as error:
+                hint = "--on-error repeat or black gives a substitute"
+                raise PydecodeError(f"{error}; {hint}") from None
+        return _Outcome(len(due), len(numbers) - len(due), f" of {shape[1]}x{shape[0]}")
 
-def _write_array(
-    frames: Iterable[Any], shape: tuple[int, ...], path: Path, overwrite: bool
-) -> None:
-    with new_file(path, overwrite) as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
-        for frame in frames:
-            file.write(frame.data)
+    def _write_frame(self, frame: np.ndarray, path: Path) -> None:
+        with self.writer.new_file(path) as file:
+            if self.writer.format == "npy":
+                write_array([frame], frame.shape, file)
+            else:
+                self.writer.encode(Image.fromarray(frame), file)
 
-
-def _write_frame(frame: Any, path: Path, overwrite: bool) -> None:
-    if path.suffix == ".npy":
-        _write_array([frame], frame.shape, path, overwrite)
-    else:
-        write_image(Image.fromarray(frame), path, overwrite)
+    def write_in_mirror(self, uri: str, place: Destination) -> int:
+        return self.write(uri, place.folder / fitted_name(place.stem, ENDING), place.stem).written
 
 
 def run(arguments: Namespace) -> int:
-    if not selection.is_given(arguments):
-        raise UsageError("say which frames: --numbers, --at, --every, --fps, --count or --start")
-    chosen, is_one_file = selection.Selection(arguments), _is_one_file(arguments)
-    with open_video(arguments.video, arguments.index, arguments.stream, arguments.scan) as video:
-        numbers, stem = chosen.frames(video), file_name(video).stem
-        output = arguments.output or Path(f"{stem}_frames")
-        is_stack = is_one_file and output.suffix.lower() == ".npy"
-        numbers, paths = numbers if is_stack else np.unique(numbers), [output]
-        if not is_one_file:
-            digits, suffix = max(len(str(len(video.index))), 6), arguments.format or "png"
-            paths = [output / f"{stem}_{number:0{digits}}.{suffix}" for number in numbers]
-        elif not is_stack and len(numbers) > 1:
-            raise UsageError(f"{len(numbers)} frames do not fit in {output}: name a folder")
-        refuse_existing(paths, arguments.overwrite)
-        width, height = _size(video.metadata, arguments.width, arguments.height)
-        settings = prepare(video, arguments, width, height, arguments.on_error)
-        with closing(read_frames(video, settings, numbers)) as frames:
-            if is_stack:
-                _write_array(frames, (len(numbers), height, width, 3), output, arguments.overwrite)
-            else:
-                for frame, path in zip(frames, paths, strict=True):
-                    _write_frame(frame, path, arguments.overwrite)
-        warn_of_substitutes(video)
-    say(f"Wrote {counted(len(numbers), 'frame')} of {width}x{height} to {output}")
+    command = _Frames(arguments)
+    videos = command.extraction
+    if not videos.is_single:
+        return videos.run_all(command.write_in_mirror, "frame")
+    [(uri, place)] = videos.destinations.items()
+    output = videos.output or Path(fitted_name(place.stem, ENDING))
+    written, kept, size = command.write(uri, output, place.stem)
+    if not command.writer.is_piped:
+        summary = f"Wrote {counted(written, 'frame')}{size} to {output}"
+        say(summary + f"; {kept:,} already there" * bool(kept))
     return DONE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from contextlib import closing, suppress
@@ -22,6 +21,7 @@ from pydecode.cli.terminal import (
     progress,
     say,
 )
+from pydecode.cli.writing import check_writable
 from pydecode.errors import OpenError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
@@ -45,15 +45,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     one = parser.add_mutually_exclusive_group().add_argument
     one("--show-cache", action="store_true", help="show the cache's place and size")
     one("--clear-cache", action="store_true", help="delete every index in the cache")
-
-
-def check_writable(folder: Path) -> None:
-    """The reader says nothing of a cache that it cannot write."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise OSError(f"cannot write in {folder}: {error.strerror}") from None
 
 
 def describe_cache() -> str:

@@ -1,4 +1,4 @@
-"""Show a video's metadata, its GOP structure and what a random read costs."""
+"""Show a video's metadata, its audio, its GOP structure and what a random read costs."""
 
 from __future__ import annotations
 
@@ -10,14 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._base.limits import MAX_PIXELS
+from pydecode._display.clock import format_time
+from pydecode._ext.demux import Demuxer
+from pydecode._ext.header import describe_container, probe
 from pydecode._read.core import Video
 from pydecode.cli import options
-from pydecode.cli.clock import format_time
 from pydecode.cli.datasets import find_videos, try_each
+from pydecode.cli.pictures import flag
 from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
+from pydecode.index.store import indexing
 from pydecode.index.table import LOST
+from pydecode.metadata import Metadata
 from pydecode.source.listing import shown
+
+AUDIO_FIELDS = "codec", "sample_rate", "channels", "bit_rate"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +39,32 @@ def _spread(values: NDArray[Any]) -> dict[str, float] | None:
         return None
     mean = round(float(values.mean()), 2)
     return {"min": int(values.min()), "mean": mean, "max": int(values.max())}
+
+
+def _audio_streams(video: Video) -> list[dict[str, Any]]:
+    """From the headers and the first packets, as the container states them."""
+    with indexing(video.open_source()) as halt:
+        demuxer = Demuxer(video.storage, halt)
+        probe(demuxer, MAX_PIXELS)
+        streams = describe_container(demuxer)["streams"]
+    found = []
+    for number, stream in enumerate(streams):
+        if stream["kind"] == "audio":
+            ticks, (numerator, denominator) = stream["duration"], stream["time_base"]
+            seconds = ticks * numerator / denominator if ticks and denominator else None
+            stated = {name: stream[name] or None for name in AUDIO_FIELDS}
+            found.append({"stream_index": number, **stated, "duration": seconds})
+    return found
+
+
+def _treatments(metadata: Metadata) -> list[str]:
+    """The fields of a FrameFormat that would show the video as a player does."""
+    helps = {
+        "tone_map": metadata.hdr in ("pq", "hlg"),
+        "square_pixels": metadata.sample_aspect_ratio != 1,
+        "deinterlace": metadata.interlaced,
+    }
+    return [name for name, does_help in helps.items() if does_help]
 
 
 def gather(video: Video) -> dict[str, Any]:
@@ -52,6 +86,8 @@ def gather(video: Video) -> dict[str, Any]:
         "packets_per_random_read": _spread(table.costs[is_intact]),
         "decoded_to_index": stream.doubt or None,
         "lost_frames": int((~is_intact).sum()),
+        "treatments": _treatments(video.metadata),
+        "audio": _audio_streams(video),
     }
 
 
@@ -65,6 +101,34 @@ def _range(spread: dict[str, float], noun: str) -> str:
     if spread["min"] == spread["max"]:
         return counted(int(spread["max"]), noun)
     return f"{spread['mean']:,.1f} {noun}s on average, {spread['min']:,} to {spread['max']:,}"
+
+
+def _describe_audio(stream: dict[str, Any]) -> str:
+    parts = [
+        stream["codec"],
+        stream["sample_rate"] and f"{stream['sample_rate']:,} Hz",
+        stream["channels"] and counted(stream["channels"], "channel"),
+        stream["bit_rate"] and f"{stream['bit_rate'] / 1000:,.0f} kbit/s",
+        stream["duration"] and format_time(stream["duration"]),
+    ]
+    return f"{stream['stream_index']}: {', '.join(filter(None, parts))}"
+
+
+def _hints(facts: dict[str, Any]) -> dict[str, str]:
+    shape = facts["width"] * facts["sample_aspect_ratio"] / facts["height"]
+    kind = str(facts["hdr"]).upper() + " with Dolby Vision" * facts["dolby_vision"]
+    flaws = {
+        "tone_map": ("HDR", f"{kind}, so frames look grey"),
+        "square_pixels": ("Anamorphic", f"a player shows it at {shape:.3g}:1"),
+        "deinterlace": ("Interlaced", "what moves looks combed"),
+    }
+    hints = {
+        flaws[name][0]: f"{flaws[name][1]}; use {flag(name)}, or FrameFormat({name}=True)"
+        for name in facts["treatments"]
+    }
+    if facts["hdr"] == "dolby_vision":
+        hints["HDR"] = "Dolby Vision with no compatible base layer; no option mends its colours"
+    return hints
 
 
 def _rows(facts: dict[str, Any]) -> dict[str, str]:
@@ -98,7 +162,8 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         rows["First open"] = f"decodes the whole stream, because {facts['decoded_to_index']}"
     if facts["lost_frames"]:
         rows["Damage"] = f"at least {counted(facts['lost_frames'], 'frame')} lost; see verify"
-    return rows
+    audio = "\n".join(map(_describe_audio, facts["audio"]))
+    return rows | {"Audio": audio or "none"} | _hints(facts)
 
 
 def run(arguments: Namespace) -> int:
@@ -116,5 +181,6 @@ def run(arguments: Namespace) -> int:
         else:
             say(shown(uri))
             for label, text in _rows(facts).items():
-                say(f"  {label:<13}{text}")
+                for line in text.split("\n"):
+                    say(f"  {label:<13}{line}")
     return DONE if is_sound else FAILED

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from argparse import ArgumentParser, ArgumentTypeError
 
-from pydecode.cli.clock import parse_time
+from pydecode._display.clock import parse_time
 from pydecode.context import DECORDContext, as_context
+from pydecode.errors import GpuError
 from pydecode.index.store import SCANS
 
 
@@ -37,6 +38,12 @@ def device(text: str) -> DECORDContext:
         return as_context(text)
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not cpu, cuda or cuda:N") from None
+
+
+def require_device(ctx: DECORDContext) -> None:
+    """Before many videos would each be blamed for it."""
+    if not ctx.exist:
+        raise GpuError(f"{ctx} cannot be used; see pydecode doctor")
 
 
 def add_stream(parser: ArgumentParser) -> None:

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import sys
-from argparse import Namespace
-from collections.abc import Generator, Iterator
-from functools import partial
-from pathlib import PurePath
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._read.core import Video
-from pydecode._read.filling import Settings
-from pydecode._read.prefetch import map_ahead
-from pydecode.cli.terminal import UsageError, complain, counted, progress
+from pydecode.cli.terminal import complain, counted, progress
 from pydecode.index.store import IndexChoice
-from pydecode.source.listing import base_name
 from pydecode.source.opening import Source, open_source
 
 BATCH_BYTES = 2**26
@@ -39,31 +31,10 @@ def open_video(
         return Video.open(source, index, stream, scan=scan, progress=advance)
 
 
-def file_name(video: Video) -> PurePath:
-    return PurePath(base_name(video.name))
-
-
-def prepare(video: Video, arguments: Namespace, width: int, height: int, on_error: str) -> Settings:
-    if width * height > MAX_PIXELS:
-        raise UsageError(f"{width}x{height} passes the limit of {MAX_PIXELS:,} pixels")
-    return video.prepare(arguments.device, size=(height, width), on_error=on_error)
-
-
-def split(frames: NDArray[np.int64], width: int, height: int) -> Iterator[list[int]]:
-    size = min(max(BATCH_BYTES // (3 * width * height), 1), MAX_BATCH_FRAMES)
+def split(frames: NDArray[np.int64], width: int, height: int, jobs: int = 1) -> Iterator[list[int]]:
+    """Into batches. The `jobs` that run at once share the memory for one."""
+    size = min(max(BATCH_BYTES // (3 * width * height * jobs), 1), MAX_BATCH_FRAMES)
     return (frames[at : at + size].tolist() for at in range(0, len(frames), size))
-
-
-def read_frames(
-    video: Video, settings: Settings, frames: NDArray[np.int64]
-) -> Generator[Any, None, None]:
-    """Yield the frames one by one, in bounded memory."""
-    batches = split(frames, settings.conversion.width, settings.conversion.height)
-    with progress("Reading", len(frames), " frames") as bar:
-        for batch in map_ahead(partial(video.read, settings=settings, output="numpy"), batches):
-            for frame in np.asarray(batch):
-                yield frame
-                bar.update()
 
 
 def describe_loss(lost: list[int]) -> str:

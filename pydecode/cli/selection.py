@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     one("--every", type=options.time, metavar="TIME", help="a frame at this interval")
     one("--fps", type=options.positive_number, help="so many frames a second")
     one("--count", type=options.positive_integer, metavar="N", help="so many, evenly spaced")
+    one("--keyframes", action="store_true", default=None, help="those that need no other frame")
     for flag, meaning in [
         ("--start", "from this time on"),
         ("--end", "up to, but not including, this time"),
@@ -47,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def is_given(arguments: Namespace) -> bool:
-    names = "numbers", "at", "every", "fps", "count", "start", "end"
+    names = "numbers", "at", "every", "fps", "count", "keyframes", "start", "end"
     return any(getattr(arguments, name) is not None for name in names)
 
 
@@ -58,10 +59,11 @@ class Selection:
         self.numbers, self.times = arguments.numbers, arguments.at
         if (self.numbers or self.times) and (arguments.start, arguments.end) != (None, None):
             raise UsageError("--start and --end do not go with --numbers or --at")
-        if self.numbers and arguments.tolerance is not None:
-            raise UsageError("--tolerance does not go with --numbers")
+        self.takes_keyframes = arguments.keyframes
+        if (self.numbers or self.takes_keyframes) and arguments.tolerance is not None:
+            raise UsageError("--tolerance does not go with --numbers or --keyframes")
         self.is_default = (arguments.every, arguments.fps, arguments.count) == (None, None, None)
-        count = default_count if self.is_default else arguments.count
+        count = default_count if self.is_default and not self.takes_keyframes else arguments.count
         span = arguments.start or 0, arguments.end, arguments.tolerance or 0
         with blaming_arguments():
             self.sampling = Sampling(arguments.every, arguments.fps, count, *span)
@@ -73,6 +75,8 @@ class Selection:
             frames = np.concatenate([_expand(part, len(video), name) for part in self.numbers])
         elif self.times:
             frames = frames_at(video, self.times, self.sampling.tolerance)
+        elif self.takes_keyframes:
+            frames = np.intersect1d(video.frame_index.keyframes, self.sampling.frames(video))
         else:
             frames = self.sampling.frames(video)
             frames = np.unique(frames) if self.is_default else frames

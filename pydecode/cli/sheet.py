@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
 
-from pydecode.cli import options, selection
-from pydecode.cli.contact_sheet import draw_sheet, tile_size
-from pydecode.cli.reading import file_name, open_video, prepare, read_frames, warn_of_substitutes
-from pydecode.cli.terminal import DONE, UsageError, counted, say
-from pydecode.cli.writing import IMAGE_SUFFIXES, refuse_existing, write_image
+from pydecode._display.contact_sheet import draw_sheet, summarise, tile_size
+from pydecode._read.core import Video
+from pydecode._read.filling import Settings
+from pydecode.cli import extraction, options, pictures, selection
+from pydecode.cli.destinations import Destination, fitted_name
+from pydecode.cli.terminal import DONE, UsageError, complain, counted, say
+from pydecode.cli.writing import Writer
+from pydecode.source.listing import base_name
 
+FORMATS = ("png", "jpg")
 DEFAULT_TILES = 12
 MAX_TILES = 1000
 # About where Pillow takes a picture for an attack.
@@ -20,40 +25,74 @@ MAX_SHEET_PIXELS = 80_000_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("video", help="a path or URL")
+    options.add_videos(parser)
     selection.add_arguments(parser)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="a .png or .jpg (default: NAME_sheet.png)"
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="a folder; for one video also a .png or .jpg (default: NAME_sheet.png), or - for"
+        " standard output",
     )
-    for flag, name, meaning in [
-        ("--columns", "N", "tiles in a row"),
-        ("--width", "PIXELS", "of a tile"),
-    ]:
-        parser.add_argument(flag, type=options.positive_integer, metavar=name, help=meaning)
-    options.add_overwrite(parser)
-    options.add_device(parser)
-    options.add_opening(parser)
-    options.add_scan(parser)
+    meaning = "tiles in a row"
+    parser.add_argument("--columns", type=options.positive_integer, metavar="N", help=meaning)
+    pictures.add_arguments(parser, FORMATS, "Sizes are a tile's. The three treatments are on.")
+    extraction.add_arguments(parser)
+
+
+class _Sheets:
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments, self.chosen = arguments, selection.Selection(arguments, DEFAULT_TILES)
+        pictures.check_size(arguments)
+        self.writer = Writer(arguments, FORMATS)
+        self.extraction = extraction.Extraction(arguments, self.writer, "_sheets")
+
+    def _prepare(self, video: Video) -> Settings:
+        asked = copy.copy(self.arguments)
+        if asked.tone_map is None and video.metadata.hdr == "dolby_vision":
+            complain(f"{video.name}: its colours are wrong, since they need a Dolby Vision player")
+            asked.tone_map = False
+        for name in pictures.TREATMENTS:
+            setattr(asked, name, getattr(asked, name) is not False)
+        if not any(getattr(asked, name) for name in pictures.SIZES):
+            asked.width, asked.height = tile_size(video.metadata, asked.square_pixels)
+        return pictures.prepare(video, asked, "black")
+
+    def path_for(self, place: Destination) -> Path:
+        if self.writer.is_one_file:
+            return Path(self.arguments.output)
+        return place.folder / fitted_name(place.stem, f"_sheet.{self.writer.format}")
+
+    def write(self, uri: str, place: Destination) -> int:
+        """Return the number of tiles: 0 if the sheet is there."""
+        if not self.writer.is_due(path := self.path_for(place)):
+            return 0
+        with self.extraction.opened(uri) as video:
+            numbers, settings = self.chosen.frames(video), self._prepare(video)
+            height, width, _ = settings.conversion.shape
+            if len(numbers) > min(MAX_TILES, MAX_SHEET_PIXELS // (width * height)):
+                wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"
+                raise UsageError(f"a sheet cannot hold {wanted}: take fewer, or a smaller --width")
+            tiles = np.stack(list(self.extraction.read(video, settings, numbers)))
+            heading = base_name(video.name), summarise(video.metadata)
+            captions = numbers.tolist(), video.index.times[numbers].tolist()
+            lost = sorted(video.substituted)
+            sheet = draw_sheet(*heading, tiles, *captions, self.arguments.columns, lost)
+            with self.writer.new_file(path) as file:
+                self.writer.encode(sheet, file)
+        return len(numbers)
 
 
 def run(arguments: Namespace) -> int:
-    chosen = selection.Selection(arguments, DEFAULT_TILES)
-    if arguments.output and arguments.output.suffix.lower() not in IMAGE_SUFFIXES:
-        raise UsageError(f"{arguments.output} must end in .png or .jpg")
-    with open_video(arguments.video, arguments.index, arguments.stream, arguments.scan) as video:
-        output = arguments.output or Path(f"{file_name(video).stem}_sheet.png")
-        refuse_existing([output], arguments.overwrite)
-        numbers = chosen.frames(video)
-        width, height = tile_size(video.metadata, arguments.width)
-        if len(numbers) > min(MAX_TILES, MAX_SHEET_PIXELS // (width * height)):
-            wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"
-            raise UsageError(f"a sheet cannot hold {wanted}: take fewer, or a smaller --width")
-        settings = prepare(video, arguments, width, height, "black")
-        tiles = np.stack(list(read_frames(video, settings, numbers)))
-        warn_of_substitutes(video)
-    captions = numbers.tolist(), video.index.times[numbers].tolist()
-    title, columns = str(file_name(video)), arguments.columns
-    sheet = draw_sheet(title, video.metadata, tiles, *captions, columns, sorted(video.substituted))
-    write_image(sheet, output, arguments.overwrite)
-    say(f"Wrote {counted(len(numbers), 'frame')} to {output}")
+    command = _Sheets(arguments)
+    videos = command.extraction
+    if not videos.is_single:
+        return videos.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")
+    output = videos.output
+    if output and output.suffix and not (command.writer.is_one_file or output.is_dir()):
+        raise UsageError(f"{output} must end in .png or .jpg, or be a folder")
+    [(uri, place)] = videos.destinations.items()
+    tiles, path = command.write(uri, place), command.path_for(place)
+    if not command.writer.is_piped:
+        say(f"Wrote {counted(tiles, 'frame')} to {path}" if tiles else f"{path} is already there")
     return DONE

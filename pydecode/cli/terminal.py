@@ -52,9 +52,11 @@ def complain(error: object) -> None:
     remark(f"pydecode: {one_line(error)}")
 
 
-def progress(label: str, total: float, unit: str, **options: Any) -> tqdm[NoReturn]:
+def progress(
+    label: str, total: float, unit: str, shows: bool = True, **options: Any
+) -> tqdm[NoReturn]:
     """Shown only on a terminal."""
-    options |= {"delay": BAR_DELAY_SECONDS, "disable": None, "leave": False}
+    options |= {"delay": BAR_DELAY_SECONDS, "disable": None if shows else True, "leave": False}
     return tqdm(desc=label, total=total, unit=unit, **options)
 
 

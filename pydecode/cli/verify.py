@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import json
-import threading
 import zlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import closing
 
 import numpy as np
 
 from pydecode._base.containers import container_named
 from pydecode._read.core import Video
 from pydecode.cli import options
-from pydecode.cli.datasets import find_videos, try_each
+from pydecode.cli.datasets import VideoBar, find_videos, try_each
 from pydecode.cli.reading import describe_loss, open_video, split
-from pydecode.cli.terminal import DONE, FAILED, complain, counted, progress, remark, say
-from pydecode.context import CPU
+from pydecode.cli.terminal import DONE, FAILED, complain, counted, remark, say
 from pydecode.errors import PydecodeError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 
 DEFAULT_COUNT = 32
-BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -73,40 +71,27 @@ def find_problems(
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.device.device_type != CPU and not arguments.device.exist:
-        # Otherwise every video would be listed as broken.
-        complain(f"{arguments.device} cannot be used; see pydecode doctor")
-        return FAILED
+    options.require_device(arguments.device)
     videos, is_complete = find_videos(arguments.paths)
-    lock, broken = threading.Lock(), 0
+    broken = 0
     # The network or this machine failed, which says nothing about the video.
     unchecked: set[str] = set()
-    with progress("Verifying", len(videos), "", bar_format=BAR) as bar:
+    with closing(VideoBar("Verifying", len(videos))) as bar:
 
         def verify(uri: str) -> list[str]:
-            left = 1.0
-
-            def advance(share: float) -> None:
-                nonlocal left
-                with lock:
-                    share = min(share, left)  # A second attempt tells its shares again.
-                    left -= share
-                    bar.update(min(share, len(videos) - bar.n))
-
             def check() -> list[str]:
                 with open_video(
                     uri, arguments.index, arguments.stream, "full", len(videos) == 1
                 ) as video:
-                    return find_problems(video, arguments, advance)
+                    return find_problems(video, arguments, bar.advance)
 
             try:
-                return patiently(check, waits=False)
+                with bar.video():
+                    return patiently(check, waits=False)
             except (PydecodeError, MemoryError) as error:
                 if is_outage(error) or is_shortage(error):
                     unchecked.add(uri)
                 raise
-            finally:
-                advance(left)
 
         for uri, problems in try_each(verify, videos, arguments.jobs):
             name = shown(uri)

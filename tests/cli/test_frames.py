@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pydecode._display.clock import format_time, parse_time
 from pydecode.cli import frames
-from pydecode.cli.clock import format_time, parse_time
 from tests import corpus
 from tests.helpers import count_scans
 from tests.oracle import reference_frames

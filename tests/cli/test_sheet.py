@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from pydecode import VideoReader
-from pydecode.cli import contact_sheet
-from pydecode.cli.contact_sheet import CAPTION, GAP, HEADING, MARGIN
+from pydecode._display import contact_sheet
+from pydecode._display.contact_sheet import CAPTION, GAP, HEADING, MARGIN
 from scripts import demo
 from tests import corpus
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from pydecode.cli.clock import format_time
+from pydecode._display.clock import format_time
 from pydecode.metadata import Metadata
 
 BACKGROUND, BRIGHT, DIM, ALARM = "#16181d", "#f0f2f5", "#9aa3b0", "#ff7b72"
 MARGIN, GAP, HEADING, CAPTION = 16, 10, 56, 22
-# The longer side of a tile, unless the caller chooses a width.
+# The longer side of a tile, unless the caller chooses a size.
 TILE_SIDE = 320
 # Room for the captions of a long video.
 MIN_CELL_WIDTH = 160
@@ -21,12 +21,23 @@ MIN_CELL_WIDTH = 160
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
-def tile_size(metadata: Metadata, width: int | None = None) -> tuple[int, int]:
-    """Width and height, in the shape that a player shows."""
-    stretch = metadata.sample_aspect_ratio ** (-1 if metadata.rotation % 180 else 1)
-    aspect = metadata.width * stretch / metadata.height
-    width = width or max(round(TILE_SIDE * min(aspect, 1)), 1)
+def shown_aspect(metadata: Metadata, square_pixels: bool = True) -> float:
+    """Width over height."""
+    return metadata.width * (metadata.sample_aspect_ratio if square_pixels else 1) / metadata.height
+
+
+def tile_size(metadata: Metadata, square_pixels: bool = True) -> tuple[int, int]:
+    """Width and height, by default in the shape that a player shows."""
+    aspect = shown_aspect(metadata, square_pixels)
+    width = max(round(TILE_SIDE * min(aspect, 1)), 1)
     return width, max(round(width / aspect), 1)
+
+
+def summarise(metadata: Metadata) -> str:
+    return (
+        f"{metadata.codec}, {metadata.width}x{metadata.height}, {metadata.fps:.4g} fps,"
+        f" {metadata.num_frames:,} frames, {format_time(metadata.duration)}"
+    )
 
 
 def _columns(count: int, cell: tuple[int, int]) -> int:
@@ -48,7 +59,7 @@ def _fitted(text: str, font: Font, width: int) -> str:
 
 def draw_sheet(
     title: str,
-    metadata: Metadata,
+    facts: str,
     tiles: Any,
     numbers: Sequence[int],
     times: Sequence[float],
@@ -64,10 +75,6 @@ def draw_sheet(
     sheet = Image.new("RGB", (inner[0] + 2 * MARGIN, inner[1] + 2 * MARGIN), BACKGROUND)
     draw = ImageDraw.Draw(sheet)
     large, small = ImageFont.load_default(20), ImageFont.load_default(14)
-    facts = (
-        f"{metadata.codec}, {metadata.width}x{metadata.height}, {metadata.fps:.4g} fps,"
-        f" {metadata.num_frames:,} frames, {format_time(metadata.duration)}"
-    )
     title = " ".join(title.encode(errors="replace").decode().split())
     draw.text((MARGIN, MARGIN), _fitted(title, large, inner[0]), BRIGHT, large)
     draw.text((MARGIN, MARGIN + 27), facts, DIM, small)

@@ -1,0 +1,1 @@
+"""Frames and times for people to look at: on the command line, and in notebooks."""
