@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import ImageDraw
 
 from pydecode import bridge
 from tests.corpus import MissingEncoderError, ffmpeg, quote, video
@@ -50,6 +51,19 @@ def native_bridge():
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def texts(monkeypatch):
+    """The words that are drawn on contact sheets."""
+    written, text = [], ImageDraw.ImageDraw.text
+
+    def recorded(draw, place, words, *rest):
+        written.append(words)
+        text(draw, place, words, *rest)
+
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", recorded)
+    return written
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pydecode import AVReader, DECORDError, FrameFormat, VideoReader
+from pydecode import AVReader, DECORDError, FrameFormat, TimeError, VideoReader
 from tests.corpus import ffmpeg, quote, read_counter, video
+from tests.helpers import numbers
 from tests.sound import lag, sweeps, write_audio
 
 RATE = 48000
@@ -88,3 +89,32 @@ def test_both_streams_are_required():
         AVReader(video("h264_plain"))
     with pytest.raises(DECORDError, match="cannot find video stream"):
         AVReader(video("audio_only"))
+
+
+def test_frames_and_their_sound_by_time(tmp_path):
+    path = film(tmp_path / "a.mov", "-c:a pcm_f32le")
+    reader = AVReader(path, sample_rate=RATE)
+    assert reader.metadata == VideoReader(path).metadata
+
+    def assert_heard(sounds, spans):
+        assert len(sounds) == len(spans)
+        for sound, (first, stop) in zip(sounds, spans, strict=True):
+            assert_array_equal(sound, PLAYED[:, first * PER_FRAME : stop * PER_FRAME])
+
+    sounds, frames = reader.get_frames_played_at([3.99, 1.01], format=FrameFormat(size=(72, 96)))
+    assert (numbers(frames.data), frames.data.shape[1:3]) == ([99, 25], (72, 96))
+    assert_heard(sounds, [(99, 100), (25, 26)])
+    for arguments, spans in [
+        ({"start": 1, "end": 1.1}, [(25, 26), (26, 27), (27, 28)]),
+        ({"fps": 1, "start": 1, "end": 2.6}, [(25, 50), (50, 65)]),
+        ({"every": 3, "end": 99}, [(0, 75), (75, 100)]),
+        ({"count": 2}, [(0, 99), (99, 100)]),
+        ({"fps": 50, "end": 0.08}, [(0, 0), (0, 1), (1, 1), (1, 2)]),
+        ({"count": 1, "start": 1.01, "end": 1.02}, [(25, 26)]),
+        ({"start": 1, "end": 1}, []),
+    ]:
+        sounds, frames = reader.sample(**arguments)
+        assert numbers(frames.data) == frames.indices.tolist() == [first for first, _ in spans]
+        assert_heard(sounds, spans)
+    with pytest.raises(TimeError):
+        reader.get_frames_played_at([4])

@@ -89,7 +89,8 @@ def run(arguments: Namespace) -> int:
     if not videos.is_single:
         return videos.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")
     output = videos.output
-    if output and output.suffix and not (command.writer.is_one_file or output.is_dir()):
+    is_folder = output and (output.is_dir() or arguments.output.endswith("/"))
+    if output and output.suffix and not (command.writer.is_one_file or is_folder):
         raise UsageError(f"{output} must end in .png or .jpg, or be a folder")
     [(uri, place)] = videos.destinations.items()
     tiles, path = command.write(uri, place), command.path_for(place)

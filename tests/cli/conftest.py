@@ -7,6 +7,13 @@ from pydecode.cli.main import main
 from tests import corpus
 from tests.oracle import reference_frames
 
+# Each with the one treatment that changes it.
+TREATED = [
+    ("phone_hdr", "tone_map"),
+    ("anamorphic", "square_pixels"),
+    ("h264_mbaff", "deinterlace"),
+]
+
 
 class Result(NamedTuple):
     code: int

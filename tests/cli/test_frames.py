@@ -1,3 +1,4 @@
+import io
 import os
 from pathlib import Path
 
@@ -5,9 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pydecode import FrameFormat, VideoReader
 from pydecode._display.clock import format_time, parse_time
-from pydecode.cli import frames
+from pydecode.cli.extraction import Extraction
+from pydecode.cli.main import main
 from tests import corpus
+from tests.cli.conftest import TREATED
 from tests.helpers import count_scans
 from tests.oracle import reference_frames
 from tests.remote.server import Server
@@ -42,6 +46,8 @@ def test_other_text_is_no_time(text):
         ("--count 2", [0, -1]),
         ("--start 1 --end 1.1", [25, 26, 27]),
         ("--at 1 --tolerance 0.2", [corpus.GOP]),
+        ("--keyframes", list(range(0, corpus.FRAMES, corpus.GOP))),
+        ("--keyframes --start 0.1 --end 2.88 --scan quick", [24, 48]),
     ],
 )
 def test_an_array_holds_the_chosen_frames(run, truth, options, numbers):
@@ -102,7 +108,7 @@ def test_an_interrupt_leaves_no_part_of_a_file(run, monkeypatch):
         yield np.zeros(3, np.uint8)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(frames, "read_frames", interrupted)
+    monkeypatch.setattr(Extraction, "read", interrupted)
     assert run("frames clip.mp4 --count 5 -o out.npy") == (130, "", "pydecode: interrupted\n")
     assert os.listdir() == ["clip.mp4"]
 
@@ -114,3 +120,57 @@ def test_only_the_commands_that_need_it_scan_a_large_file(run, long_video, monke
     assert not scans
     assert run(f"index {long_video}").code == 0
     assert len(scans) == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "frame_format"),
+    [
+        ("--short-side 50", FrameFormat(short_side=50)),
+        ("--long-side 50", FrameFormat(long_side=50)),
+    ],
+)
+def test_a_side_resizes_as_the_library_does(run, add, option, frame_format):
+    add("rotate_90", "tall.mp4")
+    run(f"frames tall.mp4 --numbers 9 {option} -o small.png")
+    assert np.array_equal(pixels("small.png"), VideoReader("tall.mp4", format=frame_format)[9])
+
+
+@pytest.mark.parametrize(("case", "treatment"), TREATED)
+def test_a_treatment_is_the_library_s_and_only_when_asked(run, add, case, treatment):
+    add(case, "video")
+    run("frames video --numbers 9 -o plain.png")
+    run(f"frames video --numbers 9 -o treated.png --{treatment.replace('_', '-')}")
+    reader = VideoReader("video")
+    [treated] = reader.get_batch([9], format=FrameFormat(**{treatment: True}))
+    assert not np.array_equal(treated, reader[9])
+    assert np.array_equal(pixels("plain.png"), reader[9])
+    assert np.array_equal(pixels("treated.png"), treated)
+
+
+def test_one_side_keeps_the_shape_of_square_pixels(run, add):
+    add("anamorphic", "wide.mp4")
+    assert "of 160x90" in run("frames wide.mp4 --numbers 0 --square-pixels --width 160").out
+
+
+def test_quality_is_jpeg_s(run):
+    run("frames clip.mp4 --numbers 9 --quality 20 -o low")
+    run("frames clip.mp4 --numbers 9 --format jpg -o high")
+    low, high = (Path(folder, "clip_000009.jpg") for folder in ("low", "high"))
+    assert low.stat().st_size < high.stat().st_size / 2
+    assert corpus.read_counter(pixels(low)) == 9
+
+
+def test_standard_output_gets_the_picture_and_nothing_else(add, capsysbinary, truth, monkeypatch):
+    def piped(line):
+        assert main(line.split()) == 0
+        return capsysbinary.readouterr().out
+
+    run_alike = "frames clip.mp4 --at 1 --format jpg", "frames clip.mp4 --at 1", "sheet clip.mp4"
+    for line, name in zip(run_alike, ["a.jpg", "a.png", "b.png"], strict=True):
+        piped(f"{line} -o {name}")
+        assert piped(f"{line} -o -") == Path(name).read_bytes()
+    array = np.load(io.BytesIO(piped("frames clip.mp4 --numbers 7,2 --format npy -o -")))
+    assert np.array_equal(array, truth[[7, 2]])
+    assert not Path("-").exists()
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert main(["sheet", "clip.mp4", "-o", "-"]) == 2

@@ -1,10 +1,14 @@
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pydecode import VideoReader
 from tests import corpus
+from tests.cli.conftest import TREATED
+from tests.sound import sweeps, write_audio
 
 
 def test_the_costs_are_those_that_reads_pay(run, truth):
@@ -45,3 +49,26 @@ def test_it_says_when_a_file_was_decoded_to_index_it(run, add):
     add("wmv", "old.wmv")
     assert "does not parse this codec" in run("info old.wmv").out
     assert json.loads(run("info clip.mp4 --json").out)["decoded_to_index"] is None
+
+
+@pytest.mark.parametrize(("case", "treatment"), [*TREATED, ("h264_bpyramid", None)])
+def test_it_names_the_option_that_helps(run, add, case, treatment):
+    add(case, "video")
+    expected = [treatment] if treatment else []
+    assert json.loads(run("info video --json").out)["treatments"] == expected
+    hints = re.findall(r"use --(\S+), or FrameFormat\((\w+)=True", run("info video").out)
+    assert hints == [(name.replace("_", "-"), name) for name in expected]
+
+
+@pytest.mark.parametrize("name", ["sound.mov", "sound.ts"])
+def test_every_audio_stream_is_described(run, name):
+    codecs = "-c:v copy -c:a:0 aac -c:a:1 ac3 -ac:a:1 6 -ar:a:0 22050 -b:a:1 192k"
+    streams = f"-i clip.mp4 -map 1 -map 0 -map 0 {codecs}"
+    write_audio(Path(name), sweeps(4, 48000), 48000, streams)
+    first, second = json.loads(run(f"info {name} --json").out)["audio"]
+    fields = "stream_index", "codec", "sample_rate", "channels"
+    assert [first[field] for field in fields] == [1, "aac", 22050, 2]
+    assert [second[field] for field in fields] == [2, "ac3", 48000, 6]
+    assert second["duration"] == pytest.approx(4, abs=0.3)
+    assert "Audio        2: ac3, 48,000 Hz, 6 channels, 192 kbit/s" in run(f"info {name}").out
+    assert "Audio        none" in run("info clip.mp4").out

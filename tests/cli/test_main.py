@@ -53,9 +53,20 @@ def python(*words, env=os.environ, **options):
         ("frames clip.mp4 --numbers 1 --width 99999", 2, "limit"),
         ("frames clip.mp4 --numbers 1 --device tpu", 2, "is not cpu"),
         ("frames clip.mp4 --numbers 1 --device cuda:99", 1, "clip.mp4"),
+        ("frames clip.mp4 --numbers 1,2 -o -", 2, "name a folder"),
+        ("frames . --numbers 1 -o -", 2, "for a single video"),
+        ("frames clip.mp4 other.mp4 --numbers 1 -o a.npy", 2, "for a single video"),
+        ("frames clip.mp4 --keyframes --start 0.1 --end 0.2", 2, "selects no frame"),
+        ("frames clip.mp4 --keyframes --tolerance 1", 2, "does not go with"),
+        ("frames clip.mp4 --numbers 1 --short-side 9 --width 9", 2, "does not go with"),
+        ("frames clip.mp4 --numbers 1 --quality 101", 2, "from 1 to 100"),
+        ("frames clip.mp4 --numbers 1 --quality 50 -o a.png", 2, "is for jpg"),
+        ("frames . --numbers 1 --device cuda:99", 1, "cannot be used"),
+        ("frames . --numbers 1 -o clip.mp4/out", 1, "cannot write in"),
+        ("sheet clip.mp4 --overwrite --skip-existing", 2, "does not go with"),
         ("sheet clip.mp4 -o a.txt", 2, "must end in"),
         ("sheet clip.mp4 --count 5000", 2, "cannot hold"),
-        ("sheet clip.mp4 nosuch://me:SECRET@host/v.mp4", 2, "nosuch://host/v.mp4"),
+        ("doctor nosuch://me:SECRET@host/v.mp4", 2, "nosuch://host/v.mp4"),
         ("index", 2, "name videos"),
         ("index clip.mp4 --clear-cache", 2, "take no videos"),
         ("verify clip.mp4 --device cuda:99", 1, "cannot be used"),
@@ -80,7 +91,8 @@ def test_a_closed_pipe_is_no_error_to_print(add):
 def test_bars_show_on_a_terminal_only(run, monkeypatch):
     code = (
         "from pydecode.cli import main, terminal; terminal.BAR_DELAY_SECONDS = 0\n"
-        "for line in 'index .', 'verify .', 'sheet clip.mp4': assert not main.main(line.split())"
+        "for line in 'index .', 'verify .', 'sheet clip.mp4', 'sheet .':\n"
+        "    assert not main.main(line.split())"
     )
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
@@ -92,6 +104,11 @@ def test_bars_show_on_a_terminal_only(run, monkeypatch):
     assert process.wait() == 0
     labels = set(re.findall(rb"(\w+): +0%\|", screen))
     assert labels == {b"Scanning", b"Indexing", b"Verifying", b"Reading"}
+    # A folder gets one bar, and none for each video.
+    last = screen.split(b"clip_sheet.png")[1]
+    assert set(re.findall(rb"(\w+): +\d+%\|[^\r]*?(videos|frames|B)", last)) == {
+        (b"Reading", b"videos")
+    }
     monkeypatch.setattr("pydecode.cli.terminal.BAR_DELAY_SECONDS", 0)
     assert run("index clip.mp4").err == ""
 
@@ -133,6 +150,6 @@ def test_a_value_error_from_the_work_is_no_bad_argument(run, monkeypatch):
     def fail(*arguments):
         raise ValueError("the encoder refuses")
 
-    monkeypatch.setattr("pydecode.cli.frames.write_image", fail)
+    monkeypatch.setattr("pydecode.cli.writing.Writer.encode", fail)
     assert run("frames clip.mp4 --count 1") == (1, "", "pydecode: the encoder refuses\n")
     assert run("frames clip.mp4 --count 1 --width 90000").code == 2

@@ -3,25 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from pydecode import VideoReader
+from pydecode import FrameFormat, VideoReader
 from pydecode._display import contact_sheet
 from pydecode._display.contact_sheet import CAPTION, GAP, HEADING, MARGIN
 from scripts import demo
 from tests import corpus
-
-
-@pytest.fixture
-def texts(monkeypatch):
-    written, text = [], ImageDraw.ImageDraw.text
-
-    def recorded(draw, place, words, *rest):
-        written.append(words)
-        text(draw, place, words, *rest)
-
-    monkeypatch.setattr(ImageDraw.ImageDraw, "text", recorded)
-    return written
+from tests.cli.conftest import TREATED
+from tests.corpus.mp4 import set_matrix
 
 
 def test_tiles_and_captions_are_the_chosen_frames(run, truth, texts):
@@ -66,3 +56,40 @@ def test_the_demo_writes_a_sheet_and_counts_packets(add, monkeypatch, capsys, tr
     printed = capsys.readouterr().out
     assert f"of its {len(truth) if video else 40} packets" in printed
     assert np.asarray(Image.open(printed.split("Contact sheet: ")[1].strip())).std() > 20
+
+
+@pytest.mark.parametrize(("case", "treatment"), TREATED)
+def test_the_treatments_are_on_unless_refused(run, add, case, treatment):
+    add(case, "video")
+    reader, tiles = VideoReader("video"), []
+    for is_on in True, False:
+        refusal = "" if is_on else f"--no-{treatment.replace('_', '-')}"
+        run(f"sheet video --numbers 9 --short-side 160 {refusal} --overwrite")
+        [tile] = reader.get_batch([9], format=FrameFormat(short_side=160, **{treatment: is_on}))
+        sheet = np.asarray(Image.open("video_sheet.png"))[MARGIN + HEADING :, MARGIN:-MARGIN]
+        assert np.array_equal(sheet[: len(tile)], tile)
+        tiles.append(tile)
+    assert not np.array_equal(*tiles)
+
+
+def test_a_turned_anamorphic_tile_has_the_shape_that_a_player_shows(run, add):
+    set_matrix(add("anamorphic", "turned.mp4"), 0, 1, -1, 0)
+    run("sheet turned.mp4 --count 1")
+    with Image.open("turned_sheet.png") as sheet:
+        assert sheet.size == (180 + 2 * MARGIN, 320 + HEADING + CAPTION + 2 * MARGIN)
+
+
+def test_dolby_vision_that_cannot_be_tone_mapped_still_gets_a_sheet(run, add):
+    path = add("hevc_10bit", "dolby.mp4")
+    path.write_bytes(path.read_bytes().replace(b"hev1", b"dvhe"))
+    result = run("sheet dolby.mp4 --count 1")
+    assert (result.code, "Dolby Vision" in result.err) == (0, True)
+    result = run("sheet dolby.mp4 --count 1 --overwrite --tone-map")
+    assert (result.code, "Dolby Vision" in result.err) == (1, True)
+    report = run("info dolby.mp4").out
+    assert ("Dolby Vision" in report, "--tone-map" in report) == (True, False)
+
+
+def test_keyframes_are_not_limited_to_the_default_count(run, add, texts):
+    add("mjpeg", "all.avi")
+    assert "30 frames" in run("sheet all.avi --keyframes --end 1.2 --width 20").out
