@@ -144,17 +144,16 @@ def test_jobs_is_how_many_videos_are_open_at_once(run, add, monkeypatch):
     assert (run("sheet set --jobs 3").code, len(threads)) == (0, 3)
 
 
-def test_ctrl_c_leaves_whole_files_alone(add, long_video):
-    os.mkdir("set")
+def test_ctrl_c_leaves_whole_files_alone(add):
     for name in "ab":
-        os.symlink(long_video, f"set/{name}.mp4")
-    command = [sys.executable, "-m", "pydecode", "frames", "set", "--start", "0", "--end", "200"]
+        add("h264_bpyramid", f"set/{name}.mp4")
+    command = [sys.executable, "-m", "pydecode", "frames", "set", "--start", "0", "--width", "800"]
     with subprocess.Popen(
         [*command, "--jobs", "2"], env={**os.environ, "PYTHONPATH": ROOT}, stderr=subprocess.PIPE
     ) as process:
-        while len(list(Path().glob("set_frames/*/*_000005.png"))) < 2 and process.poll() is None:
+        while len(list(Path().glob("set_frames/*/*_000001.png"))) < 2 and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"pydecode: interrupted\n", 130)
     for name in files("set_frames"):
-        assert counter(Path("set_frames", name)) == int(name[-10:-4]) % corpus.FRAMES
+        assert counter(Path("set_frames", name)) == int(name[-10:-4])
