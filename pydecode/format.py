@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.arguments import natural_number, one_of, positive_integer
+from pydecode._base.colour import Tags
 from pydecode._base.lazy import lazy
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
@@ -129,6 +130,13 @@ class Orientation:
     mirror_y: bool = False
 
 
+def _rescaled(start: int, length: int, old: int, new: int) -> tuple[int, int]:
+    """A span of an axis whose length changes, with each end at the nearest pixel's edge."""
+    first, end = ((2 * at * new + old) // (2 * old) for at in (start, start + length))
+    first = min(first, new - 1)
+    return first, max(end - first, 1)
+
+
 @dataclass(frozen=True)
 class Conversion:
     """A FrameFormat worked out for one video: all that a converter, on any device, has to know.
@@ -161,14 +169,18 @@ class Conversion:
     is_always_deep: bool = False
     # swscale resizes RGB as YUV, whose matrix shows in the rounding. It is BT.601 otherwise.
     scales_in_bt709: bool = False
+    # The first picture's tags, if pictures that are HDR are to be tone-mapped.
+    tone_map: Tags | None = None
+    deinterlace: bool = False
 
     def region_in(self, height: int, width: int) -> tuple[int, int, int, int]:
-        """Top, left, height and width in an upright picture, whose size may change in a video."""
+        """Top, left, height and width in an upright picture of this size, as it is stored."""
         if not self.region:
             return 0, 0, height, width
         top, left, tall, wide, full_height, full_width = self.region
-        top, left = top * height // full_height, left * width // full_width
-        return top, left, max(tall * height // full_height, 1), max(wide * width // full_width, 1)
+        top, tall = _rescaled(top, tall, full_height, height)
+        left, wide = _rescaled(left, wide, full_width, width)
+        return top, left, tall, wide
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -219,7 +231,10 @@ def plan_conversion(
     upright: tuple[int, int],
     asked: tuple[int, int],
 ) -> Conversion:
-    """Sizes are (height, width). In `asked`, a number below 1 leaves that axis as it is."""
+    """Sizes are (height, width). In `asked`, a number below 1 leaves that axis as it is.
+
+    This is the geometry alone. For square pixels, `upright` is the size that has them.
+    """
     y, x, tall, wide = frame_format.region or (0, 0, *upright)
     if y + tall > upright[0] or x + wide > upright[1]:
         raise ValueError(

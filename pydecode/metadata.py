@@ -43,7 +43,7 @@ class Metadata:
 
 
 def describe(stream: Stream) -> Metadata:
-    picture, aspect = stream.picture, stream.picture.sample_aspect or 1.0
+    picture, aspect = stream.picture, stream.pixel_aspect
     height, width = stream.upright_size
     return Metadata(
         codec=stream.setup.codec.name,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "pydecode/_ext/cuda/kernel.cu"
-HEADER = SOURCE.with_name("kernel_job.h")
+HEADERS = sorted(SOURCE.parent.glob("kernel_*.h"))
 PTX = ROOT / "pydecode/_devices/cuda/kernel.ptx"
 # The compiler's version sets the oldest driver that can load its output: 11.8 needs release 520.
 NVRTC_VERSION = (11, 8)
@@ -40,9 +40,10 @@ def compile_kernel(tools: Path) -> bytes:
         return text.value
 
     program = ctypes.c_void_p()
-    header = strings(HEADER.read_bytes()), strings(HEADER.name.encode())
+    texts = strings(*(header.read_bytes() for header in HEADERS))
+    names = strings(*(header.name.encode() for header in HEADERS))
     nvrtc.nvrtcCreateProgram(
-        ctypes.byref(program), SOURCE.read_bytes(), SOURCE.name.encode(), 1, *header
+        ctypes.byref(program), SOURCE.read_bytes(), SOURCE.name.encode(), len(HEADERS), texts, names
     )
     if nvrtc.nvrtcCompileProgram(program, len(OPTIONS), strings(*OPTIONS)):
         sys.exit(fetch("ProgramLog").decode())

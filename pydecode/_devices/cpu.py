@@ -13,11 +13,13 @@ import numpy as np
 from pydecode._base.layout import check_out
 from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
+from pydecode._devices.recipe import Recipe, Source, make_recipe
 from pydecode._devices.schedule import Staffing, staff_cpu
 from pydecode._ext.heap import address_of, copy_bytes
 from pydecode._ext.seams import Converter, Decoder
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.swscale import SwscaleConverter
+from pydecode._ext.tone_mapper import ToneMapper
 from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
@@ -57,6 +59,14 @@ def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> St
     return staff_cpu(costs, threads, stream.takes_decoder_threads)
 
 
+def _make_converter(conversion: Conversion) -> Converter:
+    def find_recipe(source: dict[str, Any]) -> Recipe:
+        return make_recipe(conversion, Source(**source), lambda array: (array, address_of(array)))
+
+    plain = SwscaleConverter(conversion)
+    return ToneMapper(conversion, plain, find_recipe) if conversion.tone_map else plain
+
+
 class CpuDevice:
     decoder_name = "cpu"
     shares_decoders = False
@@ -68,7 +78,7 @@ class CpuDevice:
         return staff_software(costs, self.stream, num_threads)
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), SwscaleConverter
+        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), _make_converter
 
     def reading(self) -> AbstractContextManager[object]:
         return _NOTHING

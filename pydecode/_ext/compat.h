@@ -5,21 +5,23 @@
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 
-#define PYDECODE_MATRIX_BYTES (9 * sizeof(int32_t))
-
-/* FFmpeg 6.1 moved a stream's side data into its codec parameters. */
-static inline const int32_t *stream_display_matrix(const AVStream *stream)
+/* NULL unless it has `bytes` at least. FFmpeg 6.1 moved it into the codec parameters. */
+static inline const uint8_t *stream_side_data(const AVStream *stream, int kind, size_t bytes)
 {
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
-    const AVPacketSideData *found =
-        av_packet_side_data_get(stream->codecpar->coded_side_data,
-                                stream->codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
-    return found && found->size >= PYDECODE_MATRIX_BYTES ? (const int32_t *)found->data : NULL;
+    const AVPacketSideData *found = av_packet_side_data_get(
+        stream->codecpar->coded_side_data, stream->codecpar->nb_coded_side_data, kind);
+    return found && found->size >= bytes ? found->data : NULL;
 #else
     size_t size = 0;
-    const uint8_t *found = av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, &size);
-    return size >= PYDECODE_MATRIX_BYTES ? (const int32_t *)found : NULL;
+    const uint8_t *found = av_stream_get_side_data(stream, kind, &size);
+    return size >= bytes ? found : NULL;
 #endif
+}
+
+static inline const int32_t *stream_display_matrix(const AVStream *stream)
+{
+    return (const int32_t *)stream_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, 9 * sizeof(int32_t));
 }
 
 /* FFmpeg 6.1 turned the field into a flag. */
@@ -29,6 +31,25 @@ static inline int frame_is_interlaced(const AVFrame *frame)
     return !!(frame->flags & AV_FRAME_FLAG_INTERLACED);
 #else
     return frame->interlaced_frame;
+#endif
+}
+
+static inline int frame_is_top_field_first(const AVFrame *frame)
+{
+#ifdef AV_FRAME_FLAG_TOP_FIELD_FIRST
+    return !!(frame->flags & AV_FRAME_FLAG_TOP_FIELD_FIRST);
+#else
+    return frame->top_field_first;
+#endif
+}
+
+static inline void flag_frame_interlaced(AVFrame *frame, int is_interlaced)
+{
+#ifdef AV_FRAME_FLAG_INTERLACED
+    frame->flags &= ~AV_FRAME_FLAG_INTERLACED;
+    frame->flags |= is_interlaced ? AV_FRAME_FLAG_INTERLACED : 0;
+#else
+    frame->interlaced_frame = is_interlaced;
 #endif
 }
 

@@ -12,7 +12,22 @@ from pydecode._base.containers import container_named
 from pydecode.errors import Kind, MediaError
 
 
+cdef extern from "compat.h" nogil:
+    enum:
+        AV_PKT_DATA_DOVI_CONF
+
+    const void* stream_side_data(const av.AVStream*, int kind, size_t bytes)
+
+
+cdef extern from "<libavutil/dovi_meta.h>" nogil:
+    ctypedef struct DolbyRecord "AVDOVIDecoderConfigurationRecord":
+        int profile "dv_profile"
+        int compatibility "dv_bl_signal_compatibility_id"
+
+
 cdef enum:
+    # As far as the compatibility.
+    DOLBY_RECORD_BYTES = 8
     BUFFER_BYTES = 32768
     # Read errors in a row, each further into the file, after which the rest is given up.
     MAX_READ_ERRORS = 10000
@@ -213,6 +228,9 @@ cdef class Demuxer:
         cdef const av.AVCodecParameters* codec = stream.codecpar
         cdef const int32_t* matrix = av.stream_display_matrix(stream)
         cdef const char* pixel_format = av.av_get_pix_fmt_name(codec.format)
+        cdef const DolbyRecord* dolby = <const DolbyRecord*>stream_side_data(
+            stream, AV_PKT_DATA_DOVI_CONF, DOLBY_RECORD_BYTES
+        )
         return {
             "container": self.context.iformat.name.decode(),
             "has_timestamps": not is_bare(self.context),
@@ -223,6 +241,7 @@ cdef class Demuxer:
             "sample_aspect": (stream.sample_aspect_ratio.num, stream.sample_aspect_ratio.den),
             "listed_packets": stream.nb_frames,
             "display_matrix": [matrix[i] for i in range(9)] if matrix else None,
+            "dolby_vision": (dolby.profile, dolby.compatibility) if dolby else None,
             "extradata": codec.extradata[:codec.extradata_size] if codec.extradata else b"",
             "codec": {
                 "name": av.avcodec_get_name(codec.codec_id).decode(),

@@ -11,6 +11,7 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.obu cimport remove_pictures
 from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
 from pydecode._ext.coverage cimport Coverage
+from pydecode._ext.interlacing cimport Interlacing
 from pydecode._ext.report cimport (
     Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
 )
@@ -25,6 +26,8 @@ cdef enum:
     HEVC_PREFIX_SEI = 39
     HEVC_SUFFIX_SEI = 40
     FILM_GRAIN_MESSAGE = 19
+    # Broadcast HLG names its transfer in this.
+    TRANSFER_MESSAGE = 147
     # Turns an error into a debugging message.
     SILENCING_OFFSET = 32
     MAX_BUFFERS = 96
@@ -97,7 +100,7 @@ cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 no
     cdef Units units = split_units(packet.data, packet.size, length_bytes)
     while next_unit(&units):
         if units.data[0] >> 1 in (HEVC_PREFIX_SEI, HEVC_SUFFIX_SEI):
-            if units.size > 2 and units.data[2] != FILM_GRAIN_MESSAGE:
+            if units.size > 2 and units.data[2] not in (FILM_GRAIN_MESSAGE, TRANSFER_MESSAGE):
                 (<uint8_t*>units.data)[0] = HEVC_FILLER << 1
     return 0
 
@@ -117,6 +120,7 @@ cdef class SoftwareDecoder(Decoder):
     cdef bint careful
     cdef Watch watch
     cdef Coverage coverage
+    cdef Interlacing interlacing
     cdef int concealments_seen, log_losses_seen
     cdef int rejection
     # What the next packet has to carry to the decoder.
@@ -141,6 +145,8 @@ cdef class SoftwareDecoder(Decoder):
         if self.codec.id == av.AV_CODEC_ID_HEVC:
             self.coverage = Coverage()
             self.watch.coverage = <void*>self.coverage
+        if self.codec.id == av.AV_CODEC_ID_H264:
+            self.interlacing = Interlacing()
 
     def __dealloc__(self):
         self.release()
@@ -251,6 +257,8 @@ cdef class SoftwareDecoder(Decoder):
         self.length_bytes = configured_length_bytes(
             self.context.extradata, self.context.extradata_size, hevc
         )
+        if self.interlacing is not None:
+            self.interlacing.configure(state.extradata)
         self.concealments_seen = self.watch.complaints.count
         self.watch.complaints.text[0] = 0
         self.pending_headers, self.pending_palette = state.headers, state.palette
@@ -260,6 +268,8 @@ cdef class SoftwareDecoder(Decoder):
     def change_state(self, state):
         self.pending_extradata, self.pending_palette = state.extradata, state.palette
         self.has_pending = True
+        if self.interlacing is not None and state.extradata:
+            self.interlacing.configure(state.extradata)
 
     def explain(self):
         return explain(self.rejection, &self.watch.complaints)
@@ -316,6 +326,8 @@ cdef class SoftwareDecoder(Decoder):
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
         if self.has_pending:
             self.add_pending(packet)
+        if self.interlacing is not None:
+            self.interlacing.read_packet(packet)
         if self.blanks_messages:
             blank_hevc_messages(packet, self.length_bytes)
         if self.rejects_promptly:
@@ -340,4 +352,7 @@ cdef class SoftwareDecoder(Decoder):
 
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:
         self.begin_call()
-        return self.judge(av.avcodec_receive_frame(self.context, picture), picture)
+        cdef int status = self.judge(av.avcodec_receive_frame(self.context, picture), picture)
+        if status == Status.DONE and self.interlacing is not None:
+            self.interlacing.settle(picture)
+        return status

@@ -8,6 +8,11 @@ from pydecode._ext.packets cimport PacketReader, extend
 from pydecode._ext.seams cimport Decoder, Status
 
 
+cdef extern from "<libavutil/frame.h>" nogil:
+    enum:
+        AV_FRAME_DATA_DOVI_RPU_BUFFER
+
+
 cdef enum:
     MAX_REJECTIONS = 64
     # Room for the header of an H.264 intra slice.
@@ -152,4 +157,7 @@ cdef class Surveyor:
             "interlaced": av.frame_is_interlaced(picture),
             "sample_aspect": (picture.sample_aspect_ratio.num, picture.sample_aspect_ratio.den),
             "display_matrix": matrix,
+            "has_dolby_data": (
+                av.av_frame_get_side_data(picture, AV_FRAME_DATA_DOVI_RPU_BUFFER) != NULL
+            ),
         }

@@ -4,6 +4,8 @@ from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy, memmove
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.fields cimport spread_field
+from pydecode._ext.planes cimport BOTH_FIELDS, Field, first_field_of, has_plain_samples
 from pydecode._ext.samples cimport Packing, pack_samples
 from pydecode._ext.scaler cimport Scaler, picture_bytes, shape_frame
 from pydecode._ext.seams cimport Converter
@@ -62,13 +64,14 @@ cdef class SwscaleConverter(Converter):
     cdef int white
     cdef Scaler unpacker, scaler
     cdef av.AVFrame* unpacked
+    cdef av.AVFrame* progressive
     cdef av.AVFrame* turned
     cdef av.AVFrame* resized
     # Describes the caller's memory, and owns none.
     cdef av.AVFrame* view
     # Likewise a part of a picture.
     cdef av.AVFrame* part
-    cdef bint has_region, is_always_deep
+    cdef bint has_region, is_always_deep, deinterlaces
     # What runs before this one, if anything does; and its frame.
     cdef SwscaleConverter before
     cdef av.AVFrame* middle
@@ -88,7 +91,7 @@ cdef class SwscaleConverter(Converter):
             conversion.channels == "bgr", conversion.layout == "CHW", conversion.sample_bytes,
             conversion.flip,
         )
-        self.has_region = bool(conversion.region)
+        self.has_region, self.deinterlaces = bool(conversion.region), conversion.deinterlace
         self.is_plain = not (self.keeps_depth or conversion.flip) and (
             self.is_gray or not (self.packing.planar or self.packing.reverses_channels)
         )
@@ -96,8 +99,11 @@ cdef class SwscaleConverter(Converter):
         self.scaler = Scaler(FILTERS[conversion.interpolation])
         self.unpacked, self.turned = av.av_frame_alloc(), av.av_frame_alloc()
         self.resized, self.view = av.av_frame_alloc(), av.av_frame_alloc()
-        self.part = av.av_frame_alloc()
-        if not (self.unpacked and self.turned and self.resized and self.view and self.part):
+        self.part, self.progressive = av.av_frame_alloc(), av.av_frame_alloc()
+        if not (
+            self.unpacked and self.turned and self.resized and self.view and self.part
+            and self.progressive
+        ):
             raise MemoryError
         self.is_always_deep = conversion.is_always_deep
         self.scaler.takes_rgb_as_bt709 = conversion.scales_in_bt709
@@ -122,6 +128,7 @@ cdef class SwscaleConverter(Converter):
     def __dealloc__(self):
         av.av_frame_free(&self.middle)
         av.av_frame_free(&self.unpacked)
+        av.av_frame_free(&self.progressive)
         av.av_frame_free(&self.turned)
         av.av_frame_free(&self.resized)
         av.av_frame_free(&self.view)
@@ -130,18 +137,34 @@ cdef class SwscaleConverter(Converter):
     @property
     def held_bytes(self):
         size = picture_bytes(self.unpacked) + picture_bytes(self.turned)
+        size += picture_bytes(self.progressive)
         if self.before is not None:
             size += picture_bytes(self.middle) + self.before.held_bytes
         return size + picture_bytes(self.resized) + SCALER_BYTES + len(self.table_owner or b"")
 
+    cdef const av.AVFrame* unpack(self, const av.AVFrame* picture, bint deep) except NULL nogil:
+        shape_frame(self.unpacked, picture.width, picture.height, scaled_format(self.is_gray, deep))
+        self.unpacker.scale(picture, self.unpacked)
+        return self.unpacked
+
+    cdef const av.AVFrame* deinterlace(
+        self, const av.AVFrame* picture, bint deep
+    ) except NULL nogil:
+        cdef Field field = first_field_of(picture)
+        cdef av.AVFrame* whole = self.progressive
+        if field == BOTH_FIELDS:
+            return picture
+        if not has_plain_samples(picture.format):
+            picture = self.unpack(picture, deep)
+        shape_frame(whole, picture.width, picture.height, picture.format)
+        whole.colorspace, whole.color_range = picture.colorspace, picture.color_range
+        spread_field(picture, whole, field)
+        return whole
+
     cdef const av.AVFrame* upright(self, const av.AVFrame* picture, bint deep) except NULL nogil:
         cdef bint turns = self.turn.transpose or self.turn.mirror_x or self.turn.mirror_y
         if (turns or self.has_region) and not can_turn(picture.format, self.turn):
-            shape_frame(
-                self.unpacked, picture.width, picture.height, scaled_format(self.is_gray, deep)
-            )
-            self.unpacker.scale(picture, self.unpacked)
-            picture = self.unpacked
+            picture = self.unpack(picture, deep)
         if not turns:
             return picture
         if self.turn.transpose:
@@ -207,6 +230,8 @@ cdef class SwscaleConverter(Converter):
         cdef Py_ssize_t y, row_bytes = packing.channels * packing.width
         cdef int white, given_format = picture.format
         claim_pages(target, row_bytes * packing.height * packing.sample_bytes)
+        if self.deinterlaces:
+            picture = self.deinterlace(picture, deep)
         picture = self.upright(picture, deep)
         if self.has_region:
             picture = self.cut_region(picture)

@@ -34,7 +34,7 @@ from pydecode.errors import (
     open_error,
     read_error,
 )
-from pydecode.format import Conversion, FrameFormat, check_format, plan_conversion
+from pydecode.format import Conversion, FrameFormat, check_format
 from pydecode.index import cache
 from pydecode.index.build.proofs import Contradiction, Prover
 from pydecode.index.frame_index import FrameIndex, inner_index
@@ -125,7 +125,10 @@ class Video(Guarded):
         max_substitutes: float = math.inf,
     ) -> Settings:
         """Check that the video can be read in this way. `size` is a height and a width."""
-        conversion = self._convert(frame_format or FrameFormat(), size)
+        try:
+            conversion = self._convert(frame_format or FrameFormat(), size)
+        except MediaError as error:
+            raise open_error(self.name, error) from None
         self.playback(ctx)
         return Settings(ctx, conversion, num_threads, on_error, max_substitutes, size)
 
@@ -135,11 +138,13 @@ class Video(Guarded):
         if frame_format is None:
             return settings
         size = (-1, -1) if frame_format.resizers else settings.size
-        return replace(settings, conversion=self._convert(frame_format, size))
+        try:
+            return replace(settings, conversion=self._convert(frame_format, size))
+        except MediaError as error:
+            raise read_error(self.name, error) from None
 
     def _convert(self, frame_format: FrameFormat, size: tuple[int, int]) -> Conversion:
-        stream = self.index.stream
-        conversion = plan_conversion(frame_format, stream.orientation, stream.upright_size, size)
+        conversion = self.index.stream.plan_conversion(frame_format, size)
         if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
             raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
         return conversion

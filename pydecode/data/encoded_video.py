@@ -130,7 +130,7 @@ class EncodedVideo:
             frames = self._clipping.strided(span, count, len(video))
         else:
             frames = Sampling(count=count, start=start, end=end).frames(video)
-        chosen = choose_format(self._format, ClipView(*video.index.stream.upright_size, *numbers))
+        chosen = choose_format(self._format, ClipView.of(video.index.stream, *numbers))
         plan = Plan(start, end, frames, chosen, 0)
         return plan._replace(size=len(frames) * self._settings(plan).conversion.frame_bytes)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydecode._base.arguments import number, positive_integer, positive_number
 from pydecode.format import FrameFormat, Orientation, plan_conversion
+from pydecode.index.stream import Stream
 
 # Draws of a region that does not fit, before the centre is taken.
 ATTEMPTS = 10
@@ -22,6 +23,19 @@ class ClipView(NamedTuple):
     width: int
     clip_index: int = 0
     aug_index: int = 0
+    # The height and width with square pixels, if they are other.
+    square_size: tuple[int, int] | None = None
+
+    @classmethod
+    def of(cls, stream: Stream, clip_index: int = 0, aug_index: int = 0) -> ClipView:
+        upright, square = stream.upright_size, stream.square_size
+        return cls(*upright, clip_index, aug_index, None if square == upright else square)
+
+    def size_for(self, frame_format: FrameFormat) -> tuple[int, int]:
+        """The height and width to which this format's region and sizes refer."""
+        if frame_format.square_pixels and self.square_size:
+            return self.square_size
+        return self.height, self.width
 
 
 ClipFormat = FrameFormat | Callable[[ClipView], FrameFormat] | None
@@ -69,7 +83,7 @@ class RandomResizedCrop:
         return (height - tall) // 2, (width - wide) // 2, tall, wide
 
     def __call__(self, view: ClipView) -> FrameFormat:
-        region = self._region(view.height, view.width)
+        region = self._region(*view.size_for(self.format))
         return replace(self.format, region=region, flip=random.random() < self.flip)
 
 
@@ -87,7 +101,7 @@ class SpatialViews:
         positive_integer("views", self.views)
 
     def __call__(self, view: ClipView) -> FrameFormat:
-        size = view.height, view.width
+        size = view.size_for(self.format)
         centred = plan_conversion(self.format, Orientation(), size, (-1, -1))
         top, left = centred.top, centred.left
         spare_rows = centred.resized_height - centred.height

@@ -19,7 +19,7 @@ from pydecode.data.formats import ClipView
 from pydecode.errors import DecodeError, open_error
 from pydecode.sampling import ROUNDING
 from pydecode.source.listing import is_clutter
-from pydecode.video import VideoReader
+from pydecode.video import VideoReader, core_of
 
 # pytorchvideo's assumption.
 FPS = 30
@@ -56,11 +56,11 @@ class FrameFolder:
         elif self._num_frames and len(frames):
             steps = np.arange(self._num_frames) * (len(frames) - 1)
             frames = frames[steps // max(self._num_frames - 1, 1)]
-        size = 0, 0
+        view = ClipView(0, 0)
         if callable(self._format) and len(frames):
             with VideoReader(self._paths[frames[0]], index=False) as reader:
-                size = reader.metadata.height, reader.metadata.width
-        chosen = choose_format(self._format, ClipView(*size, *numbers)) if len(frames) else None
+                view = ClipView.of(core_of(reader)[0].index.stream, *numbers)
+        chosen = choose_format(self._format, view) if len(frames) else None
         return Plan(start, end, frames, chosen, 0)
 
     def allocate(self, plans: Sequence[Plan]) -> list[Any]:

@@ -76,12 +76,13 @@ PICTURE = Record(
 )
 STREAM = Record(
     Stream,
-    {"doubt": ""},
+    {"doubt": "", "dolby_vision": ""},
     **_all(int, "number frame_count tick_numerator tick_denominator bit_rate rotation"),
     **_all(float, "fps duration start_time"),
     is_default=bool,
     container=str,
     doubt=str,
+    dolby_vision=str,
     orientation=Record(Orientation, **_all(bool, "transpose mirror_x mirror_y")),
     picture=PICTURE,
     setup=SETUP,

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pydecode._base.colour import HLG, PQ, Tags
 from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.mpeg4 import announces_packing
-from pydecode.format import Orientation
+from pydecode.errors import MediaError
+from pydecode.format import Conversion, FrameFormat, Orientation, plan_conversion
 
-HDR_TRANSFERS = {"smpte2084": "pq", "arib-std-b67": "hlg"}
-# MP4's names for Dolby Vision that other decoders must not take for HEVC, H.264 or AV1.
-DOLBY_ONLY_TAGS = {
-    int.from_bytes(tag, "little") for tag in (b"dvh1", b"dvhe", b"dva1", b"dvav", b"dav1")
-}
+# Whether a Dolby Vision stream's base layer is also HDR10, HLG or SDR.
+DOLBY_COMPATIBLE, DOLBY_ONLY = "compatible", "only"
+# MP4's names for the second kind.
+DOLBY_ONLY_TAGS = (b"dvh1", b"dvhe", b"dva1", b"dvav", b"dav1")
+# Their base layers are compatible, though early records do not say so.
+DOLBY_LAYERED_PROFILES = (4, 7)
+NO_BASE_LAYER = (
+    "it is Dolby Vision without a compatible base layer, as in profile 5, and only Dolby's own"
+    " processing gives its colours. tone_map=True needs HDR10 or HLG: convert the video first, or"
+    " read it without tone_map, in false colours"
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +106,8 @@ class Stream:
     states: tuple[DecoderState, ...]
     # Why indexing had to decode the stream, if it had to.
     doubt: str
+    # DOLBY_COMPATIBLE, DOLBY_ONLY or nothing.
+    dolby_vision: str
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -106,14 +116,38 @@ class Stream:
         return size[::-1] if self.orientation.transpose else size
 
     @property
-    def dolby_vision(self) -> str:
-        return "only" if self.setup.codec.tag in DOLBY_ONLY_TAGS else ""
+    def pixel_aspect(self) -> float:
+        """A stored pixel's width over its height."""
+        return self.picture.sample_aspect or 1.0
+
+    @property
+    def square_size(self) -> tuple[int, int]:
+        """The upright height and width, once the stored width is stretched for square pixels."""
+        size = self.picture.height, max(round(self.picture.width * self.pixel_aspect), 1)
+        return size[::-1] if self.orientation.transpose else size
+
+    @property
+    def tags(self) -> Tags:
+        first = self.picture
+        return Tags.named(first.color_transfer, first.color_primaries, first.color_space)
 
     @property
     def hdr(self) -> str | None:
-        if self.dolby_vision == "only":
+        if self.dolby_vision == DOLBY_ONLY:
             return "dolby_vision"
-        return HDR_TRANSFERS.get(self.picture.color_transfer)
+        return {PQ: "pq", HLG: "hlg"}.get(self.tags.transfer)
+
+    def plan_conversion(self, frame_format: FrameFormat, asked: tuple[int, int]) -> Conversion:
+        if frame_format.tone_map and self.dolby_vision == DOLBY_ONLY:
+            raise MediaError(NO_BASE_LAYER)
+        upright = self.square_size if frame_format.square_pixels else self.upright_size
+        conversion = plan_conversion(frame_format, self.orientation, upright, asked)
+        if frame_format.tone_map:
+            conversion = replace(conversion, tone_map=self.tags)
+        # HEVC's decoder calls a picture interlaced when it is one field alone.
+        if frame_format.deinterlace and self.setup.codec.name != "hevc":
+            conversion = replace(conversion, deinterlace=True)
+        return conversion
 
     @lazy
     def takes_decoder_threads(self) -> bool:
@@ -123,6 +157,22 @@ class Stream:
             announces_packing(state.extradata + state.headers) for state in self.states
         )
         return self.setup.entries_proven and not is_packed
+
+
+def judge_dolby_vision(
+    record: tuple[int, int] | None, tag: int, has_data: bool, transfer: str
+) -> str:
+    """`record` is the container's profile and compatibility. The last two are a picture's."""
+    if record is not None:
+        is_compatible = record[1] != 0 or record[0] in DOLBY_LAYERED_PROFILES
+    elif tag.to_bytes(4, "little") in DOLBY_ONLY_TAGS:
+        is_compatible = False
+    elif has_data:
+        # A bare stream, or one that was remuxed without its record.
+        is_compatible = transfer != "unknown"
+    else:
+        return ""
+    return DOLBY_COMPATIBLE if is_compatible else DOLBY_ONLY
 
 
 def read_display_matrix(matrix: Sequence[int] | None) -> tuple[int, Orientation]:

@@ -14,8 +14,8 @@ from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.decoders import Kind
 from pydecode._devices.cuda.errors import reporting, warn
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
-from pydecode._devices.cuda.recipe import Recipe, Source
 from pydecode._devices.cuda.supplier import Supplier
+from pydecode._devices.recipe import Recipe, Source
 from pydecode._devices.schedule import Staffing
 from pydecode._ext.cuda.convert import KernelConverter
 from pydecode._ext.cuda.driver import Event, Queue, load_nvdec

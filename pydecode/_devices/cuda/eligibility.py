@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydecode._devices.cuda.decoders import Kind, Shape
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._devices.cuda.recipe import Source
+from pydecode._devices.recipe import Source
 from pydecode._ext.cuda.feed import Feed
 from pydecode._ext.cuda.session import CODECS
 from pydecode.index.stream import Stream

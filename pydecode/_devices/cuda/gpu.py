@@ -14,7 +14,7 @@ from pydecode._base.forks import PerProcess
 from pydecode._base.resting import Bounds, Resting
 from pydecode._devices.cuda.decoders import Kind, SessionPool, Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
-from pydecode._devices.cuda.recipe import Recipe, Source, make_recipe
+from pydecode._devices.recipe import Recipe, Source, make_recipe
 from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
 from pydecode._ext.cuda.session import Session
 from pydecode.format import Conversion
@@ -73,7 +73,11 @@ class Gpu:
         return memory
 
     def _make_recipe(self, conversion: Conversion, source: Source) -> Recipe:
-        return make_recipe(conversion, source, self.upload)
+        def place(tables: np.ndarray[Any, Any]) -> tuple[Memory, int]:
+            memory = self.upload(tables)
+            return memory, memory.address
+
+        return make_recipe(conversion, source, place)
 
     def affordable_lanes(self, kind: Kind, width: int, height: int, packets: int) -> int:
         """Count a read's work, and return for how many sessions such reads have paid so far.

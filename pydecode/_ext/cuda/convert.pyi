@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydecode._devices.cuda.recipe import Recipe
+from pydecode._devices.recipe import Recipe
 from pydecode._ext.cuda.driver import Event, Queue
 from pydecode._ext.cuda.slots import Slots
 from pydecode._ext.cuda.upload import Uploader

@@ -1,9 +1,28 @@
 // Turns, resizes, crops and converts one picture, with a thread for each output pixel.
 //
-// Sums are integers and every float step is one explicit fused multiply-add, so that any compiler
+// Sums are integers and floats are added only by explicit fused multiply-adds, so that any compiler
 // gives the same bits. After a change, run `make ptx`.
 
 #include "kernel_job.h"
+
+#define PIXEL_FUNCTION static __device__ __forceinline__
+#define MULTIPLY_ADD __fmaf_rn
+#define BITS_OF __float_as_uint
+#define UNROLLED _Pragma("unroll")
+#define ALL(number) (number)
+
+typedef float reals;
+
+PIXEL_FUNCTION float larger(float one, float other) { return one > other ? one : other; }
+PIXEL_FUNCTION float smaller(float one, float other) { return one < other ? one : other; }
+
+PIXEL_FUNCTION float follow_line(const float *curve, float inside, float value)
+{
+    const float *piece = curve + 2 * CURVE_PIECE_OF(BITS_OF(inside));
+    return MULTIPLY_ADD(piece[1], value, piece[0]);
+}
+
+#include "kernel_pixel.h"
 
 template <typename Sample>
 static __device__ long long resample(
@@ -26,19 +45,6 @@ static __device__ long long resample(
     return total;
 }
 
-// Rounds to nearest, ties to even. CUDA's own conversion would need its headers.
-static __device__ unsigned short to_half(float value)
-{
-    const unsigned bits = __float_as_uint(value);
-    const unsigned sign = bits >> 16 & 0x8000, size = bits & 0x7FFFFFFF;
-    if (size >= 0x47800000)
-        return sign | 0x7C00;
-    // Below 2^-14, adding 0.5 leaves exactly the half's bits at the end of the mantissa.
-    if (size < 0x38800000)
-        return sign | (__float_as_uint(__fmaf_rn(value, sign ? -1.0f : 1.0f, 0.5f)) & 0x7FF);
-    return sign | (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
-}
-
 extern "C" __global__ void convert_picture(const kernel_job job)
 {
     const int x = blockIdx.x * blockDim.x + threadIdx.x;
@@ -47,32 +53,24 @@ extern "C" __global__ void convert_picture(const kernel_job job)
         return;
     const int column = job.transpose ? y : x, row = job.transpose ? x : y;
 
-    float sums[3];
+    float values[3];
 #pragma unroll
     for (int i = 0; i < 3; i++) {
+        const kernel_plane plane = job.planes[i];
         const kernel_filter across = job.across[i > 0], down = job.down[i > 0];
-        sums[i] = (float)(job.deep_source
-                              ? resample<unsigned short>(job.planes[i], across, down, column, row)
-                              : resample<unsigned char>(job.planes[i], across, down, column, row));
+        values[i] = (float)(job.deep_source
+                                ? resample<unsigned short>(plane, across, down, column, row)
+                                : resample<unsigned char>(plane, across, down, column, row));
     }
-
-    long long at = ((long long)y * job.width + x) * job.pixel_stride;
+    apply_matrix(&job, values);
+    if (job.tones.curves) {
+        find_light(&job.tones, values);
+        roll_off(&job.tones, values);
+        code_as_sdr(&job.tones, values);
+    }
+    const long long at = ((long long)y * job.width + x) * job.pixel_stride;
 #pragma unroll
-    for (int c = 0; c < 3; c++, at += job.channel_stride) {
-        if (c == job.channels)
-            break;
-        float value = __fmaf_rn(job.matrix[c][0], sums[0], job.matrix[c][3]);
-        value = __fmaf_rn(job.matrix[c][1], sums[1], value);
-        value = __fmaf_rn(job.matrix[c][2], sums[2], value);
-        value = value > 0.0f ? (value < 1.0f ? value : 1.0f) : 0.0f;
-        value = __fmaf_rn(value, job.gain[c], job.bias[c]);
-        if (job.sample_type == SAMPLE_UINT8)
-            ((unsigned char *)job.target)[at] = (unsigned char)(int)value;
-        else if (job.sample_type == SAMPLE_UINT16)
-            ((unsigned short *)job.target)[at] = (unsigned short)(int)value;
-        else if (job.sample_type == SAMPLE_FLOAT16)
-            ((unsigned short *)job.target)[at] = to_half(value);
-        else
-            ((float *)job.target)[at] = value;
-    }
+    for (int c = 0; c < 3; c++)
+        if (c < job.channels)
+            write_sample(&job, c, at + c * job.channel_stride, values[c]);
 }

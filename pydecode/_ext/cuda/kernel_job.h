@@ -10,13 +10,32 @@ typedef struct {
     int pitch, step;
 } kernel_plane;
 
-/* Resampling along one axis of the source, with mirroring and cropping folded in.
+/* Resampling along an axis of the source, with mirroring, cropping and deinterlacing folded in.
  * `table` holds 1 + taps rows of `length` integers, a column for each output position:
  * the first source position, and then the weights. */
 typedef struct {
     unsigned long long table;
     int length, taps;
 } kernel_filter;
+
+/* A curve is made of straight pieces, 128 for each power of two from 2^-33 to 2^7; but the first
+ * starts at 0. Each is two floats: its height at 0, and its slope. */
+#define CURVE_PIECES (40 * 128)
+#define CURVE_START (1.0f / (1ULL << 33))
+#define CURVE_END 127.9f
+#define CURVE_PIECE_OF(float_bits) (((float_bits) >> 16) - (127 - 33) * 128)
+enum { CURVE_LIGHT, CURVE_DISPLAY_GAIN, CURVE_ROLL_OFF, CURVE_SIGNAL, CURVES };
+
+/* _devices/tones.py explains the mapping. */
+typedef struct {
+    /* 0 for no tone mapping. */
+    unsigned long long curves;
+    /* HLG's is. A display's light is that times a gain, which depends on the luminance. */
+    int is_scene_light;
+    float luminance[3];
+    /* From the source's light to BT.709's; and from SDR's RGB to the output's channels. */
+    float gamut[3][3], mix[3][3];
+} kernel_tones;
 
 typedef struct {
     kernel_plane planes[3];
@@ -27,10 +46,12 @@ typedef struct {
     long long pixel_stride, channel_stride;
     int width, height, channels, sample_type;
     int transpose, deep_source;
-    /* From the three weighted sums and a constant to each channel, which then runs from 0 to 1. */
+    /* From the three weighted sums and a constant to each channel, which then runs from 0 to 1.
+     * With tone mapping, these are the HDR signal's three. */
     float matrix[3][4];
-    /* Applied after clamping. */
+    /* Applied last. */
     float gain[3], bias[3];
+    kernel_tones tones;
 } kernel_job;
 
 #endif

@@ -14,5 +14,4 @@ cdef class Uploader:
     cdef av.AVFrame* unpacked
 
     cdef int upload(self, const av.AVFrame* picture, Surface* surface) except -1 nogil
-    cdef const av.AVFrame* unpack(self, const av.AVFrame* picture) except NULL nogil
     cdef int make_room(self, size_t size) except -1 with gil

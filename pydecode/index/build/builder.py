@@ -27,12 +27,13 @@ from pydecode.index.stream import (
     DecoderState,
     Picture,
     Stream,
+    judge_dolby_vision,
     read_display_matrix,
 )
 from pydecode.index.table import LOST, Clock, Places, Table
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
-RULES_VERSION = 4
+RULES_VERSION = 5
 DEFAULT_FPS = 25.0
 
 
@@ -59,6 +60,7 @@ def describe_stream(
     header, tick = heading.header, heading.tick
     matrix = picture.pop("display_matrix") or header["display_matrix"]
     rotation, orientation = read_display_matrix(matrix)
+    signs = setup.codec.tag, picture.pop("has_dolby_data"), picture["color_transfer"]
     aspect = _ratio(header["sample_aspect"]) or _ratio(picture["sample_aspect"]) or 1.0
     duration = int(clock.start[-1] + clock.duration[-1]) * tick[0] / tick[1]
     stated_fps = _ratio(header["average_rate"]) if header["has_timestamps"] else 0
@@ -79,6 +81,7 @@ def describe_stream(
         setup=setup,
         states=states,
         doubt=doubt,
+        dolby_vision=judge_dolby_vision(header["dolby_vision"], *signs),
     )
 
 

@@ -21,6 +21,7 @@ static unsigned __float_as_uint(float value)
 
 #define __global__
 #define __device__
+#define __forceinline__ inline
 #include "kernel.cu"
 
 using namespace standin;
@@ -97,6 +98,8 @@ static bool translate(kernel_job *job)
         if (!translate(&plane.address, std::max(-down, 0LL), std::max(down, 0LL) + across + sample))
             return false;
     }
+    if (job->tones.curves && !translate(&job->tones.curves, 0, 8LL * CURVES * CURVE_PIECES))
+        return false;
     return translate(&job->target, 0, 1LL * job->width * job->height * job->channels * output);
 }
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 # The sum of a position's weights. With 16-bit samples, a row's total still fits 32 bits.
 UNIT = 1 << 14
+# As in planes.pxd.
+BOTH_FIELDS, TOP_FIELD, BOTTOM_FIELD = range(3)
 
 
 def _cubic(x: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -38,6 +40,13 @@ def _taps(
     return sources.clip(0, length - 1), weights * ((sources >= 0) & (sources < length))
 
 
+def _within_field(rows: NDArray[np.int64], count: int, field: int) -> NDArray[np.int64]:
+    """Two rows of the field for each of `rows`: itself twice, or else its neighbours."""
+    away = (rows + (field == BOTTOM_FIELD)) % 2
+    above, below = rows - away, rows + away
+    return np.hstack([np.where(above < 0, below, above), np.where(below < count, below, above)])
+
+
 def filter_table(
     interpolation: str,
     length: int,
@@ -46,6 +55,7 @@ def filter_table(
     window: range,
     mirror: bool,
     shift: int,
+    field: int = BOTH_FIELDS,
 ) -> NDArray[np.int32]:
     """Tabulate the `window` of an axis of `length` that is mirrored, and its `part` resized.
 
@@ -55,10 +65,13 @@ def filter_table(
     sources, weights = _taps(interpolation, len(part), resized, np.array(window))
     sources = sources + part.start
     sources = (length - 1 - sources if mirror else sources) >> shift
+    count = ((length - 1) >> shift) + 1
+    if field != BOTH_FIELDS and count > 1:
+        sources, weights = _within_field(sources, count, field), np.tile(weights, 2)
     lowest = sources.min(axis=1)
     taps = int((sources.max(axis=1) - lowest).max()) + 1
     # Every position reads all its taps, so those near the edge start further in.
-    first = np.minimum(lowest, ((length - 1) >> shift) + 1 - taps)
+    first = np.minimum(lowest, count - taps)
     folded = np.zeros((len(window), taps))
     np.add.at(folded, (np.arange(len(window))[:, None], sources - first[:, None]), weights)
     # Rounding the running total keeps the sum exact, and so a flat picture flat.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._devices.cuda.memory import Memory
-from pydecode._devices.cuda.resampling import UNIT, filter_table
+from pydecode._base.colour import Tags
+from pydecode._devices.resampling import BOTH_FIELDS, UNIT, filter_table
+from pydecode._devices.tones import ICTCP, Tones, lms_from_ictcp, make_tones
 from pydecode.format import Conversion
 
 # The shares of red and blue in luma, by the matrix's number in H.273. Like swscale, take all
@@ -40,6 +41,11 @@ class Source(NamedTuple):
     shift: int
     color_space: int
     full_range: bool
+    # H.273's numbers; 0 where the decoder does not tell them.
+    transfer: int = 0
+    primaries: int = 0
+    # The one from which the frame is built.
+    field: int = BOTH_FIELDS
 
 
 # The fields of a `kernel_filter`.
@@ -49,12 +55,16 @@ Filter = tuple[int, int, int]
 class Recipe(NamedTuple):
     """The fields after `tables` are those of a `kernel_job`."""
 
-    tables: Memory
+    # Owns the memory at the addresses below.
+    tables: Any
     across: list[Filter]
     down: list[Filter]
     matrix: list[list[float]]
     gain: list[float]
     bias: list[float]
+    # The address of the tones' curves, or 0.
+    curves: int
+    tones: Tones | None
 
 
 def _levels(source: Source) -> NDArray[np.float64]:
@@ -69,14 +79,18 @@ def _levels(source: Source) -> NDArray[np.float64]:
     return levels / np.array(spans)[:, None]
 
 
-def color_matrix(source: Source, channels: str) -> NDArray[np.float64]:
-    """From the kernel's three weighted sums and 1 to each channel."""
+def color_matrix(source: Source, channels: str, hdr: Tags | None) -> NDArray[np.float64]:
+    """From the kernel's three weighted sums and 1 to each channel; or to HDR's own three."""
+    if hdr:
+        source, channels = source._replace(color_space=hdr.matrix), "rgb"
     red, blue = BT601 if source.rgb else LUMA_SHARES.get(source.color_space, BT601)
     green = 1 - red - blue
     if channels == "gray":
         mix = np.array([[red, green, blue] if source.rgb else [1.0, 0, 0]])
     elif source.rgb:
         mix = np.eye(3)
+    elif hdr and hdr.matrix == ICTCP:
+        mix = lms_from_ictcp(hdr.transfer)
     else:
         r, b = np.array([1, 0, 2 * (1 - red)]), np.array([1, 2 * (1 - blue), 0])
         mix = np.array([r, [1, -blue * b[1] / green, -red * r[2] / green], b])
@@ -101,16 +115,30 @@ def _tables(conversion: Conversion, source: Source) -> list[NDArray[np.int32]]:
     method = conversion.interpolation
     return [
         *(filter_table(method, source.width, *across, by) for by in (0, source.chroma_shift_x)),
-        *(filter_table(method, source.height, *down, by) for by in (0, source.chroma_shift_y)),
+        *(
+            filter_table(method, source.height, *down, by, source.field)
+            for by in (0, source.chroma_shift_y)
+        ),
     ]
 
 
+def _hdr_tags(conversion: Conversion, source: Source) -> Tags | None:
+    """The picture's, if it is to be tone-mapped."""
+    if conversion.tone_map is None:
+        return None
+    tags = conversion.tone_map.of_picture(source.transfer, source.primaries, source.color_space)
+    return tags if tags.is_hdr else None
+
+
 def make_recipe(
-    conversion: Conversion, source: Source, upload: Callable[[NDArray[np.int32]], Memory]
+    conversion: Conversion, source: Source, place: Callable[[NDArray[np.int32]], tuple[Any, int]]
 ) -> Recipe:
-    tables = _tables(conversion, source)
-    memory = upload(np.concatenate([table.ravel() for table in tables]))
-    filters, address = [], memory.address
+    """`place` puts the tables on the device, and returns their owner and their address."""
+    tables, hdr = _tables(conversion, source), _hdr_tags(conversion, source)
+    tones = make_tones(hdr, conversion.channels) if hdr else None
+    curves = [tones.curves.view(np.int32)] if tones else []
+    owner, address = place(np.concatenate([table.ravel() for table in tables + curves]))
+    filters = []
     for table in tables:
         filters.append((address, table.shape[1], table.shape[0] - 1))
         address += table.nbytes
@@ -120,8 +148,9 @@ def make_recipe(
     else:
         # The kernel rounds down.
         gain, bias = [float(np.iinfo(conversion.dtype).max)] * 3, [0.5] * 3
-    is_deep_gray = source.components == 1 and source.depth > 8
+    is_deep_gray = source.components == 1 and source.depth > 8 and not hdr
     if is_deep_gray and conversion.channels == "gray" and conversion.dtype != "uint8":
         source = source._replace(full_range=True)  # The codes are kept, as on the CPU.
-    matrix = color_matrix(source, conversion.channels).tolist()
-    return Recipe(memory, filters[:2], filters[2:], matrix, gain, bias)
+    matrix = color_matrix(source, conversion.channels, hdr).tolist()
+    curves_at = address if tones else 0
+    return Recipe(owner, filters[:2], filters[2:], matrix, gain, bias, curves_at, tones)
