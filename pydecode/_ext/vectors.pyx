@@ -113,7 +113,7 @@ cdef class VectorConverter(Converter):
         cdef size_t count = side.size // sizeof(AVMotionVector) if side else 0
         if self.skips_b_pictures and whole.pict_type == AV_PICTURE_TYPE_B:
             count = 0
-        cdef Vector* upright = <Vector*>malloc(max(count, 1) * sizeof(Vector))
+        cdef Vector* upright = <Vector*>malloc((count + 1) * sizeof(Vector))
         if not upright:
             raise MemoryError
         if count:

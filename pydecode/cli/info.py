@@ -20,9 +20,10 @@ from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.pictures import flag
 from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
+from pydecode.format import FrameFormat
 from pydecode.index.store import indexing
+from pydecode.index.stream import Stream
 from pydecode.index.table import LOST
-from pydecode.metadata import Metadata
 from pydecode.source.listing import shown
 
 AUDIO_FIELDS = "codec", "sample_rate", "channels", "bit_rate"
@@ -57,12 +58,13 @@ def _audio_streams(video: Video) -> list[dict[str, Any]]:
     return found
 
 
-def _treatments(metadata: Metadata) -> list[str]:
+def _treatments(stream: Stream) -> list[str]:
     """The fields of a FrameFormat that would show the video as a player does."""
+    planned = stream.plan_conversion(FrameFormat(deinterlace=True), (-1, -1))
     helps = {
-        "tone_map": metadata.hdr in ("pq", "hlg"),
-        "square_pixels": metadata.sample_aspect_ratio != 1,
-        "deinterlace": metadata.interlaced,
+        "tone_map": stream.hdr in ("pq", "hlg"),
+        "square_pixels": stream.square_size != stream.upright_size,
+        "deinterlace": stream.picture.interlaced and planned.deinterlace,
     }
     return [name for name, does_help in helps.items() if does_help]
 
@@ -86,7 +88,7 @@ def gather(video: Video) -> dict[str, Any]:
         "packets_per_random_read": _spread(table.costs[is_intact]),
         "decoded_to_index": stream.doubt or None,
         "lost_frames": int((~is_intact).sum()),
-        "treatments": _treatments(video.metadata),
+        "treatments": _treatments(stream),
         "audio": _audio_streams(video),
     }
 
