@@ -9,6 +9,7 @@ import numpy as np
 
 from tests.corpus import encode, ffmpeg, quote, x264
 from tests.corpus.bits import escape
+from tests.corpus.mp4 import set_matrix
 from tests.gpu.suite import reference
 
 WIDTH, HEIGHT = 96, 64
@@ -28,6 +29,16 @@ BT709_FROM_BT2020 = np.linalg.inv(
 LUMINANCE = np.array([0.2627, 0.6780, 0.0593])
 M1, M2, C1, C2, C3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
 A, B, C = 0.17883277, 0.28466892, 0.55991073
+
+# Options, and the size to which they resize a picture of HEIGHT by WIDTH or its transpose.
+GEOMETRIES = [
+    ({"size": (21, 34)}, (21, 34)),
+    ({"size": (70, 130), "interpolation": "bicubic", "flip": True}, (70, 130)),
+    ({"size": 30, "interpolation": "area", "region": (3, 5, 50, 41), "crop": 23}, (30, 30)),
+    ({"size": 17, "interpolation": "nearest"}, (17, 17)),
+    ({"region": (7, 9, 31, 33), "flip": True}, (31, 33)),
+    ({"size": 1}, (1, 1)),
+]
 
 _scratch = tempfile.TemporaryDirectory()
 
@@ -74,8 +85,19 @@ def assert_tones(frame, sdr):
     if frame.dtype.kind == "u":
         frame = frame / np.iinfo(frame.dtype).max
     error = np.abs(frame - sdr)
-    assert error[sdr > 0.2].max() < 0.7 / 255
+    assert error[sdr > 0.2].max(initial=0) < 0.7 / 255
     assert np.abs(frame**2.4 - sdr**2.4)[sdr <= 0.2].max(initial=0) < 1e-3
+
+
+def shaped(image, frame_format, resized):
+    """An upright picture's region, at the size `resized`, cropped in its centre and mirrored."""
+    top, left, height, width = frame_format.region or (0, 0, *image.shape[:2])
+    image = image[top : top + height, left : left + width]
+    image = reference.resize(image, *resized, frame_format.interpolation)
+    if side := frame_format.crop:
+        top, left = ((length - side) // 2 for length in resized)
+        image = image[top : top + side, left : left + side]
+    return image[:, ::-1] if frame_format.flip else image
 
 
 def hdr_tags(transfer, full_range=False):
@@ -110,14 +132,10 @@ def hdr_noise(transfer, pixel_format="yuv420p10le", codec="hevc", full=False, si
     return path, reference.to_rgb(planes, reference.depth_of(pixel_format), "bt2020nc", full)
 
 
-def rotated(path, degrees):
-    """A copy whose display matrix turns it by that much, anticlockwise."""
+def rotated(path):
+    """A copy that is shown a quarter turn clockwise."""
     ffmpeg(f"-i {quote(path)} -c copy", out := new_path("turned.mp4"))
-    data = bytearray(out.read_bytes())
-    cos, sin = (round(each(np.radians(degrees))) << 16 for each in (np.cos, np.sin))
-    at = data.rindex(b"tkhd") + 44
-    data[at : at + 20] = np.array([cos, -sin, 0, sin, cos], ">i4").tobytes()
-    out.write_bytes(data)
+    set_matrix(out, 0, 1, -1, 0)
     return out
 
 
@@ -149,7 +167,9 @@ def mixed_mpeg2():
     """Twelve frames each: progressive, top field first, and bottom field first."""
     kinds = ("", "-vf setfield=tff -flags +ilme+ildct", "-vf setfield=bff -flags +ilme+ildct")
     codec = "-c:v mpeg2video -q:v 4 -g 6 -bf 2 -f mpeg2video"
-    parts = [encode(None, f"{kind} {codec}", count=12, first=12 * n) for n, kind in enumerate(kinds)]
+    parts = [
+        encode(None, f"{kind} {codec}", count=12, first=12 * n) for n, kind in enumerate(kinds)
+    ]
     (path := new_path("mixed.m2v")).write_bytes(b"".join(parts))
     return path
 
@@ -157,7 +177,9 @@ def mixed_mpeg2():
 @functools.cache
 def telecined(*params):
     """Film in H.264, whose messages have a player repeat fields: 3, 2, 3, 2."""
-    stream = encode(None, f"{x264('pic-struct=1', 'bframes=0', 'keyint=5', *params)} -f h264", count=20)
+    stream = encode(
+        None, f"{x264('pic-struct=1', 'bframes=0', 'keyint=5', *params)} -f h264", count=20
+    )
     # Each with its flags for clock timestamps.
     structures = iter(["001100", "0101000", "010000", "0110000"] * 5)
 
