@@ -132,7 +132,8 @@ class _Call:
                     )
                 address = self.batch.address + number * count * conversion.frame_bytes
                 orders.append(Order(frames[number], conversion, address))
-            with self.crew.turn(video, settings) as shared, _naming(frames, video.name):
+            goes_on = isinstance(self.clips[numbers[0]].source, VideoReader)
+            with self.crew.turn(video, settings, goes_on) as shared, _naming(frames, video.name):
                 video.fill(orders, [self.batch], shared)
 
     def _allocate(

@@ -95,8 +95,11 @@ class CpuDevice:
     def write(self, target: int, frame: Any) -> None:
         copy_bytes(target, address_of(frame), frame.nbytes)
 
-    def videos_at_once(self, num_threads: int) -> int:
-        return num_threads
+    def enlist(self, videos: int) -> int:
+        return 0
+
+    def regroup(self) -> bool:
+        return False
 
     def holdings(self, has_lanes: bool, frame_bytes: int) -> tuple[()]:
         return ()

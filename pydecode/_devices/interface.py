@@ -61,8 +61,11 @@ class Device(Protocol):
     def write(self, target: int, frame: Any) -> None:
         """Put a host NumPy array at an address in a batch."""
 
-    def videos_at_once(self, num_threads: int) -> int:
-        """How many videos like this one keep the device busy."""
+    def enlist(self, videos: int) -> int:
+        """Join a read of this many videos. Return the engines that they share; 0 for threads."""
+
+    def regroup(self) -> bool:
+        """While no lane runs: whether failed runs have moved the video to another decoder."""
 
     def holdings(self, has_lanes: bool, frame_bytes: int) -> Iterable[tuple[Resting, Holding]]:
         """What the video keeps between reads in the device's own memory, and the pool for that."""

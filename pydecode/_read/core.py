@@ -293,6 +293,13 @@ class Video(Guarded):
             counts = *playback.counts(), substituted, decoder, playback.recoveries
             return Stats(*counts, playback.kept.hits)
 
+    def lend_decoders(self, ctx: DECORDContext) -> None:
+        """Hand back the decoders that the device's pool can give to another video at once."""
+        with self.lock:
+            if (playback := self.playback(ctx)).device.shares_decoders and not self.is_reading:
+                playback.close_lanes()
+                self.rest()
+
     def _release(self) -> None:
         for playback in self.playbacks.values():
             playback.close_lanes()

@@ -24,13 +24,20 @@ WAITING_WORKERS = 16
 class Crew:
     """Runs a job for each video. The first failure stops the reads of all, and is raised."""
 
-    def __init__(self, count: int, num_threads: int, ctx: DECORDContext, is_remote: bool) -> None:
+    def __init__(
+        self, count: int, num_threads: int, ctx: DECORDContext, is_remote: bool, planners: int = 0
+    ) -> None:
+        """`planners` are further jobs, which take no turn."""
         self.threads = num_threads if num_threads > 0 else usable_cpus()
-        waits = is_remote or ctx.device_type != CPU
-        self.count, self.workers = count, min(count, max(self.threads, WAITING_WORKERS * waits))
+        workers = max(self.threads, WAITING_WORKERS * is_remote)
+        if ctx.device_type != CPU:
+            # Videos that wait for a thread of the fallback must leave workers for the engines.
+            workers = self.threads + 2 * WAITING_WORKERS
+        self.videos, self.count = count, count + planners
+        self.workers = min(self.count, workers)
         self.changed = threading.Condition()
-        # The jobs that have yet to decode, and the turns that are taken.
-        self.due, self.taken = count, 0
+        # The jobs that have yet to decode; and the turns taken on engines, and on threads.
+        self.due, self.taken = count, {True: 0, False: 0}
         self.failure: BaseException | None = None
         self.halts: dict[int, Halt] = {}
 
@@ -90,16 +97,24 @@ class Crew:
                 raise CancelledError
 
     @contextmanager
-    def turn(self, video: Video, settings: Settings) -> Iterator[Settings]:
-        """Gives the settings with this video's share of the threads: more, if few are left."""
-        turns = video.playback(settings.ctx).device.videos_at_once(self.threads)
+    def turn(self, video: Video, settings: Settings, goes_on: bool = False) -> Iterator[Settings]:
+        """Gives the settings with this video's share of engines or threads: more, if few are left.
+
+        Unless its reader `goes_on`, its sessions pass to whichever video is next.
+        """
+        engines = video.playback(settings.ctx).device.enlist(self.videos)
+        turns, place = engines or self.threads, bool(engines)
         with self.changed:
-            self.wait_until(lambda: self.taken < turns)
-            share = -(-(turns - self.taken) // max(self.due, 1))
-            self.due, self.taken = self.due - 1, self.taken + share
+            self.wait_until(lambda: self.taken[place] < turns)
+            share = -(-(turns - self.taken[place]) // max(self.due, 1))
+            self.due -= 1
+            self.taken[place] += share
         try:
-            yield replace(settings, num_threads=max(share * self.threads // turns, 1))
+            threads = max(share * self.threads // turns, 1)
+            yield replace(settings, num_threads=threads, engines=share if engines else 0)
+            if not goes_on:
+                video.lend_decoders(settings.ctx)
         finally:
             with self.changed:
-                self.taken -= share
+                self.taken[place] -= share
                 self.changed.notify_all()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pydecode._devices.schedule import Staffing
 from pydecode._ext.lane import Outcome
 from pydecode._read import plan
 from pydecode._read.plan import Cursor, Pace, Run
@@ -22,7 +23,7 @@ def read(request: Request, num_threads: int, goes_on: bool = False) -> list[int]
 
     `goes_on` says that the next read is likely to want frames just after these.
     """
-    video, slots = request
+    video, slots = request.video, request.slots
     table, wanted = video.table, sorted(slots.unwritten)
     row_of, entry_of = table.row.data, table.entry.data
     frames = [frame for frame in wanted if entry_of[row_of[frame]] >= 0]
@@ -30,6 +31,10 @@ def read(request: Request, num_threads: int, goes_on: bool = False) -> list[int]
         with video.device.reading():
             if frames:
                 _read_fast(request, frames, num_threads, goes_on)
+            if slots.unwritten and video.device.regroup():
+                video.close_lanes()
+                if failed := sorted(slots.unwritten.intersection(frames)):
+                    _read_fast(request, failed, num_threads, goes_on)
             if slots.unwritten and (failed := sorted(slots.unwritten.intersection(frames))):
                 if video.index.is_quick:
                     raise Contradiction
@@ -97,13 +102,14 @@ def _read_side_by_side(
     video = request.video
     runs = [_thin(video, run, False) for run in runs]
     costs = [run.cost for run in runs]
-    staffing = lanes, threads = video.device.staff(costs, num_threads)
+    lanes, threads = video.device.staff(costs, num_threads)
+    lanes = min(lanes, request.most_lanes or lanes)
     # A decoder without threads of its own, such as NVDEC, is worth leaving sooner.
     if streaming and lanes > 1 and sum(costs) > STREAMING_RUNS * max(costs):
         streaming = video.device.staff([sum(costs)], num_threads).threads > 1
     if lanes < 2 or (streaming and len(runs) <= STREAMING_RUNS * lanes * threads):
         return False
-    execute_side_by_side([Task(request, run) for run in runs], staffing)
+    execute_side_by_side([Task(request, run) for run in runs], Staffing(lanes, threads))
     return True
 
 

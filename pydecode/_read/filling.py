@@ -42,6 +42,8 @@ class Settings:
     max_substitutes: float
     # The height and width that hold for any format without a size of its own; below 1 for none.
     size: tuple[int, int] = (-1, -1)
+    # The read's share of a GPU's decode engines; 0 for all.
+    engines: int = 0
 
 
 class Order(NamedTuple):
@@ -146,9 +148,10 @@ class Filling:
     def _read(self, outputs: Sequence[Output], goes_on: bool = False) -> list[int]:
         """Return the frames that are lost. None of a quick index is: damage contradicts it."""
         video, slots, threads = self.video, Slots(outputs), self.settings.num_threads
+        request = Request(video, slots, self.settings.engines)
         try:
             if self.prover is None:
-                table, lost = video.table, engine.read(Request(video, slots), threads, goes_on)
+                table, lost = video.table, engine.read(request, threads, goes_on)
                 if video.table is not table:
                     video.kept.clear()  # The damage may reach frames that had seemed sound.
                 return lost
@@ -158,7 +161,7 @@ class Filling:
                 )
                 with video.storage.keeping():
                     self.prover.prove(frames)
-                    engine.read(Request(video, wave), threads, goes_on)
+                    engine.read(request._replace(slots=wave), threads, goes_on)
             return []
         except (MediaError, MemoryError) as error:
             raise read_error(self.name, error) from None

@@ -38,6 +38,8 @@ class Request(NamedTuple):
 
     video: Playback
     slots: Slots
+    # 0 leaves it to the device.
+    most_lanes: int = 0
 
 
 class Task(NamedTuple):
@@ -47,7 +49,7 @@ class Task(NamedTuple):
 
 def go_on(lane: Lane, task: Task, feeds_on: bool) -> int:
     """Run a task on a lane that stands at its start, and return the Outcome."""
-    (video, slots), run = task
+    (video, slots, _), run = task
     outcome = lane.run(run, slots.outputs, feeds_on)
     video.halt.raise_if_stopped()
     # A complaint may come after the pictures that it concerns.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -15,7 +15,7 @@ from torch.utils.data import Dataset
 
 from pydecode._base.limits import usable_cpus
 from pydecode._read.crew import Crew
-from pydecode.context import DECORDContext, cpu
+from pydecode.context import cpu
 from pydecode.data.base import (
     UNREACHED,
     UNREADABLE,
@@ -45,6 +45,32 @@ class _Due(NamedTuple):
     clip: ClipInfo
     plans: list[Plan]
     batches: list[Any]
+
+
+class _Opener:
+    """Each video is opened by the first of a crew's threads that needs it."""
+
+    def __init__(
+        self, indices: Sequence[int], open_video: Callable[[int], Video], crew: Crew
+    ) -> None:
+        self.open_video, self.crew = open_video, crew
+        self.unclaimed = dict.fromkeys(indices, True)
+        self.videos: dict[int, Video | None] = {}
+
+    def get(self, index: int) -> Video | None:
+        """None if it cannot be read."""
+        if self.unclaimed.pop(index, False):
+            try:
+                self.videos[index] = self.open_video(index)
+            except UNREADABLE:
+                self.videos[index] = None
+            self.crew.announce()
+        self.crew.wait_until(lambda: index in self.videos)
+        return self.videos[index]
+
+    def close(self) -> None:
+        for video in filter(None, self.videos.values()):
+            video.close()
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
@@ -147,52 +173,48 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
     def _drafts(self, places: Sequence[tuple[int, int]]) -> dict[int, Sample]:
         """By their positions. Whatever fails is left out, for `__getitem__` to deal with."""
         indices = [i for i in dict.fromkeys(i for i, _ in places) if self._states[i] != UNREACHED]
-        options, videos = self._reader_options, dict[int, Video]()
+        options, drafts = self._reader_options, dict[int, Sample]()
         is_remote = any(lies_remote(self._labeled_videos[index][0]) for index in indices)
-        manning = int(options.get("num_threads", 0)), options.get("ctx", cpu(0)), is_remote
+        threads, ctx = int(options.get("num_threads", 0)), options.get("ctx", cpu(0))
+        crew = Crew(len(indices), threads, ctx, is_remote, planners=1)
+        videos = _Opener(indices, lambda index: self._open_once(index, True), crew)
+        work: dict[int, list[_Due]] = {index: [] for index in indices}
+        unplanned = {index: at for at, (index, _) in enumerate(places) if index in work}
 
-        def open_video(job: int) -> None:
-            with suppress(*UNREADABLE):
-                videos[indices[job]] = self._open_once(indices[job], True)
-
-        try:
-            Crew(len(indices), *manning).run(open_video)
-            return self._read_open(places, videos, manning)
-        finally:
-            for video in videos.values():
-                video.close()
-
-    def _read_open(
-        self,
-        places: Sequence[tuple[int, int]],
-        videos: Mapping[int, Video],
-        manning: tuple[int, DECORDContext, bool],
-    ) -> dict[int, Sample]:
         # On this thread: samplers draw from the global generators, and torch's stream is its own.
-        work: dict[int, list[_Due]] = {}
-        for at, (index, number) in enumerate(places):
-            if video := videos.get(index):
-                with suppress(*UNREADABLE):
-                    clip, plans = self._choose(video, index, number)
-                    work.setdefault(index, []).append(_Due(at, clip, plans, video.allocate(plans)))
-        jobs, drafts = list(work.items()), {}
-        crew = Crew(len(jobs), *manning)
-
-        def read_video(job: int) -> None:
-            index, dues = jobs[job]
-            batches = [batch for due in dues for batch in due.batches]
-            with closing(videos[index]) as video:
-                read = partial(video.read, batches=batches, crew=crew)
-                for due, ready in zip(
-                    dues, read_together([d.plans for d in dues], read), strict=True
-                ):
+        def plan() -> None:
+            for at, (index, number) in enumerate(places):
+                if index in work and (video := videos.get(index)):
                     with suppress(*UNREADABLE):
-                        if ready:
-                            decoded = self._join(due.clip, [finish() for finish in ready])
-                            drafts[due.position] = self._sample(index, video, due.clip, decoded)
+                        clip, plans = self._choose(video, index, number)
+                        work[index].append(_Due(at, clip, plans, video.allocate(plans)))
+                if unplanned.get(index) == at:
+                    del unplanned[index]
+                    crew.announce()
 
-        crew.run(read_video)
+        def read(index: int) -> None:
+            video = videos.get(index)
+            crew.wait_until(lambda: index not in unplanned)
+            if video:
+                with closing(video):
+                    drafts.update(self._read_dues(index, video, work[index], crew))
+
+        with closing(videos):
+            crew.run(lambda job: read(indices[job - 1]) if job else plan())
         return drafts
+
+    def _read_dues(
+        self, index: int, video: Video, dues: Sequence[_Due], crew: Crew
+    ) -> Iterator[tuple[int, Sample]]:
+        if not dues:
+            return
+        batches = [batch for due in dues for batch in due.batches]
+        read = partial(video.read, batches=batches, crew=crew)
+        for due, ready in zip(dues, read_together([due.plans for due in dues], read), strict=True):
+            with suppress(*UNREADABLE):
+                if ready:
+                    decoded = self._join(due.clip, [finish() for finish in ready])
+                    yield due.position, self._sample(index, video, due.clip, decoded)
 
     def __getitem__(self, item: int) -> Any:
         self._place(item)

@@ -13,7 +13,7 @@ from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
 from pydecode.index.store import SCANS, IndexChoice
 from pydecode.ray.paths import AnyPath, expand, location_of
-from pydecode.ray.tasks import POLICIES, Job, decode_pieces, plan_videos
+from pydecode.ray.tasks import POLICIES, Job, PieceDecoder, decode_pieces, plan_videos
 from pydecode.sampling import Sampling
 
 # Ray joins batches into blocks until one passes its target size, so they should be well below it.
@@ -52,11 +52,11 @@ def read_videos(
 
     Args:
         paths: Files, URLs or folders, which every node can reach.
-        ctx: "cpu", or "cuda" for whichever GPU Ray gives each task.
+        ctx: "cpu", or "cuda" for whichever GPU Ray gives each actor.
         on_error: "raise"; "skip", which leaves out what is broken; or "repeat" or "black", which
             substitute damaged frames and leave out videos that do not open.
         packets_per_task: A video is cut at the next entry point after so many packets.
-        ray_remote_args: For the tasks that decode. Each runs `num_cpus` threads.
+        ray_remote_args: For the tasks or actors that decode. Each runs `num_cpus` threads.
     """
     sampling, ctx = Sampling(every, fps, count, start, end, tolerance), as_context(ctx)
     packets = positive_integer("packets_per_task", packets_per_task)
@@ -82,7 +82,7 @@ def read_videos(
                 f' cluster scales up, pass ray_remote_args={{"num_gpus": {GPU_SHARE}}}'
             )
         remote_args.setdefault("num_gpus", GPU_SHARE)
-        ctx = gpu(0)  # Ray shows a task no other GPU than its own.
+        ctx = gpu(0)  # Ray shows an actor no other GPU than its own.
     options = {
         "ctx": ctx,
         "format": format,
@@ -100,6 +100,13 @@ def read_videos(
     pieces = videos.map_batches(plan_videos, fn_args=[job], batch_size=None)
     # Otherwise Ray fuses the two steps, and one task decodes all the pieces of a video.
     pieces = pieces.repartition(target_num_rows_per_block=1)
+    if ctx.device_type == GPU:
+        # A task with a GPU gets a new process each time, and so a new context and new sessions.
+        actors = ray.data.ActorPoolStrategy(min_size=1)
+        remote_args = {"compute": actors, **remote_args}
+        return pieces.map_batches(
+            PieceDecoder, fn_constructor_args=[job], batch_size=1, **remote_args
+        )
     return pieces.map_batches(decode_pieces, fn_args=[job], batch_size=1, **remote_args)
 
 

@@ -110,6 +110,16 @@ def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
                 )
 
 
+class PieceDecoder:
+    """`decode_pieces` as an actor."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def __call__(self, pieces: Batch) -> Iterator[Batch]:
+        yield from decode_pieces(pieces, self.job)
+
+
 def _read(
     video: Video, settings: Settings, path: str, frames: Any, on_error: str
 ) -> Iterator[Batch]:

@@ -36,7 +36,7 @@ VALUE(NV_CHROMA_420, cudaVideoChromaFormat_420) VALUE(NV_CHROMA_444, cudaVideoCh
 VALUE(NV_NV12, cudaVideoSurfaceFormat_NV12) VALUE(NV_P016, cudaVideoSurfaceFormat_P016)
 VALUE(NV_444, cudaVideoSurfaceFormat_YUV444) VALUE(NV_444_DEEP, cudaVideoSurfaceFormat_YUV444_16Bit)
 VALUE(NV_USE_ENGINES, cudaVideoCreate_PreferCUVID)
-VALUE(NV_ENDS_STREAM, CUVID_PKT_ENDOFSTREAM) VALUE(NV_ENDS_PICTURE, CUVID_PKT_ENDOFPICTURE)
+VALUE(NV_ENDS_PICTURE, CUVID_PKT_ENDOFPICTURE) VALUE(NV_PICTURE_BUSY, cuvidDecodeStatus_InProgress)
 VALUE(NV_PICTURE_BROKEN, cuvidDecodeStatus_Error)
 VALUE(NV_PICTURE_CONCEALED, cuvidDecodeStatus_Error_Concealed)
 // A zeroed nv_decoder_options asks for this.
@@ -55,23 +55,23 @@ STRUCT(nv_decoder_options, CUVIDDECODECREATEINFO,
        FIELD(extra_depth, bitDepthMinus8) FIELD(surface_format, OutputFormat)
        FIELD(max_width, ulMaxWidth) FIELD(max_height, ulMaxHeight)
        FIELD(target_width, ulTargetWidth) FIELD(target_height, ulTargetHeight))
+STRUCT(nv_resize_options, CUVIDRECONFIGUREDECODERINFO,
+       FIELD(coded_width, ulWidth) FIELD(coded_height, ulHeight)
+       FIELD(target_width, ulTargetWidth) FIELD(target_height, ulTargetHeight)
+       FIELD(decode_surfaces, ulNumDecodeSurfaces)
+       FIELD(right, display_area.right) FIELD(bottom, display_area.bottom))
 STRUCT(nv_sequence, CUVIDEOFORMAT,
        FIELD(codec, codec) FIELD(progressive, progressive_sequence) FIELD(chroma, chroma_format)
        FIELD(extra_luma_depth, bit_depth_luma_minus8)
        FIELD(extra_chroma_depth, bit_depth_chroma_minus8)
        FIELD(min_surfaces, min_num_decode_surfaces)
        FIELD(coded_width, coded_width) FIELD(coded_height, coded_height)
-       FIELD(left, display_area.left) FIELD(top, display_area.top)
-       FIELD(right, display_area.right) FIELD(bottom, display_area.bottom)
        FIELD(matrix, video_signal_description.matrix_coefficients)
        static_assert(offsetof(Ours, signal) == offsetof(Theirs, video_signal_description));)
 STRUCT(nv_picture, CUVIDPICPARAMS,
-       FIELD(slot, CurrPicIdx) FIELD(is_field, field_pic_flag) FIELD(is_reference, ref_pic_flag)
-       FIELD(width, CodecSpecific.vp8.width) FIELD(height, CodecSpecific.vp8.height)
-       FIELD(width, CodecSpecific.vp9.width) FIELD(height, CodecSpecific.vp9.height)
+       FIELD(slot, CurrPicIdx) FIELD(is_field, field_pic_flag)
        FIELD(width, CodecSpecific.av1.width) FIELD(height, CodecSpecific.av1.height)
        FIELD(grainless_slot, CodecSpecific.av1.decodePicIdx))
-STRUCT(nv_display, CUVIDPARSERDISPINFO, FIELD(slot, picture_index))
 STRUCT(nv_parser_options, CUVIDPARSERPARAMS,
        FIELD(codec, CodecType) FIELD(max_surfaces, ulMaxNumDecodeSurfaces) FIELD(user, pUserData)
        FIELD(on_sequence, pfnSequenceCallback) FIELD(on_picture, pfnDecodePicture)
@@ -100,6 +100,8 @@ VALUE(CU_JIT_MISSING, CUDA_ERROR_JIT_COMPILER_NOT_FOUND)
 VALUE(CU_PTX_TOO_NEW, CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
 VALUE(CU_JIT_DISABLED, CUDA_ERROR_JIT_COMPILATION_DISABLED)
 VALUE(CU_DRIVER_MISMATCH, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)
+VALUE(CU_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED)
+VALUE(CU_RELAXED_CAPTURE, CU_STREAM_CAPTURE_MODE_RELAXED)
 VALUE(CU_POINTER_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
 #endif
 

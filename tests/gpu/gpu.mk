@@ -20,7 +20,7 @@ gpu-kit: $(BUILT) $(FFMPEG_READY)
 
 standin-tools:
 	@echo '#include <ffnvcodec/dynlink_cuda.h>' | g++ -fsyntax-only -xc++ - 2>/dev/null \
-		|| $(APT_INSTALL) g++ libffmpeg-nvenc-dev
+		&& pkg-config --exists dav1d || $(APT_INSTALL) g++ libffmpeg-nvenc-dev libdav1d-dev pkg-config
 
 $(GPU_TOOLS)/ready: tests/gpu/gpu.mk | $(VENV_READY)
 	rm -rf $(GPU_TOOLS)

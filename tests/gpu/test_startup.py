@@ -75,6 +75,7 @@ def test_without_nvcuvid_even_a_codec_of_the_cpu_is_refused(tmp_path):
         ("cuModuleLoadData", 222, "release 520"),
         ("cuModuleLoadData", 223, "CUDA_DISABLE_PTX_JIT"),
         ("cuvidGetDecoderCaps", 100, "MIG"),
+        ("cuvidGetDecoderCaps", 100, "only some of the machine's GPUs"),
     ],
 )
 def test_a_driver_that_fails_is_explained(call, code, cure):

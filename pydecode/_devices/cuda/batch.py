@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,22 +25,34 @@ class Target(NamedTuple):
     stream: int | None
 
 
-def _from_torch(torch: Any, tensor: Any) -> Target:
-    return Target(tensor, tensor.data_ptr(), torch.cuda.current_stream(tensor.device).cuda_stream)
+@cache
+def _side_stream(torch: Any, device: str) -> Any:
+    return torch.cuda.Stream(device)
 
 
 def _new_tensor(gpu: Gpu, shape: Shape, dtype: str) -> Target:
-    """Torch's allocator knows which of torch's streams use a block, so freeing need not wait."""
+    """Torch's allocator knows which of torch's streams use a block, so freeing need not wait.
+
+    A block of the caller's stream could be written only after the training step queued there.
+    """
     import torch
 
     if not torch.cuda.is_available():
         raise CudaError('this torch cannot use CUDA; install a CUDA build, or pass output="numpy"')
-    options = {"dtype": getattr(torch, dtype), "device": f"cuda:{gpu.context.ordinal}"}
+    device = f"cuda:{gpu.context.ordinal}"
+    side = _side_stream(torch, device)
+
+    def allocate() -> Any:
+        with torch.cuda.stream(side):
+            return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+
     try:
-        tensor = gpu.with_room(lambda: torch.empty(shape, **options), torch.cuda.OutOfMemoryError)
+        tensor = gpu.with_room(allocate, torch.cuda.OutOfMemoryError)
     except torch.cuda.OutOfMemoryError as error:
         raise CudaMemoryError(f"torch cannot allocate {shape[0]:,} frames: {error}") from None
-    return _from_torch(torch, tensor)
+    # Otherwise the next read could get the block while the caller's kernels still read it.
+    tensor.record_stream(torch.cuda.current_stream(device))
+    return Target(tensor, tensor.data_ptr(), side.cuda_stream)
 
 
 def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
@@ -49,7 +62,7 @@ def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
         if (out.device.type, out.device.index) != ("cuda", gpu.context.ordinal):
             raise ValueError(f"{misplaced}, not on {out.device}")
         check_out(out, shape, dtype)
-        return _from_torch(torch, out)
+        return Target(out, out.data_ptr(), torch.cuda.current_stream(out.device).cuda_stream)
     interface = own_interface(out) if isinstance(out, GpuArray) else None
     interface = interface or getattr(out, "__cuda_array_interface__", None)
     if interface is None:

@@ -1,15 +1,9 @@
-"""What NVDEC can take, and a GPU's pool of decoder sessions: making one costs 50 ms or more."""
+"""What NVDEC can take."""
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
-
-from pydecode._devices.cuda.idle import Idle
-from pydecode._ext.cuda.driver import Context
-from pydecode._ext.cuda.session import Session, query_limits
-
-IDLE_SESSIONS = 16
-IDLE_BYTES = 2**30
 
 
 class Kind(NamedTuple):
@@ -42,7 +36,7 @@ class Limits(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """What a session is made for. The size is the coded one."""
+    """What a session is made for. The size is the coded one, and even."""
 
     kind: Kind
     width: int
@@ -52,27 +46,10 @@ class Shape(NamedTuple):
     def serves(self, wanted: Shape) -> bool:
         return self[:3] == wanted[:3] and self.slots >= wanted.slots
 
+    def holds(self, wanted: Shape) -> bool:
+        return self.kind == wanted.kind and all(map(operator.ge, self[1:], wanted[1:]))
+
     @property
     def surface_bytes(self) -> int:
         samples = self.width * self.height * 3 // (1 if self.kind.full_chroma else 2)
         return samples * (2 if self.kind.depth > 8 else 1) * (self.slots + 1)
-
-
-class SessionPool:
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.idle: Idle[Session] = Idle()
-        self.known_limits: dict[Kind, Limits | None] = {}
-
-    def limits(self, kind: Kind) -> Limits | None:
-        """Return None for a kind that this GPU cannot decode."""
-        if kind not in self.known_limits:
-            fields = query_limits(self.context, kind)
-            self.known_limits[kind] = Limits(*fields) if fields else None
-        return self.known_limits[kind]
-
-    def take(self, shape: Shape) -> Session:
-        return self.idle.take(lambda each: each.shape.serves(shape)) or Session(self.context, shape)
-
-    def give_back(self, session: Session) -> None:
-        self.idle.put(session, lambda each: each.shape.surface_bytes, IDLE_SESSIONS, IDLE_BYTES)

@@ -11,7 +11,6 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.resting import Holding, Resting
 from pydecode._devices.cpu import staff_software
 from pydecode._devices.cuda.batch import GpuBatch, find_target
-from pydecode._devices.cuda.decoders import Kind
 from pydecode._devices.cuda.errors import reporting, warn
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
 from pydecode._devices.cuda.recipe import Recipe, Source
@@ -63,15 +62,22 @@ class GpuDevice:
             cause = supplier.failure or "a frame did not come out of NVDEC"
             warn(f"pydecode decoded part of {self.name} again on the CPU: {cause}")
 
+    @property
+    def engines(self) -> int:
+        """0 if the stream is decoded on the CPU."""
+        limits = None if self.supplier.on_cpu else self.gpu.sessions.limits(self.supplier.kind)
+        return limits.engines if limits else 0
+
     def staff(self, costs: Sequence[int], num_threads: int) -> Staffing:
-        supplier, picture = self.supplier, self.stream.picture
-        limits = None if supplier.on_cpu else self.gpu.sessions.limits(supplier.kind)
-        if limits is None:
+        if not (lanes := min(len(costs), self.engines)):
             return staff_software(costs, self.stream, num_threads)
-        if len(costs) == 1:
-            return Staffing(1, 1)
-        paid = self.gpu.affordable_lanes(supplier.kind, picture.width, picture.height, sum(costs))
-        return Staffing(min(len(costs), limits.engines, paid), 1)
+        if lanes > 1:
+            self.gpu.sessions.expect(self.supplier.kind, lanes)
+        return Staffing(lanes, 1)
+
+    def regroup(self) -> bool:
+        was_on_cpu, self.supplier.on_cpu = self.supplier.on_cpu, bool(self.supplier.obstacle)
+        return self.supplier.on_cpu != was_on_cpu
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
         gpu, supplier, fence = self.gpu, self.supplier, self.fence
@@ -90,17 +96,17 @@ class GpuDevice:
         if supplier.on_cpu:
             return software, make_converter
         nvdec = NvdecDecoder(
-            gpu.context, slots, supplier, supplier.kind.codec, self.skips, gpu.trace
+            gpu.context, slots, supplier, self.stream.setup.codec, self.skips, gpu.trace
         )
         return SwitchingDecoder(nvdec, software, supplier.choose_cpu), make_converter
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        with self.working():
+        with self.working(), self.gpu.sessions.reading():
             try:
                 yield
             finally:
-                self.supplier.on_cpu = bool(self.supplier.obstacle)
+                self.regroup()
             self.warn_of_fallback()
 
     def holdings(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Resting, Holding]]:
@@ -140,10 +146,12 @@ class GpuDevice:
         with reporting(self.subject):
             self.queue.upload(target, frame.ravel().view("u1"))
 
-    def videos_at_once(self, num_threads: int) -> int:
+    def enlist(self, videos: int) -> int:
         with reporting(self.subject):
-            limits = self.gpu.sessions.limits(Kind("h264", False, 8))
-        return max(limits.engines if limits else 1, num_threads)
+            engines = self.engines
+        if engines and videos > 1:
+            self.gpu.sessions.expect(self.supplier.kind, engines)
+        return engines
 
 
 def open_device(device_id: int, stream: Stream, name: str) -> GpuDevice:

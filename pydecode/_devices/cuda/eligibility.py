@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from pydecode._base.lazy import lazy
 from pydecode._devices.cuda.decoders import Kind, Shape
 from pydecode._devices.cuda.gpu import Gpu
 from pydecode._devices.cuda.recipe import Source
+from pydecode._ext.bitstream.h264 import H264Parser
 from pydecode._ext.cuda.feed import Feed
 from pydecode._ext.cuda.session import CODECS
 from pydecode.index.stream import Stream
@@ -41,9 +44,8 @@ DEFAULT_SLOTS = 20
 
 class SequencePlan(NamedTuple):
     shape: Shape
+    # Without a size, which is each picture's own.
     source: Source
-    left: int
-    top: int
 
 
 def enabled_codecs() -> set[str]:
@@ -77,7 +79,8 @@ class Eligibility:
             return f"pydecode does not use NVDEC for the pixel format {picture.pixel_format}"
         if codec == "h264" and (unusual := self._h264_profiles() - H264_PROFILES):
             return f"pydecode does not use NVDEC for H.264 profile {min(unusual)}"
-        if picture.interlaced:
+        # H.264's fields show in each slice. Other codecs' parsers may pair theirs up.
+        if picture.interlaced and codec != "h264":
             return "the stream is interlaced"
         if not self.stream.setup.entries_proven:
             return "the stream's entry points are known to hold for libavcodec alone"
@@ -86,9 +89,24 @@ class Eligibility:
         return self._check_limits(self.kind, width, height)
 
     def _h264_profiles(self) -> set[int]:
-        feed = Feed("h264")
-        headers = (feed.configure(state.extradata, state.headers) for state in self.stream.states)
-        return {ord(profile) for units in headers for profile in H264_PROFILE.findall(units)}
+        return {
+            ord(profile)
+            for _, sets in self._h264_states()
+            for profile in H264_PROFILE.findall(sets)
+        }
+
+    def _h264_states(self) -> Iterator[tuple[Feed, bytes]]:
+        for state in self.stream.states:
+            feed = Feed(self.stream.setup.codec)
+            yield feed, feed.configure(state.extradata, state.headers)
+
+    @lazy
+    def may_be_interlaced(self) -> bool:
+        """Whether NVDEC may be given an interlaced picture, which only libavcodec would tell."""
+        parsers = (
+            (feed.parser for feed, _ in self._h264_states()) if self.kind.codec == "h264" else ()
+        )
+        return any(isinstance(each, H264Parser) and each.allows_fields() for each in parsers)
 
     def _check_limits(self, kind: Kind, width: int, height: int) -> str:
         limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name
@@ -100,7 +118,7 @@ class Eligibility:
         self,
         *,
         coded: tuple[int, int],
-        visible: tuple[int, int, int, int],
+        visible: tuple[int, int],
         depths: tuple[int, int],
         chroma: str | None,
         progressive: bool,
@@ -108,16 +126,19 @@ class Eligibility:
         matrix: int,
         full_range: bool,
     ) -> SequencePlan | str:
-        """Take what the parser found in a header. Return the obstacle, if there is one."""
-        kind = Kind(self.kind.codec, chroma == "4:4:4", depths[0])
-        left, top, right, bottom = visible
-        width, height = self._visible_size(right - left, bottom - top)
-        if not progressive:
+        """Take what the parsers found in a header. Return the obstacle, if there is one.
+
+        `visible` is our own parser's, and zeros until it has seen a picture.
+        """
+        kind, first = Kind(self.kind.codec, chroma == "4:4:4", depths[0]), self.stream.picture
+        coded = _round_up(coded[0], 2), _round_up(coded[1], 2)
+        has_one_size = kind.codec in WITH_PARAMETER_SETS and not self._varies
+        if not progressive and kind.codec != "h264":
             obstacle = "the stream is interlaced"
         elif chroma is None or depths[0] != depths[1] or (self._varies and matrix == RGB_MATRIX):
             obstacle = "the stream changes to a pixel format that NVDEC is not used for"
-        elif not (0 <= left < left + width <= coded[0] and 0 <= top < top + height <= coded[1]):
-            obstacle = "NVDEC and libavcodec disagree about the picture's size"
+        elif has_one_size and visible not in ((0, 0), (first.width, first.height)):
+            obstacle = "the headers and libavcodec disagree about the picture's size"
         else:
             obstacle = self._check_limits(kind, *coded)
         if obstacle:
@@ -125,29 +146,13 @@ class Eligibility:
         slots = min(min_slots + SPARE_SLOTS, MAX_SLOTS) if min_slots else DEFAULT_SLOTS
         halved, shift = int(not kind.full_chroma), 16 - kind.depth if kind.depth > 8 else 0
         color = self._color(matrix, full_range)
-        source = Source(width, height, halved, halved, 3, False, kind.depth, shift, *color)
-        return SequencePlan(Shape(kind, *coded, slots), source, left, top)
+        source = Source(0, 0, halved, halved, 3, False, kind.depth, shift, *color)
+        return SequencePlan(Shape(kind, *coded, slots), source)
 
     @property
     def _varies(self) -> bool:
         """Whether H.264's or HEVC's headers change, so that the first picture speaks for some."""
         return self.kind.codec in WITH_PARAMETER_SETS and len(self.stream.states) > 1
-
-    def _visible_size(self, width: int, height: int) -> tuple[int, int]:
-        """Hold the parser's size against libavcodec's. Return (0, 0) if their crops differ.
-
-        The parser may overlook a crop at the left or top, so the place of a smaller picture
-        inside its own is unknown.
-        """
-        first = self.stream.picture
-        sides = (first.width, width), (first.height, height)
-        if all(own <= parsed <= _round_up(own, 2) for own, parsed in sides):
-            return first.width, first.height
-        is_resized = self._varies and any(abs(own - parsed) >= 16 for own, parsed in sides)
-        # The other codecs have no crop, and the decoder checks each picture's own size.
-        return (
-            (width, height) if is_resized or self.kind.codec not in WITH_PARAMETER_SETS else (0, 0)
-        )
 
     def _color(self, matrix: int, full_range: bool) -> tuple[int, bool]:
         """Prefer libavcodec's too: the parser knows no container's tags, and invents defaults."""

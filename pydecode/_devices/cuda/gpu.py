@@ -12,9 +12,10 @@ import numpy as np
 
 from pydecode._base.forks import PerProcess
 from pydecode._base.resting import Bounds, Resting
-from pydecode._devices.cuda.decoders import Kind, SessionPool, Shape
+from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
 from pydecode._devices.cuda.recipe import Recipe, Source, make_recipe
+from pydecode._devices.cuda.sessions import SessionPool
 from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
 from pydecode._ext.cuda.session import Session
 from pydecode.format import Conversion
@@ -23,11 +24,6 @@ RECIPES = 32
 # For the sessions that open readers keep between reads.
 RESTING_READERS = 24
 RESTING_BYTES = 2**30
-# NVDEC could decode about this many pixels, 45 frames of 1080p, while a session is being made.
-SESSION_COST = 45 * 1920 * 1080
-# A picture takes at least as long as one of this many pixels.
-SMALLEST_COST = 640 * 360
-TALLIES = 256
 
 T = TypeVar("T")
 
@@ -43,7 +39,6 @@ class Gpu:
         self.sessions = SessionPool(self.context)
         self.resting = Resting(lambda: Bounds(RESTING_BYTES, RESTING_READERS, spared_size=1))
         self.find_recipe = lru_cache(RECIPES)(self._make_recipe)
-        self.parallel_work: dict[tuple[Kind, int, int], int] = {}
         # If a list, lanes opened from then on add (event, packet, slot) for each parser callback.
         self.trace: list[tuple[str, int, int]] | None = None
 
@@ -57,7 +52,7 @@ class Gpu:
 
     def trim(self) -> None:
         self.resting.clear()
-        self.sessions.idle.clear()
+        self.sessions.clear()
         self.find_recipe.cache_clear()
         self.memory.idle.clear()
 
@@ -74,18 +69,6 @@ class Gpu:
 
     def _make_recipe(self, conversion: Conversion, source: Source) -> Recipe:
         return make_recipe(conversion, source, self.upload)
-
-    def affordable_lanes(self, kind: Kind, width: int, height: int, packets: int) -> int:
-        """Count a read's work, and return for how many sessions such reads have paid so far.
-
-        Sessions outlive readers, so many small batches earn them just as one large batch does.
-        """
-        key = kind, width, height
-        work = self.parallel_work.get(key, 0) + packets * max(width * height, SMALLEST_COST)
-        if len(self.parallel_work) >= TALLIES and key not in self.parallel_work:
-            self.parallel_work.clear()
-        self.parallel_work[key] = work
-        return 1 + work // SESSION_COST
 
 
 _gpus: dict[int, Gpu] = {}

@@ -16,7 +16,7 @@ class Idle(list[T]):
     """
 
     def take(self, fits: Callable[[T], bool]) -> T | None:
-        return next((item for item in self[::-1] if fits(item) and self._claim(item)), None)
+        return next((item for item in self[::-1] if fits(item) and self.claim(item)), None)
 
     def put(self, item: T, size: Callable[[T], int], most_items: int, most_bytes: int) -> None:
         """Drop the oldest beyond the bounds, but never the newest."""
@@ -25,9 +25,9 @@ class Idle(list[T]):
         for count, each in enumerate(self[::-1]):
             total += size(each)
             if count and (total > most_bytes or count >= most_items):
-                self._claim(each)
+                self.claim(each)
 
-    def _claim(self, item: T) -> bool:
+    def claim(self, item: T) -> bool:
         try:
             self.remove(item)
         except ValueError:

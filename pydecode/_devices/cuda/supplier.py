@@ -36,6 +36,9 @@ class Supplier:
     def note_failure(self, failure: str) -> None:
         self.failure = failure
 
+    def note_obstacle(self, obstacle: str) -> None:
+        self.obstacle = obstacle
+
     def plan_sequence(self, **header: Any) -> SequencePlan | None:
         if isinstance(plan := self.eligibility.plan_sequence(**header), str):
             self.obstacle = plan
@@ -50,7 +53,7 @@ class Supplier:
         except CudaError as error:
             self.obstacle = str(error)
             return None
-        self.used_nvdec, self.session_bytes = True, session.shape.surface_bytes
+        self.used_nvdec, self.session_bytes = True, session.room.surface_bytes
         return session
 
     def give_back(self, session: Session, sound: bool) -> None:

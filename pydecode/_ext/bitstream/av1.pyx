@@ -7,7 +7,9 @@ from pydecode._ext.bitstream.bits cimport (
     Bits, plain_bits, read_bits, read_flag, read_golomb, skip_bits
 )
 from pydecode._ext.bitstream.obu cimport FRAME, FRAME_HEADER, SEQUENCE_HEADER, Unit, read_unit
-from pydecode._ext.bitstream.parser cimport Fact, Findings, Parser
+from pydecode._ext.bitstream.parser cimport (
+    ALL_SLOTS, Fact, Findings, Parser, Step, add_step, cropped
+)
 
 
 cdef enum:
@@ -16,13 +18,14 @@ cdef enum:
     SWITCH_FRAME = 3
     # The value of a sequence's tool switch that leaves the choice to each frame.
     PER_FRAME = 2
-    ALL_SLOTS = 255
 
 
 cdef struct Sequence:
     bint valid
     bint still
     bint layered
+    int width
+    int height
     int presentation_time_bits
     bint has_decoder_model
     # All operating points' removal times together.
@@ -40,6 +43,8 @@ cdef struct Header:
     # The slots that take this picture, and those whose content can affect it.
     int refreshes
     int reads
+    # The slot that it shows again, or -1.
+    int repeats
 
 
 cdef void read_operating_points(Bits* bits, Sequence* sequence) noexcept nogil:
@@ -69,16 +74,25 @@ cdef void read_operating_points(Bits* bits, Sequence* sequence) noexcept nogil:
             skip_bits(bits, 4)
 
 
+cdef void read_size(Bits* bits, Sequence* sequence) noexcept nogil:
+    cdef uint32_t size_bits = read_bits(bits, 8)
+    sequence.width = read_bits(bits, (size_bits >> 4) + 1) + 1
+    sequence.height = read_bits(bits, (size_bits & 15) + 1) + 1
+
+
 cdef void read_sequence(Bits* bits, Sequence* sequence) noexcept nogil:
     cdef bint has_order_hints
-    cdef uint32_t size_bits
+    cdef Bits rest
     memset(sequence, 0, sizeof(Sequence))
     skip_bits(bits, 4)
     sequence.still = read_flag(bits)
-    if not sequence.still:
+    if sequence.still:
+        rest = bits[0]
+        skip_bits(&rest, 5)
+        read_size(&rest, sequence)
+    else:
         read_operating_points(bits, sequence)
-        size_bits = read_bits(bits, 8)
-        skip_bits(bits, (size_bits >> 4) + (size_bits & 15) + 2)
+        read_size(bits, sequence)
         if read_flag(bits):
             sequence.frame_id_delta_bits = read_bits(bits, 4) + 2
             sequence.frame_id_bits = sequence.frame_id_delta_bits + read_bits(bits, 3) + 1
@@ -108,7 +122,7 @@ cdef class Av1Parser(Parser):
 
     cdef Header read_header(self, Bits* bits) noexcept nogil:
         cdef const Sequence* sequence = &self.sequence
-        cdef Header header = Header(True, True, ALL_SLOTS, 0)
+        cdef Header header = Header(True, True, ALL_SLOTS, 0, -1)
         cdef bint resilient
         cdef int kind, screen_content
         if sequence.still:
@@ -116,7 +130,8 @@ cdef class Av1Parser(Parser):
         if read_flag(bits):
             # Showing a key frame again loads it into every slot.
             header.key = False
-            header.reads = 1 << read_bits(bits, 3)
+            header.repeats = read_bits(bits, 3)
+            header.reads = 1 << header.repeats
             header.refreshes = ALL_SLOTS if self.key_slots & header.reads else 0
             self.key_slots |= header.refreshes
             return header
@@ -174,6 +189,9 @@ cdef class Av1Parser(Parser):
                 if bits.failed or not self.sequence.valid:
                     found.facts |= Fact.UNPARSABLE
                     return
+                add_step(&self.coding, Step(header.repeats, header.refreshes, header.shown))
+                self.coding.layout = cropped(self.sequence.width, self.sequence.height, 0, 0, 0, 0)
+                self.coding.is_irregular |= self.sequence.layered
                 if not frames and header.key and header.shown:
                     found.facts |= Fact.ENTRY
                 if frames < 8:

@@ -8,7 +8,7 @@ from pydecode._ext.bitstream.bits cimport (
     skip_bits
 )
 from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
-from pydecode._ext.bitstream.parser cimport Fact, Findings
+from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
 from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
 
 
@@ -42,6 +42,7 @@ cdef struct Sps:
     int64_t cycle_offsets[256]
     bint allows_gaps
     bint frames_only
+    Layout layout
 
 
 cdef struct Pps:
@@ -78,6 +79,21 @@ cdef void skip_scaling_list(Bits* bits, int size) noexcept nogil:
             return
 
 
+cdef Layout read_layout(Bits bits, int chroma_format) noexcept nogil:
+    cdef int width = 16 * (read_bounded(&bits, 4095) + 1)
+    cdef int height = 16 * (read_bounded(&bits, 4095) + 1)
+    cdef int across = 2 if chroma_format in (1, 2) else 1, down = 2 if chroma_format == 1 else 1
+    cdef int crop[4]
+    if not read_flag(&bits):
+        height, down = 2 * height, 2 * down
+        read_flag(&bits)
+    read_flag(&bits)
+    cdef bint crops = read_flag(&bits)
+    for i in range(4):
+        crop[i] = read_bounded(&bits, 65535) * (across if i < 2 else down) if crops else 0
+    return cropped(0 if bits.failed else width, height, crop[0], crop[1], crop[2], crop[3])
+
+
 cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
     cdef int profile = read_bits(bits, 8), chroma_format = 1, number
     cdef int64_t total = 0
@@ -109,6 +125,7 @@ cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
             sps.cycle_offsets[i] = total
     read_golomb(bits)  # Reference frames.
     sps.allows_gaps = read_flag(bits)
+    sps.layout = read_layout(bits[0], chroma_format)
     read_golomb(bits)  # Width.
     read_golomb(bits)  # Height.
     sps.frames_only = read_flag(bits)
@@ -200,6 +217,10 @@ cdef class H264Parser(NalParser):
         else:
             self.read_start_code_sets(extradata)
         self.configured_sets = dict(self.parameter_sets)
+
+    def allows_fields(self):
+        """Whether any sequence parameter set so far lets a picture be interlaced."""
+        return any([self.sps[i].valid and not self.sps[i].frames_only for i in range(32)])
 
     cdef void read_parameter_set(self, const uint8_t* data, int size) noexcept nogil:
         cdef Bits bits = escaped_bits(data + 1, size - 1)
@@ -340,6 +361,8 @@ cdef class H264Parser(NalParser):
                 needed |= current.reference or current.sps.allows_gaps
                 if current.first or not pictures:
                     second = self.completes_pair(&current)
+                    self.coding.layout = current.sps.layout
+                    self.coding.is_field |= current.field
                     # A lone field, a picture cut in two, or two frames in one packet.
                     if not current.first or (not second and (pictures or self.unpaired.field)):
                         found.facts |= Fact.UNPROVEN

@@ -7,7 +7,7 @@ from pydecode._ext.bitstream.bits cimport (
     Bits, bit_width, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, skip_bits
 )
 from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
-from pydecode._ext.bitstream.parser cimport Fact, Findings
+from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
 from pydecode._ext.bitstream.units cimport (
     Syntax, Units, configured_length_bytes, in_base_layer, next_unit
 )
@@ -46,6 +46,7 @@ cdef struct Sps:
     bint valid
     bint separate_planes
     bint reorders
+    Layout layout
     int order_lsb_bits
     int set_count
     References sets[MAX_SETS]
@@ -133,6 +134,17 @@ cdef void skip_scaling_lists(Bits* bits) noexcept nogil:
             skip_golombs(bits, coefficients if read_flag(bits) else 1)
 
 
+cdef Layout read_layout(Bits bits, int chroma_format) noexcept nogil:
+    cdef int width = read_bounded(&bits, 65535)
+    cdef int height = read_bounded(&bits, 65535)
+    cdef int across = 2 if chroma_format in (1, 2) else 1, down = 2 if chroma_format == 1 else 1
+    cdef int crop[4]
+    cdef bint crops = read_flag(&bits)
+    for i in range(4):
+        crop[i] = read_bounded(&bits, 65535) * (across if i < 2 else down) if crops else 0
+    return cropped(0 if bits.failed else width, height, crop[0], crop[1], crop[2], crop[3])
+
+
 cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
     memset(sps, 0, sizeof(Sps))
     skip_bits(bits, 4)
@@ -140,7 +152,9 @@ cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
     read_flag(bits)
     skip_profiles(bits, sub_layers)
     cdef int number = read_bounded(bits, 15)
-    sps.separate_planes = read_bounded(bits, 3) == 3 and read_flag(bits)
+    cdef int chroma_format = read_bounded(bits, 3)
+    sps.separate_planes = chroma_format == 3 and read_flag(bits)
+    sps.layout = read_layout(bits[0], chroma_format)
     skip_golombs(bits, 2)  # Size.
     skip_golombs(bits, 4 * read_flag(bits))  # Crop.
     skip_golombs(bits, 2)  # Depths.
@@ -355,7 +369,7 @@ cdef class HevcParser(NalParser):
             elif picture_kind >= 0:
                 found.facts |= Fact.UNPROVEN | Fact.OPAQUE
             elif self.read_first_slice(units.data, units.size, &picture):
-                picture_kind = kind
+                picture_kind, self.coding.layout = kind, picture.sps.layout
                 found.temporal_layer = (units.data[1] & 7) - 1
             elif not units.may_be_stray:
                 found.facts |= Fact.UNPARSABLE

@@ -37,7 +37,60 @@ cdef struct Findings:
     uint64_t writes
 
 
+cdef enum:
+    MAX_STEPS = 32
+    REFERENCE_SLOTS = 8
+    ALL_SLOTS = 255
+
+
+# Where the visible picture lies in the coded one. All zero if that is unknown.
+cdef struct Layout:
+    int coded_width
+    int coded_height
+    int left
+    int top
+    int width
+    int height
+
+
+# One of the frames in a packet of VP8, VP9 or AV1.
+cdef struct Step:
+    # The reference slot that it shows again, or -1 if it is coded.
+    int repeats
+    # The slots that take its picture, as bits.
+    int refreshes
+    bint shown
+
+
+# What a decoder that has no parser of its own to trust must know. Its user clears the last four.
+cdef struct Coding:
+    Layout layout
+    bint is_field
+    # A picture has another size than its key frame, or there are layers, or too many steps.
+    bint is_irregular
+    int step_count
+    Step steps[MAX_STEPS]
+
+
+cdef inline void add_step(Coding* coding, Step step) noexcept nogil:
+    if coding.step_count == MAX_STEPS:
+        coding.is_irregular = True
+    else:
+        coding.steps[coding.step_count] = step
+        coding.step_count += 1
+
+
+cdef inline Layout cropped(
+    int width, int height, int left, int right, int top, int bottom
+) noexcept nogil:
+    if left + right >= width or top + bottom >= height:
+        return Layout(0, 0, 0, 0, 0, 0)
+    return Layout(width, height, left, top, width - left - right, height - top - bottom)
+
+
 cdef class Parser:
+    # Of the latest packet, for the codecs that NVDEC takes.
+    cdef Coding coding
     # Set when `headers()` or `x264_build` changed; the scan clears it.
     cdef bint changed
     # Set when memory ran out, after which no finding can be trusted.

@@ -1,6 +1,6 @@
 # vendor/abi/cuda_driver.h and cuvid.h, for Cython.
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "abi/cuda_driver.h" nogil:
@@ -15,10 +15,12 @@ cdef extern from "abi/cuda_driver.h" nogil:
         CU_JIT_MISSING
         CU_PTX_TOO_NEW
         CU_JIT_DISABLED
+        CU_NOT_SUPPORTED
         CU_DRIVER_MISMATCH
         CU_INDEPENDENT_STREAM
         CU_UNTIMED_EVENT
         CU_POINTER_DEVICE
+        CU_RELAXED_CAPTURE
 
     ctypedef struct cu_functions:
         int init(unsigned) noexcept nogil
@@ -30,6 +32,7 @@ cdef extern from "abi/cuda_driver.h" nogil:
         int retain_context(cu_handle*, int) noexcept nogil
         int push_context(cu_handle) noexcept nogil
         int pop_context(cu_handle*) noexcept nogil
+        int exchange_capture_mode(int*) noexcept nogil
         int finish_context() noexcept nogil
         int allocate(cu_address*, size_t) noexcept nogil
         int free(cu_address) noexcept nogil
@@ -69,8 +72,8 @@ cdef extern from "abi/cuvid.h" nogil:
         NV_444
         NV_444_DEEP
         NV_USE_ENGINES
-        NV_ENDS_STREAM
         NV_ENDS_PICTURE
+        NV_PICTURE_BUSY
         NV_PICTURE_BROKEN
         NV_PICTURE_CONCEALED
         NV_FULL_RANGE
@@ -90,21 +93,21 @@ cdef extern from "abi/cuvid.h" nogil:
         int32_t surface_format
         uint64_t target_width, target_height, output_surfaces
 
+    ctypedef struct nv_resize_options:
+        uint32_t coded_width, coded_height, target_width, target_height, decode_surfaces
+        int16_t right, bottom
+
     ctypedef struct nv_sequence:
         int32_t codec
         uint8_t progressive, extra_luma_depth, extra_chroma_depth, min_surfaces
         uint32_t coded_width, coded_height
-        int32_t left, top, right, bottom
         int32_t chroma
         uint8_t signal, matrix
 
     ctypedef struct nv_picture:
-        int32_t slot, is_field, is_reference
+        int32_t slot, is_field
         uint32_t width, height
         int32_t grainless_slot
-
-    ctypedef struct nv_display:
-        int32_t slot
 
     ctypedef struct nv_parser_options:
         int32_t codec
@@ -112,7 +115,7 @@ cdef extern from "abi/cuvid.h" nogil:
         void* user
         int (*on_sequence)(void*, nv_sequence*) noexcept nogil
         int (*on_picture)(void*, nv_picture*) noexcept nogil
-        int (*on_display)(void*, nv_display*) noexcept nogil
+        int (*on_display)(void*, void*) noexcept nogil
 
     ctypedef struct nv_packet:
         uint64_t flags, size
@@ -131,6 +134,7 @@ cdef extern from "abi/cuvid.h" nogil:
         int parse(cu_handle, nv_packet*) noexcept nogil
         int destroy_parser(cu_handle) noexcept nogil
         int create_decoder(cu_handle*, nv_decoder_options*) noexcept nogil
+        int resize_decoder(cu_handle, nv_resize_options*) noexcept nogil
         int destroy_decoder(cu_handle) noexcept nogil
         int decode(cu_handle, nv_picture*) noexcept nogil
         int get_status(cu_handle, int, nv_status*) noexcept nogil

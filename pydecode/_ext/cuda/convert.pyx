@@ -106,5 +106,6 @@ cdef class KernelConverter(Converter):
             0, self.queue.handle, &argument, NULL,
         )
         # The next picture takes this one's place. The engine meanwhile decodes those queued.
-        self.queue.finish(code, "convert a picture")
+        if code or not self.slots.mapped:
+            self.queue.finish(code, "convert a picture")
         return self.slots.unmap()

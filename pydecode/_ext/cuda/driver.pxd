@@ -13,6 +13,7 @@ cdef class Context:
     cdef readonly int ordinal
     cdef readonly str name
 
+    cdef int push(self) noexcept nogil
     cdef int enter(self) except -1 nogil
     cdef bint enter_to_free(self) noexcept nogil
     cdef void leave(self) noexcept nogil

@@ -10,6 +10,12 @@ from pydecode._ext.cuda cimport abi
 
 import atexit
 
+
+cdef extern from *:
+    """static _Thread_local int context_depth, outer_capture_mode;"""
+    int context_depth, outer_capture_mode
+
+
 FORK_CURE = (
     "CUDA cannot be used in a process that was forked after its parent used CUDA; start workers"
     " with the 'spawn' method, as in DataLoader(multiprocessing_context='spawn'), or use threads"
@@ -130,16 +136,31 @@ cdef class Context:
         check(code, "open the GPU")
         self.ordinal, self.name = ordinal, name.decode("utf-8", "replace")
 
+    cdef int push(self) noexcept nogil:
+        global context_depth, outer_capture_mode
+        cdef int code = cu.push_context(self.handle)
+        if not code:
+            context_depth += 1
+            # Otherwise our allocations and waits spoil a graph that another thread is capturing.
+            if context_depth == 1:
+                outer_capture_mode = abi.CU_RELAXED_CAPTURE
+                cu.exchange_capture_mode(&outer_capture_mode)
+        return code
+
     cdef int enter(self) except -1 nogil:
         refuse_fork()
-        return check(cu.push_context(self.handle), "switch to the GPU")
+        return check(self.push(), "switch to the GPU")
 
     cdef bint enter_to_free(self) noexcept nogil:
         """For destructors. If this returns false, they leave their handles alone."""
-        return not exiting and owner == getpid() and cu.push_context(self.handle) == 0
+        return not exiting and owner == getpid() and self.push() == 0
 
     cdef void leave(self) noexcept nogil:
+        global context_depth
         cdef cu_handle popped
+        context_depth -= 1
+        if not context_depth:
+            cu.exchange_capture_mode(&outer_capture_mode)
         cu.pop_context(&popped)
 
     def __enter__(self):

@@ -1,7 +1,8 @@
 """The decoder on the GPU: cuvid's parser in front of an NVDEC session.
 
-The parser invents, reorders and swaps timestamps, so it is given none. A picture is known by the
-packet whose parsing announced it, and a count that does not add up fails the run.
+Only the parameters that NVDEC needs come from that parser. It invents timestamps, overlooks crops
+and keeps silent about some frames, so ours says what each packet holds and where the picture lies.
+A packet that gives another number of pictures than that fails the run.
 """
 
 cimport cython
@@ -9,6 +10,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.bitstream.parser cimport REFERENCE_SLOTS, Layout, Step
 from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport Context, check, nv
 from pydecode._ext.cuda.feed cimport Feed, Payload
@@ -18,19 +20,6 @@ from pydecode._ext.seams cimport Decoder, Interest, Status
 
 from pydecode._ext.cuda.driver import CudaError
 from pydecode._ext.cuda.session import CODECS
-
-
-cdef enum:
-    MAX_AWAITED = 16
-
-
-# A VP8, VP9 or AV1 packet that shows a picture, which the parser has yet to announce.
-cdef struct Awaited:
-    int64_t tag
-    # The slot of the last picture that the packet coded, or -1 if it repeats an earlier one.
-    int slot
-    # Whether that picture was not decoded, so that its slot holds another.
-    bint skipped
 
 
 cdef int on_sequence(void* user, abi.nv_sequence* sequence) noexcept nogil:
@@ -43,9 +32,7 @@ cdef int on_picture(void* user, abi.nv_picture* picture) noexcept nogil:
     return (<NvdecDecoder>user).proceeds()
 
 
-cdef int on_display(void* user, abi.nv_display* display) noexcept nogil:
-    if display and (<NvdecDecoder>user).proceeds():
-        (<NvdecDecoder>user).raised = take_display_quietly(user, display) < 0
+cdef int on_display(void* user, void* display) noexcept nogil:
     return (<NvdecDecoder>user).proceeds()
 
 
@@ -53,15 +40,10 @@ cdef int take_picture(void* user, void* picture) except -1 nogil:
     return (<NvdecDecoder>user).take_picture(<abi.nv_picture*>picture)
 
 
-cdef int take_display(void* user, void* display) except -1 nogil:
-    return (<NvdecDecoder>user).take_display((<abi.nv_display*>display).slot)
-
-
-# Called as these, the functions leave an exception parked in the thread until the parser returns.
+# Called as this, the function leaves an exception parked in the thread until the parser returns.
 # `try` would cost a callback the GIL.
 ctypedef int (*Quiet)(void*, void*) noexcept nogil
 cdef Quiet take_picture_quietly = <Quiet><void*>take_picture
-cdef Quiet take_display_quietly = <Quiet><void*>take_display
 
 
 @cython.no_gc_clear
@@ -75,30 +57,30 @@ cdef class NvdecDecoder(Decoder):
     cdef int codec
     cdef bint skips
     cdef abi.cu_handle parser
+    # Of the sequence. Each picture adds its own size and place.
     cdef Geometry geometry
+    cdef int session_width
     cdef bint started, in_sequence, ended, raised, sound
-    # Whether the run began in an open GOP of H.264, whose leading pictures lack their references.
-    cdef bint began_open
     cdef object error
     cdef bint has_headers
     cdef bytes headers
     cdef list trace
+    # For each of VP9's or AV1's reference slots, the surface that has its picture; or -1.
+    cdef int references[REFERENCE_SLOTS]
     # The packet being parsed.
     cdef int64_t tag
     cdef Payload payload
     cdef bint needed
-    cdef int pictures
-    cdef Awaited awaited[MAX_AWAITED]
-    cdef int64_t awaited_first, awaited_end
+    cdef int omitted, pictures, next_step
 
     def __cinit__(
-        self, Context context not None, Slots slots not None, supplier, str codec not None,
-        bint skips, list trace,
+        self, Context context not None, Slots slots not None, supplier, codec, bint skips,
+        list trace,
     ):
         self.context, self.slots, self.supplier = context, slots, supplier
-        self.feed, self.codec = Feed(codec), CODECS[codec]
+        self.feed, self.codec = Feed(codec), CODECS[codec.name]
         self.skips, self.trace = skips, trace
-        self.parses_unneeded = self.sound = True
+        self.parses_unneeded = self.takes_parts = self.sound = True
 
     def __dealloc__(self):
         if self.supplier is not None:
@@ -149,7 +131,9 @@ cdef class NvdecDecoder(Decoder):
             check(nv.create_parser(&parser, &options), "create an NVDEC parser")
         self.parser = parser
         self.started = self.in_sequence = self.ended = False
-        self.awaited_first = self.awaited_end = 0
+        self.omitted = 0
+        self.forget_references()
+        self.feed.restart()
         self.note("restart", -1)
         self.change_state(state)
 
@@ -180,12 +164,15 @@ cdef class NvdecDecoder(Decoder):
 
     cdef int adopt(self, const abi.nv_sequence* sequence) except -1:
         cdef Session session = self.slots.session
+        cdef Layout layout = self.feed.coding.layout
         self.note("sequence", sequence.min_surfaces)
-        if self.awaited_end - self.awaited_first > self.payload.has_picture:
-            return self.slots.fail("NVDEC's parser held pictures back at a change of format", 0)
         plan = self.supplier.plan_sequence(
-            coded=(sequence.coded_width, sequence.coded_height),
-            visible=(sequence.left, sequence.top, sequence.right, sequence.bottom),
+            # A parser may want more padding than the standard does.
+            coded=(
+                max(layout.coded_width, <int64_t>sequence.coded_width),
+                max(layout.coded_height, <int64_t>sequence.coded_height),
+            ),
+            visible=(layout.width, layout.height),
             depths=(8 + sequence.extra_luma_depth, 8 + sequence.extra_chroma_depth),
             chroma={<int>abi.NV_CHROMA_420: "4:2:0", <int>abi.NV_CHROMA_444: "4:4:4"}.get(
                 sequence.chroma
@@ -197,69 +184,115 @@ cdef class NvdecDecoder(Decoder):
         )
         if plan is not None and (session is None or not session.shape.serves(plan.shape)):
             if self.started and not self.payload.entry:
-                return self.slots.fail("the picture size changes between keyframes", 0)
+                return self.give_up("the picture size changes between keyframes")
             self.give_back(self.slots.replace_session(None))
+            self.forget_references()
             session = None
             session = self.supplier.lease(plan.shape)
             self.slots.replace_session(session)
         if plan is None or session is None:
             return self.slots.fail("NVDEC cannot decode this sequence", 0)
-        self.geometry = Geometry(plan.source._asdict(), plan.left, plan.top, plan.shape.height)
-        self.in_sequence = True
+        self.geometry = Geometry(plan.source._asdict(), 0, 0, plan.shape.height)
+        self.session_width, self.in_sequence = plan.shape.width, True
         return 0
+
+    cdef int give_up(self, const char* obstacle) except -1 with gil:
+        self.supplier.note_obstacle(obstacle.decode())
+        return self.slots.fail(obstacle, 0)
+
+    cdef Interest interest(self) noexcept nogil:
+        return self.audience.interest(self.audience.lane, self.tag)
+
+    cdef void forget_references(self) noexcept nogil:
+        cdef int i
+        for i in range(REFERENCE_SLOTS):
+            self.references[i] = -1
 
     cdef int take_picture(self, abi.nv_picture* picture) except -1 nogil:
-        cdef Interest interest = self.audience.interest(self.audience.lane, self.tag)
-        cdef bint skipped, may_lead
         self.note("picture", picture.slot)
         self.pictures += 1
-        if not self.started:
-            self.started, self.began_open = True, not self.payload.entry
+        self.started = True
         if not self.in_sequence or picture.is_field:
             return self.slots.fail("NVDEC's parser gave a picture outside a known sequence", 0)
-        if not self.feed.has_units and not self.fits(picture):
-            return self.slots.fail("a picture has another size than its sequence", 0)
-        # H.264 and HEVC name all that a picture depends on. For the others, the driver carries
-        # state between reference pictures in ways that NVIDIA does not describe.
-        skipped = self.skips and not self.needed and (
-            self.feed.has_units or not picture.is_reference
-        )
-        if self.payload.has_picture and self.awaited_end > self.awaited_first:
-            self.awaited[(self.awaited_end - 1) % MAX_AWAITED] = Awaited(
-                self.tag, picture.slot, skipped
-            )
-        if skipped:
+        return self.take_slices(picture) if self.feed.has_units else self.take_frame(picture)
+
+    cdef int take_slices(self, abi.nv_picture* picture) except -1 nogil:
+        cdef bint may_lead = self.payload.is_leading and self.interest() == Interest.NOT_A_FRAME
+        # In HEVC, only others of their kind refer to leading pictures.
+        if (may_lead and self.feed.hevc) or (self.skips and not self.needed):
             return self.note("skip", picture.slot)
-        self.slots.vacate(picture.slot)
-        if self.codec == abi.NV_AV1:
-            self.slots.vacate(picture.grainless_slot)
-        if not self.slots.failed:
-            may_lead = self.began_open and interest == Interest.NOT_A_FRAME
-            self.slots.decode(picture, self.needed and not may_lead)
-        if self.feed.has_units and self.needed and interest >= Interest.WANTED:
-            self.slots.keep(self.tag, picture.slot, &self.geometry)
+        self.decode(picture, self.needed and not may_lead)
+        return self.show(picture.slot) if self.needed else 0
+
+    cdef int take_frame(self, abi.nv_picture* picture) except -1 nogil:
+        """The callbacks of a packet are those of its coded frames, in order."""
+        cdef const Layout* layout = &self.feed.coding.layout
+        self.take_repeats()
+        if self.next_step == self.feed.coding.step_count:
+            return self.slots.fail("NVDEC's parser gave a picture that no packet holds", 0)
+        # Our parser reads AV1's size from the sequence, which a frame may override.
+        if self.codec == abi.NV_AV1 and not (
+            <int>picture.width == layout.width and <int>picture.height == layout.height
+        ):
+            return self.give_up("a picture has another size than its sequence")
+        if self.skips and not self.needs_step():
+            self.note("skip", picture.slot)
+            return self.finish_step(-1)
+        self.decode(picture, False)
+        return self.finish_step(picture.slot)
+
+    cdef bint needs_step(self) noexcept nogil:
+        return self.needed and not (self.next_step < 8 and self.omitted >> self.next_step & 1)
+
+    cdef int take_repeats(self) except -1 nogil:
+        cdef int slot
+        while self.next_step < self.feed.coding.step_count:
+            slot = self.feed.coding.steps[self.next_step].repeats
+            if slot < 0:
+                break
+            self.note("repeat", self.references[slot])
+            self.finish_step(self.references[slot])
         return 0
 
-    cdef bint fits(self, const abi.nv_picture* picture) noexcept nogil:
-        """A sequence may give the size to render at, which libavcodec ignores."""
-        cdef int64_t wider = <int64_t>picture.width - self.geometry.source.width
-        cdef int64_t taller = <int64_t>picture.height - self.geometry.source.height
-        # VP8 is decoded in whole macroblocks. The others need their exact size.
-        cdef int padding = 15 if self.codec == abi.NV_VP8 else 0
-        return 0 <= wider <= padding and 0 <= taller <= padding
+    cdef int finish_step(self, int surface) except -1 nogil:
+        """`surface` is -1 if the step's picture is in none."""
+        cdef Step step = self.feed.coding.steps[self.next_step]
+        cdef int i
+        for i in range(REFERENCE_SLOTS):
+            if step.refreshes >> i & 1:
+                self.references[i] = surface
+        if step.shown and self.needs_step():
+            self.show(surface)
+        self.next_step += 1
+        return 0
 
-    cdef int take_display(self, int slot) except -1 nogil:
-        cdef Awaited shown = self.awaited[self.awaited_first % MAX_AWAITED]
-        self.note("display", slot)
-        if self.feed.has_units:
+    cdef int decode(self, abi.nv_picture* picture, bint watched) except -1 nogil:
+        cdef int i, twin = picture.grainless_slot if self.codec == abi.NV_AV1 else picture.slot
+        for i in range(REFERENCE_SLOTS):
+            if self.references[i] == picture.slot or self.references[i] == twin:
+                self.references[i] = -1
+        self.slots.vacate(picture.slot)
+        if twin != picture.slot:
+            self.slots.vacate(twin)
+        return 0 if self.slots.failed else self.slots.decode(picture, watched)
+
+    cdef int show(self, int surface) except -1 nogil:
+        """The packet's frame is the picture in this surface."""
+        cdef Interest interest = self.interest()
+        cdef const Layout* layout = &self.feed.coding.layout
+        cdef Geometry geometry = self.geometry
+        if surface < 0 and interest == Interest.WANTED:
+            return self.slots.fail("a frame repeats a picture that is in no surface", 0)
+        if surface < 0 or interest < Interest.WANTED or self.slots.failed:
             return 0
-        if self.awaited_first == self.awaited_end or shown.slot not in (-1, slot):
-            return self.slots.fail("NVDEC's parser showed a picture that no packet shows", 0)
-        self.awaited_first += 1
-        if shown.skipped:
-            return 0
-        if self.audience.interest(self.audience.lane, shown.tag) >= Interest.WANTED:
-            self.slots.keep(shown.tag, slot, &self.geometry)
+        if not (
+            0 < layout.coded_width <= self.session_width
+            and layout.coded_height <= geometry.coded_height
+        ):
+            return self.slots.fail("NVDEC's parser overlooked a change of size", 0)
+        geometry.source.width, geometry.source.height = layout.width, layout.height
+        geometry.left, geometry.top = layout.left, layout.top
+        self.slots.keep(self.tag, surface, &geometry)
         return 0
 
     cdef int parse(self, const uint8_t* data, int64_t size, int flags) except -1 nogil:
@@ -284,35 +317,44 @@ cdef class NvdecDecoder(Decoder):
     cdef int parse_headers(self) except -1 with gil:
         cdef bytes headers = self.headers
         cdef const char* data = headers
+        cdef int64_t size = len(headers)
         self.has_headers = False
-        self.payload = Payload(<const uint8_t*>data, len(headers), False, True, False)
         with nogil:
-            return self.parse(self.payload.data, self.payload.size, 0)
+            return self.parse(<const uint8_t*>data, size, 0)
 
     cdef int submit(self, const av.AVPacket* packet, bint needed) except -1 nogil:
-        cdef bint first = not self.started, whole
-        self.tag, self.needed, self.pictures = packet.pts, needed, 0
-        if self.has_headers:
-            self.parse_headers()
+        cdef bint first = not self.started
+        self.tag, self.needed, self.pictures, self.next_step = packet.pts, needed, 0, 0
         self.feed.prepare(packet.data, packet.size, &self.payload)
         if self.payload.malformed:
             self.slots.fail("a packet is malformed", 0)
-        elif self.payload.has_picture and not self.feed.has_units:
-            if self.awaited_end - self.awaited_first == MAX_AWAITED:
-                self.slots.fail("NVDEC's parser shows no pictures", 0)
-            self.awaited[self.awaited_end % MAX_AWAITED] = Awaited(self.tag, -1, False)
-            self.awaited_end += 1
-        # Without this flag the picture comes one packet late; with it, nothing may follow it.
-        whole = self.feed.has_units and self.payload.has_picture
+        elif self.feed.coding.is_field:
+            self.give_up("the stream codes its fields as pictures of their own")
+        elif self.feed.coding.is_irregular:
+            self.give_up("the stream has layers, or changes its size between keyframes")
+        if self.has_headers and not self.slots.failed:
+            self.parse_headers()
         if self.payload.size and not self.slots.failed:
-            self.parse(self.payload.data, self.payload.size, abi.NV_ENDS_PICTURE if whole else 0)
-        if self.feed.has_units and self.pictures != whole:
-            # The parser drops pictures that need what lies before the run's start.
-            if first or self.pictures or (
-                self.audience.interest(self.audience.lane, self.tag) != Interest.NOT_A_FRAME
-            ):
+            # Without this flag slices come one packet late; with it, nothing may follow them.
+            self.parse(
+                self.payload.data, self.payload.size,
+                abi.NV_ENDS_PICTURE if self.payload.has_slices else 0,
+            )
+        if not self.feed.has_units:
+            self.take_repeats()
+            if self.next_step != self.feed.coding.step_count:
+                self.slots.fail("NVDEC's parser did not find every picture of a packet", 0)
+        elif self.pictures != self.payload.has_slices:
+            # The parser may drop pictures that need what lies before the run's start.
+            if first or self.pictures or not self.may_be_dropped():
                 self.slots.fail("NVDEC's parser did not find one picture in a packet", 0)
+        self.omitted = 0
         return self.verdict(Status.DONE)
+
+    cdef bint may_be_dropped(self) noexcept nogil:
+        if self.interest() != Interest.NOT_A_FRAME:
+            return False
+        return self.payload.is_leading or not self.needed
 
     cdef int verdict(self, int otherwise) except -1 nogil:
         if not self.slots.failed:
@@ -324,6 +366,11 @@ cdef class NvdecDecoder(Decoder):
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
         return self.submit(packet, True)
 
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil:
+        # The parser must still see them, to keep its own reference slots in step.
+        self.omitted = pictures
+        return 0
+
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil:
         cdef int64_t submitted = self.slots.submitted
         cdef int status = self.submit(packet, False)
@@ -333,10 +380,6 @@ cdef class NvdecDecoder(Decoder):
 
     cdef int drain(self) except -1 nogil:
         self.ended = True
-        if self.awaited_first != self.awaited_end:
-            self.parse(NULL, 0, abi.NV_ENDS_STREAM)
-        if self.awaited_first != self.awaited_end:
-            self.slots.fail("NVDEC's parser did not show a packet's picture", 0)
         return self.verdict(Status.DONE)
 
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:

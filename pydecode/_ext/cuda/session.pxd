@@ -5,4 +5,5 @@ from pydecode._ext.cuda.driver cimport Context
 cdef class Session:
     cdef Context context
     cdef cu_handle handle
-    cdef readonly object shape
+    cdef readonly object shape, room
+    cdef object __weakref__

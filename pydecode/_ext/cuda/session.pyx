@@ -9,6 +9,11 @@ from pydecode._ext.cuda.driver cimport check, nv
 from pydecode._ext.cuda.driver import CudaError
 
 NO_ENGINE = "it has no video decoder, as in some MIG profiles; choose a profile that has one"
+UNREACHED = (
+    "drivers 570 and 580 say so in a container that has only some of the machine's GPUs: give it"
+    " all of them and choose with CUDA_VISIBLE_DEVICES, or use another release of the driver."
+    f" Or {NO_ENGINE}"
+)
 CODECS = {
     "h264": <int>abi.NV_H264,
     "hevc": <int>abi.NV_HEVC,
@@ -38,7 +43,7 @@ def query_limits(Context context not None, kind):
     with context, nogil:
         code = nv.get_caps(&caps)
     if code == abi.CU_NO_DEVICE:
-        raise CudaError(f"NVDEC cannot use {context.name}: {NO_ENGINE}")
+        raise CudaError(f"NVDEC cannot find {context.name} (error {code}): {UNREACHED}")
     check(code, "ask what NVDEC can decode")
     if not caps.supported or not caps.surface_formats >> surface_format(kind) & 1:
         return None
@@ -50,27 +55,40 @@ def query_limits(Context context not None, kind):
 
 @cython.no_gc_clear
 cdef class Session:
-    """Surfaces for pictures of one shape, and a place on an engine. It serves any parser."""
+    """Surfaces, and a place on an engine. It serves any parser, and any size within its room."""
 
-    def __cinit__(self, Context context not None, shape):
+    def __cinit__(self, Context context not None, shape, room):
         cdef abi.nv_decoder_options options
         cdef cu_handle handle = NULL
         cdef int code
-        self.context, self.shape = context, shape
+        self.context, self.shape, self.room = context, shape._replace(slots=room.slots), room
         memset(&options, 0, sizeof(options))
         options.codec, options.chroma = CODECS[shape.kind.codec], chroma_format(shape.kind)
         options.extra_depth = shape.kind.depth - 8
         options.surface_format = surface_format(shape.kind)
-        # The whole coded picture, unscaled. The area to show stays unset: a crop would stick to
-        # the next file too, and an area of odd height has been seen to lose its last row.
-        options.coded_width = options.max_width = options.target_width = shape.width
-        options.coded_height = options.max_height = options.target_height = shape.height
-        options.decode_surfaces, options.output_surfaces = shape.slots, 1
+        # The whole coded picture, unscaled: the kernel crops.
+        options.coded_width = options.target_width = shape.width
+        options.coded_height = options.target_height = shape.height
+        options.max_width, options.max_height = room.width, room.height
+        options.decode_surfaces, options.output_surfaces = room.slots, 1
         options.flags = abi.NV_USE_ENGINES
         with context, nogil:
             code = nv.create_decoder(&handle, &options)
         check(code, "create an NVDEC decoder")
         self.handle = handle
+
+    def resize(self, int width, int height):
+        """Only from a parser's sequence callback. After a failure the session is of no use."""
+        cdef abi.nv_resize_options options
+        cdef int code
+        memset(&options, 0, sizeof(options))
+        options.coded_width = options.target_width = options.right = width
+        options.coded_height = options.target_height = options.bottom = height
+        options.decode_surfaces = self.room.slots
+        with self.context, nogil:
+            code = nv.resize_decoder(self.handle, &options)
+        check(code, "reconfigure an NVDEC decoder")
+        self.shape = self.shape._replace(width=width, height=height)
 
     def __dealloc__(self):
         if self.handle:

@@ -58,9 +58,12 @@ cdef class Slots:
     cdef int vacate(self, int slot) except -1 nogil
     cdef int copy_out(self, Kept* kept) except -1 nogil
     cdef int make_room(self, Kept* kept, size_t size) except -1 with gil
+    cdef int read_status(self, int slot) except -1 nogil
     cdef int check_status(self, int slot) except -1 nogil
+    cdef int await_picture(self, int slot) except -1 nogil
     cdef void prune(self, const Audience* audience) noexcept nogil
     cdef Kept* next_due(self, const Audience* audience, bint at_end) noexcept nogil
+    cdef int attach(self, Kept* kept) except -1 nogil
     cdef int map(self, Kept* kept) except -1 nogil
     cdef int unmap(self) except -1 nogil
     cdef int describe(self, int64_t tag, Surface* surface) except -1 nogil

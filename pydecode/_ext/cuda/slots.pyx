@@ -5,6 +5,7 @@ therefore copied out before its slot is decoded into again. Others are never map
 """
 
 from libc.string cimport memset
+from posix.unistd cimport usleep
 
 from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport check, cu, name_error, nv
@@ -17,10 +18,13 @@ from pydecode._ext.cuda.driver import CudaError
 cdef enum:
     # Mapping waits for the picture, so this many later ones are queued first to occupy the engine.
     LAG = 2
+    # A status is waited for this many times this many microseconds.
+    POLLS = 2000
+    POLL_INTERVAL = 500
 
 
 cdef size_t plane_bytes(const Kept* kept) noexcept nogil:
-    return <size_t>kept.pitch * ((kept.geometry.coded_height + 1) & ~1)
+    return <size_t>kept.pitch * kept.geometry.coded_height
 
 
 cdef class Slots:
@@ -105,17 +109,41 @@ cdef class Slots:
         kept.copy, kept.room = memory.address, size
         return 0
 
-    cdef int check_status(self, int slot) except -1 nogil:
+    cdef int read_status(self, int slot) except -1 nogil:
         cdef abi.nv_status status
-        if not self.unchecked[slot]:
+        memset(&status, 0, sizeof(status))
+        cdef int code = nv.get_status(self.session.handle, slot, &status)
+        if code and code != abi.CU_NOT_SUPPORTED:
+            self.fail("NVDEC cannot tell whether a picture is intact", code)
+        return 0 if code else max(status.status, 0)
+
+    cdef int check_status(self, int slot) except -1 nogil:
+        """Wait for the verdict on a watched picture, which the slot's next one would erase."""
+        cdef int status, polls = 0
+        if not self.unchecked[slot] or self.failed:
             return 0
         self.unchecked[slot] = 0
-        memset(&status, 0, sizeof(status))
-        # GPUs that keep no status return an error, which says nothing about the picture.
-        if nv.get_status(self.session.handle, slot, &status) == 0:
-            if status.status in (abi.NV_PICTURE_BROKEN, abi.NV_PICTURE_CONCEALED):
-                self.fail("NVDEC found a damaged picture", 0)
+        status = self.read_status(slot)
+        if status == abi.NV_PICTURE_BUSY:
+            self.await_picture(slot)
+        while status == abi.NV_PICTURE_BUSY and not self.failed:
+            if polls == POLLS:
+                return self.fail("NVDEC did not finish a picture", 0)
+            if polls:
+                usleep(POLL_INTERVAL)
+            status, polls = self.read_status(slot), polls + 1
+        if status in (abi.NV_PICTURE_BROKEN, abi.NV_PICTURE_CONCEALED):
+            self.fail("NVDEC found a damaged picture", 0)
         return 0
+
+    cdef int await_picture(self, int slot) except -1 nogil:
+        """Mapping is the only way to wait. If a picture is mapped already, it is a later one."""
+        cdef Kept passing
+        if self.mapped:
+            return self.queue.finish(0, "wait for a picture")
+        passing.slot = slot
+        self.attach(&passing)
+        return self.unmap()
 
     cdef void prune(self, const Audience* audience) noexcept nogil:
         for i in range(MAX_KEPT):
@@ -139,12 +167,9 @@ cdef class Slots:
             return first
         return first if self.submitted - first.serial >= LAG else NULL
 
-    cdef int map(self, Kept* kept) except -1 nogil:
+    cdef int attach(self, Kept* kept) except -1 nogil:
         cdef abi.nv_map_options options
-        cdef int code, slot
-        if kept.slot < 0 or kept == self.mapped:
-            return 0
-        self.unmap()
+        cdef int code
         memset(&options, 0, sizeof(options))
         # Mapping queues a copy. On the kernel's stream, it is sure to come first.
         options.progressive, options.stream = 1, self.queue.handle
@@ -152,7 +177,15 @@ cdef class Slots:
         if code:
             return self.fail("NVDEC could not map a picture", code)
         self.mapped = kept
-        # The engine works in order, so all that the picture depends on has its status by now.
+        return 0
+
+    cdef int map(self, Kept* kept) except -1 nogil:
+        cdef int slot
+        if kept.slot < 0 or kept == self.mapped:
+            return 0
+        self.unmap()
+        self.attach(kept)
+        # The engine works in order, so all that the picture depends on is done before it.
         for slot in range(self.count):
             if self.unchecked[slot] <= kept.serial:
                 self.check_status(slot)

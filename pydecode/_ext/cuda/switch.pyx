@@ -12,6 +12,7 @@ cdef class SwitchingDecoder(Decoder):
         self.hardware = self.active = hardware
         self.software, self.choose_cpu = software, choose_cpu
         self.parses_unneeded = hardware.parses_unneeded
+        self.takes_parts = hardware.takes_parts and software.takes_parts
 
     @property
     def threads(self):
@@ -41,6 +42,9 @@ cdef class SwitchingDecoder(Decoder):
 
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
         return self.active.send(packet)
+
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil:
+        return self.active.leave_out(packet, pictures)
 
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil:
         return self.active.pass_over(packet)

@@ -40,7 +40,8 @@ def _compile(folder, library, flags):
 @cache
 def build(sanitized=False):
     """Return the folder of the two libraries. Its name changes with their sources."""
-    ffmpeg = shlex.split(_output("pkg-config", "--cflags", "--libs", "libavcodec", "libavutil"))
+    packages = "libavcodec", "libavutil", "dav1d"
+    ffmpeg = shlex.split(_output("pkg-config", "--cflags", "--libs", *packages))
     ffmpeg += [f"-Wl,-rpath,{flag[2:]}" for flag in ffmpeg if flag.startswith("-L")]
     flags = [*SANITIZE, "-O1"] if sanitized else []
     digest = hashlib.sha256(repr((flags, ffmpeg)).encode())

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "standin.h"
 
@@ -32,6 +34,14 @@ struct Stack : std::vector<int> {
 auto &numbers = *new std::map<std::string, long>;
 auto &failures = *new std::map<std::string, Failure>;
 std::atomic<pid_t> owner;
+
+constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
+thread_local int capture_mode = GLOBAL_CAPTURE;
+// What spoils a graph that another thread is capturing in global mode.
+const auto &UNSAFE = *new std::set<std::string>{
+    "cuMemAlloc_v2",      "cuMemFree_v2",        "cuStreamSynchronize",     "cuModuleLoadData",
+    "cuvidCreateDecoder", "cuvidDestroyDecoder", "cuvidReconfigureDecoder", "cuvidMapVideoFrame64",
+};
 
 }  // namespace
 
@@ -75,6 +85,9 @@ CUresult begin(const char *call, Needs needs)
         return breach(name + " before cuInit");
     if (needs == CONTEXT && context_stack().empty())
         return breach(name + " with no current context");
+    if (number("capturing") &&
+        (name == "cuCtxSynchronize" || (capture_mode != RELAXED_CAPTURE && UNSAFE.count(name))))
+        return breach(name + " while a graph is captured");
     Failure &failure = failures[name];
     if (failure.times && failure.after-- <= 0) {
         failure.times--;
@@ -88,9 +101,17 @@ CUresult begin(const char *call, Needs needs)
 
 using namespace standin;
 
+extern "C" CUresult cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    *mode = std::exchange(capture_mode, *mode);
+    return CUDA_SUCCESS;
+}
+
 extern "C" long standin_get(const char *name)
 {
     Guard guard(lock);
+    if (name == std::string("capture mode"))
+        return capture_mode;
     return name == std::string("context depth") ? long(context_stack().size()) : number(name);
 }
 

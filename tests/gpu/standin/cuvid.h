@@ -17,19 +17,25 @@ namespace standin {
 
 using Frame = std::shared_ptr<AVFrame>;
 
+using Area = decltype(CUVIDEOFORMAT::display_area);
+
 // CUVIDPICPARAMS.pBitstreamData points at this, for the length of the callback.
 struct Coded {
     Frame frame;
+    // What is truly visible, whatever the parser reports.
+    Area area;
+    // NVDEC reports damage, but not that a picture's references were left out.
+    bool entry, damaged, is_spoiled;
     CUVIDEOFORMAT format;
     int surfaces;
-    bool entry, damaged;
     // The decoder that has the earlier pictures, or 0. cuvidDecodePicture sets both.
     long *decoder;
     bool submitted;
 };
 
 // The picture whose decode callback is running on this thread, if any.
-extern thread_local Coded *offered;
+inline thread_local Coded *offered;
+inline thread_local bool in_sequence_callback;
 
 template <typename T>
 bool is_zero(const T &value)

@@ -12,10 +12,8 @@
 using namespace standin;
 
 PUBLISHED(cuvidGetDecoderCaps) PUBLISHED(cuvidCreateDecoder) PUBLISHED(cuvidDestroyDecoder)
-PUBLISHED(cuvidDecodePicture) PUBLISHED(cuvidGetDecodeStatus)
+PUBLISHED(cuvidDecodePicture) PUBLISHED(cuvidGetDecodeStatus) PUBLISHED(cuvidReconfigureDecoder)
 PUBLISHED(cuvidMapVideoFrame64) PUBLISHED(cuvidUnmapVideoFrame64)
-
-thread_local Coded *standin::offered;
 
 namespace {
 
@@ -79,16 +77,46 @@ void fill_caps(CUVIDDECODECAPS *caps)
     caps->nMaxMBCount = largest * largest / 256;
 }
 
+size_t pitch_of(const CUVIDDECODECREATEINFO &info, size_t width)
+{
+    return (width * (info.bitDepthMinus8 ? 2 : 1) / 256 + 1) * 256;
+}
+
+size_t bytes_of(const CUVIDDECODECREATEINFO &info, size_t width, size_t height)
+{
+    const bool halved = info.ChromaFormat == cudaVideoChromaFormat_420;
+    return pitch_of(info, width) * height * 3 >> halved;
+}
+
+CUresult set_size(Decoder &decoder, size_t width, size_t height, size_t wide, size_t tall)
+{
+    CUVIDDECODECREATEINFO &info = decoder.info;
+    CUVIDDECODECAPS caps = {info.CodecType, info.ChromaFormat, unsigned(info.bitDepthMinus8)};
+    fill_caps(&caps);
+    REQUIRE(caps.bIsSupported && caps.nOutputFormatMask >> info.OutputFormat & 1, "unsupported")
+    REQUIRE(caps.nMinWidth <= width && caps.nMinHeight <= height, "the size is too small")
+    REQUIRE(width <= info.ulMaxWidth && height <= info.ulMaxHeight, "the maximum is too small")
+    REQUIRE(info.ulMaxWidth <= caps.nMaxWidth && info.ulMaxHeight <= caps.nMaxHeight,
+            "the maximum is too large")
+    REQUIRE(wide == width && tall == height, "the built-in scaler must not be used")
+    REQUIRE(!(wide % 2) && !(tall % 2), "the target size must be even")
+    info.ulWidth = info.ulTargetWidth = width, info.ulHeight = info.ulTargetHeight = height;
+    decoder.pitch = pitch_of(info, width), decoder.bytes = bytes_of(info, width, height);
+    decoder.slots.assign(info.ulNumDecodeSurfaces, Slot{});
+    decoder.user = nullptr;
+    return CUDA_SUCCESS;
+}
+
 // Lays a picture out as a mapped surface, with garbage wherever it has no visible pixel.
 void store(const Decoder &decoder, const Coded &coded, std::vector<uint8_t> &pixels)
 {
     const AVFrame &frame = *coded.frame;
-    const auto &area = coded.format.display_area;
+    const Area &area = coded.area;
     const int depth = 8 + decoder.info.bitDepthMinus8;
     const int halved = decoder.info.ChromaFormat == cudaVideoChromaFormat_420;
-    const size_t plane_bytes = decoder.pitch * ((decoder.info.ulTargetHeight + 1) & ~1);
+    const size_t plane_bytes = decoder.pitch * decoder.info.ulTargetHeight;
     pixels.assign(decoder.bytes, 0x5A);
-    for (int plane = 0; plane < 3; plane++) {
+    for (int plane = 0; plane < 3 && !coded.is_spoiled; plane++) {
         const int shift = plane ? halved : 0, step = 1 + shift, lead = shift && plane == 2;
         const int left = area.left >> shift, right = (area.right + shift) >> shift;
         for (int y = area.top >> shift; y < (area.bottom + shift) >> shift; y++) {
@@ -131,32 +159,39 @@ CUresult cuvidGetDecoderCaps(CUVIDDECODECAPS *caps)
 CUresult cuvidCreateDecoder(CUvideodecoder *handle, CUVIDDECODECREATEINFO *info)
 {
     BEGIN_LOCKED(CONTEXT)
-    CUVIDDECODECAPS caps = {info->CodecType, info->ChromaFormat, unsigned(info->bitDepthMinus8)};
-    fill_caps(&caps);
-    const auto width = info->ulWidth, height = info->ulHeight;
     REQUIRE(!info->Reserved1 && is_zero(info->Reserved2), "reserved fields must be zero")
-    REQUIRE(caps.bIsSupported && caps.nOutputFormatMask >> info->OutputFormat & 1, "unsupported")
-    REQUIRE(caps.nMinWidth <= width && width <= caps.nMaxWidth, "the width is out of range")
-    REQUIRE(caps.nMinHeight <= height && height <= caps.nMaxHeight, "the height is out of range")
-    REQUIRE(info->ulMaxWidth >= width && info->ulMaxHeight >= height, "the maximum is too small")
-    REQUIRE(is_zero(info->display_area), "an area sticks to the decoder, and an odd one is scaled")
-    REQUIRE(info->ulTargetWidth == width && info->ulTargetHeight == height &&
-                is_zero(info->target_rect), "the built-in scaler must not be used")
+    REQUIRE(is_zero(info->display_area) && is_zero(info->target_rect), "an area would stick")
     REQUIRE(info->ulNumDecodeSurfaces - 1 < 32 && info->ulNumOutputSurfaces, "a bad surface count")
     REQUIRE(info->DeinterlaceMode == cudaVideoDeinterlaceMode_Weave && !info->ulIntraDecodeOnly &&
                 !info->vidLock && !info->enableHistogram, "an option that is not modelled")
     auto decoder = std::make_shared<Decoder>(Decoder{*info, current_device()});
-    const size_t rows = (height + 1) & ~1;
-    decoder->pitch = (width * (info->bitDepthMinus8 ? 2 : 1) / 256 + 1) * 256;
-    decoder->bytes = decoder->pitch * rows * 3;
-    decoder->bytes /= info->ChromaFormat == cudaVideoChromaFormat_420 ? 2 : 1;
-    decoder->slots.resize(info->ulNumDecodeSurfaces);
-    if (CUresult code = allocate(&decoder->reserved, decoder->bytes * decoder->slots.size()))
+    if (CUresult code = set_size(*decoder, info->ulWidth, info->ulHeight, info->ulTargetWidth,
+                                 info->ulTargetHeight))
+        return code;
+    const size_t room = bytes_of(*info, info->ulMaxWidth, info->ulMaxHeight);
+    if (CUresult code = allocate(&decoder->reserved, room * decoder->slots.size()))
         return code;
     decoders[next_handle] = decoder;
     *handle = CUvideodecoder(next_handle++);
     number("live decoders")++;
     return CUDA_SUCCESS;
+}
+
+CUresult cuvidReconfigureDecoder(CUvideodecoder handle, CUVIDRECONFIGUREDECODERINFO *info)
+{
+    BEGIN_LOCKED(CONTEXT)
+    const auto decoder = find(handle);
+    const auto &area = info->display_area;
+    REQUIRE(decoder, "not a decoder of the current context")
+    REQUIRE(in_sequence_callback, "outside a sequence callback")
+    REQUIRE(decoder->mapped.empty(), "a surface is still mapped")
+    REQUIRE(is_zero(info->reserved1) && is_zero(info->reserved2), "reserved fields must be zero")
+    REQUIRE(info->ulNumDecodeSurfaces == decoder->slots.size(), "not every driver adds surfaces")
+    REQUIRE(!area.left && !area.top && unsigned(area.right) == info->ulWidth &&
+                unsigned(area.bottom) == info->ulHeight && is_zero(info->target_rect),
+            "the area must be the whole picture")
+    return set_size(*decoder, info->ulWidth, info->ulHeight, info->ulTargetWidth,
+                    info->ulTargetHeight);
 }
 
 CUresult cuvidDestroyDecoder(CUvideodecoder handle)
@@ -186,26 +221,31 @@ CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture)
     const CUVIDEOFORMAT &format = coded->format;
     REQUIRE(info.CodecType == format.codec && info.ChromaFormat == format.chroma_format &&
                 info.bitDepthMinus8 == format.bit_depth_luma_minus8 &&
-                info.ulWidth == format.coded_width && info.ulHeight == format.coded_height,
+                info.ulWidth - format.coded_width < 2 && info.ulHeight - format.coded_height < 2,
             "the decoder was made for another format")
     REQUIRE(size_t(coded->surfaces) == decoder->slots.size(), "the parser counts other surfaces")
     const bool continues = *coded->decoder == long(handle);
     REQUIRE(continues || coded->entry || !*coded->decoder, "another decoder has the references")
-    REQUIRE(!continues || decoder->user == coded->decoder, "two parsers share this decoder")
+    REQUIRE(!continues || decoder->user || coded->entry, "a new size has cost the references")
+    REQUIRE(!continues || !decoder->user || decoder->user == coded->decoder,
+            "two parsers share this decoder")
     if (!continues)
         decoder->slots.assign(decoder->slots.size(), Slot{});
     *coded->decoder = long(handle);
     decoder->user = coded->decoder;
 
     Slot &slot = decoder->slots.at(picture->CurrPicIdx);
-    store(*decoder, *coded, slot.pixels);
+    if (!number("decodes nothing"))
+        store(*decoder, *coded, slot.pixels);
     slot.serial = ++decoder->submitted;
     slot.damaged = coded->damaged;
     if (number("damage picture") && !--number("damage picture"))
         slot.damaged = true, slot.pixels.assign(decoder->bytes, 0x77);
-    if (format.codec == cudaVideoCodec_AV1)
-        decoder->slots.at(picture->CodecSpecific.av1.decodePicIdx) = Slot{};
-    decoder->finished = std::max(decoder->finished, decoder->submitted - QUEUE);
+    const int twin = picture->CodecSpecific.av1.decodePicIdx;
+    if (format.codec == cudaVideoCodec_AV1 && twin != picture->CurrPicIdx)
+        decoder->slots.at(twin) = Slot{};
+    if (!number("slow engines"))
+        decoder->finished = std::max(decoder->finished, decoder->submitted - QUEUE);
     return CUDA_SUCCESS;
 }
 
@@ -220,9 +260,10 @@ CUresult cuvidGetDecodeStatus(CUvideodecoder handle, int index, CUVIDGETDECODEST
         return NOT_SUPPORTED;
     const Slot &slot = decoder->slots[index];
     REQUIRE(slot.serial, "nothing was decoded into this surface")
-    status->decodeStatus = slot.serial > decoder->finished ? cuvidDecodeStatus_InProgress
-                           : slot.damaged                  ? cuvidDecodeStatus_Error_Concealed
-                                                           : cuvidDecodeStatus_Success;
+    const bool is_busy = slot.serial > decoder->finished || number("stuck engines");
+    status->decodeStatus = is_busy        ? cuvidDecodeStatus_InProgress
+                           : slot.damaged ? cuvidDecodeStatus_Error_Concealed
+                                          : cuvidDecodeStatus_Success;
     return CUDA_SUCCESS;
 }
 
@@ -245,9 +286,15 @@ CUresult cuvidMapVideoFrame64(CUvideodecoder handle, int index, unsigned long lo
     if (code)
         return code;
     decoder->mapped.insert(*address);
-    decoder->finished = std::max(decoder->finished, decoder->slots[index].serial);
+    const auto finish = [=, serial = decoder->slots[index].serial] {
+        decoder->finished = std::max(decoder->finished, serial);
+    };
+    // Such a driver leaves the waiting to the stream.
+    if (!number("slow engines"))
+        finish();
     *pitch = decoder->pitch;
     return enqueue(options->output_stream, {*address}, [=, target = *address] {
+        finish();
         const std::vector<uint8_t> &pixels = decoder->slots[index].pixels;
         if (uint8_t *to = resolve(target, decoder->bytes, "cuvidMapVideoFrame64"))
             std::copy(pixels.begin(), pixels.end(), to);

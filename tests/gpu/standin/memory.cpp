@@ -32,7 +32,8 @@ CUresult allocate(CUdeviceptr *address, size_t size)
         return OUT_OF_MEMORY;
     // Exactly this size, so that AddressSanitizer sees the kernel leave it.
     auto *host = static_cast<uint8_t *>(malloc(size));
-    memset(host, 0xA5 + number("live blocks") % 64, size);
+    if (!number("decodes nothing"))
+        memset(host, 0xA5 + number("live blocks") % 64, size);
     blocks[*address = next_address] = {host, size, current_device()};
     next_address += (size + 0x1FFFF) & ~0xFFFFULL;
     number("live bytes") += size;

@@ -66,6 +66,9 @@ CUresult enqueue(CUstream handle, std::vector<CUdeviceptr> touched, std::functio
     const auto stream = find(handle);
     REQUIRE(stream, "not a stream of the current context")
     std::transform(touched.begin(), touched.end(), touched.begin(), allocation_of);
+    // Launches and copies on the device are those that name several blocks.
+    if (number("decodes nothing") && touched.size() > 1)
+        work = [] {};
     stream->queue.push_back({touched, work});
     stream->queued++;
     return CUDA_SUCCESS;

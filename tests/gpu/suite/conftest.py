@@ -26,7 +26,7 @@ def breaches(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("PYDECODE_NVDEC_SKIP", raising=False)
     yield log
     assert not log.read_text()
-    assert ON_HARDWARE or Control()["context depth"] == 0
+    assert ON_HARDWARE or Control()["context depth"] == Control()["capture mode"] == 0
 
 
 @pytest.fixture
@@ -37,16 +37,24 @@ def driver():
     gc.collect()
     for number in range(device_count()):
         get_gpu(number).trim()
-        get_gpu(number).parallel_work.clear()
     control = Control()
     yield control
     control.reset()
 
 
-@pytest.fixture
-def all_engines(monkeypatch):
-    """Make sessions look free, so that even a small batch is spread over every engine."""
-    monkeypatch.setattr("pydecode._devices.cuda.gpu.SESSION_COST", 1)
+# Where another release of the driver may differ from those that the stand-in follows.
+OTHER_BEHAVIOURS = (
+    *("offers leading pictures", "drops RASL pictures", "displays repeats", "exact areas"),
+    *("lowest surface", "invented matrix", "slow engines", "late displays"),
+)
+
+
+@pytest.fixture(params=["as observed", "otherwise"])
+def either_driver(request):
+    if request.param == "otherwise":
+        control = request.getfixturevalue("driver")
+        for name in OTHER_BEHAVIOURS:
+            control[name] = 1
 
 
 @pytest.fixture

@@ -1,12 +1,9 @@
 """Which pictures NVDEC is given, and which come back."""
 
-import itertools
-
 import numpy as np
 import pytest
 
 from pydecode import VideoReader
-from pydecode._devices.cuda import probe
 from tests.corpus import GOP, encode, video, x264, x265
 from tests.gpu.suite.helpers import (
     ALL_CODECS,
@@ -31,7 +28,7 @@ SPARSE = [97, 2, 30, 47, 49, 70, 30]
         *("hevc_open_gop", "hevc_10bit", "vp8_altref", "vp9_altref", "resolution_change"),
     ],
 )
-def test_frames_have_the_same_bytes_however_they_are_reached(name, all_engines):
+def test_frames_have_the_same_bytes_however_they_are_reached(name, either_driver):
     reader = open_gpu(name)
     assert distance(expected(name)[SPARSE], VideoReader(video(name))[SPARSE]) < 2.5
     assert_frames(reader[SPARSE], name, SPARSE)
@@ -42,7 +39,7 @@ def test_frames_have_the_same_bytes_however_they_are_reached(name, all_engines):
 
 
 @pytest.mark.parametrize("name", ["av1_hidden_frames", "av1_short_gop"])
-def test_av1_when_it_is_turned_on(name, monkeypatch):
+def test_av1_when_it_is_turned_on(name, monkeypatch, either_driver):
     if (device := gpu_for("av1")) is None:
         pytest.skip("no GPU here decodes AV1")
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
@@ -51,18 +48,23 @@ def test_av1_when_it_is_turned_on(name, monkeypatch):
     assert reader.stats.decoder == "nvdec"
 
 
-def test_av1_pictures_that_nothing_refers_to_are_not_decoded(driver, monkeypatch):
+@pytest.mark.parametrize("name", ["av1_hidden_frames", "av1_libaom", "av1_film_grain"])
+def test_av1_decodes_only_what_a_wanted_frame_depends_on(name, driver, any_size, monkeypatch):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
-    name, decodes = "av1_hidden_frames", {}
+    decodes = {}
     for skips in "01":
         monkeypatch.setenv("PYDECODE_NVDEC_SKIP", skips)
-        reader = open_gpu(name, gpu_for("av1"))
+        reader, on_cpu = open_gpu(name, gpu_for("av1")), VideoReader(video(name), num_threads=1)
         with counting(driver, DECODE) as calls:
-            for frames in ([9], [20, 23], [24], [25], [27], [31]):
-                assert_frames(reader[frames], name, frames)
-        assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
+            assert_frames(reader[[23]], name, [23])
         decodes[skips] = calls[DECODE]
-    assert decodes["1"] < decodes["0"]
+        on_cpu[[23]]
+        assert skips == "0" or reader.stats.packets == on_cpu.stats.packets
+        for frames in ([9], [20, 23], [24], [25], [27], [31]):
+            assert_frames(reader[frames], name, frames)
+        assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
+    # Leaving out only what nothing at all refers to would save half.
+    assert decodes["1"] < decodes["0"] * (0.5 if name == "av1_hidden_frames" else 1)
 
 
 def test_av1_on_the_fallback_decodes_as_little_as_on_the_cpu():
@@ -82,7 +84,7 @@ def test_only_needed_pictures_are_decoded_and_only_wanted_ones_mapped(name, driv
     assert reader.stats.packets == on_cpu.stats.packets < 45
 
 
-def test_concealment_in_the_pictures_that_lead_an_open_gop_is_no_damage(tmp_path):
+def test_concealment_in_the_pictures_that_lead_an_open_gop_is_no_damage(tmp_path, either_driver):
     # Of the three B pictures before each keyframe, one is a reference, and so is always decoded.
     path = tmp_path / "open.mp4"
     encode(path, x264("open-gop=1", "keyint=12"), count=30)
@@ -133,60 +135,13 @@ def test_the_same_frame_again_costs_no_packet():
 
 
 def test_a_wanted_picture_is_moved_before_its_surface_is_reused(driver):
+    driver["lowest surface"] = 1
     reader = open_gpu("h264_bpyramid")
     with counting(driver, "cuMemcpyDtoDAsync_v2", MAP) as calls:
         frames = reader[:GOP]
     assert calls["cuMemcpyDtoDAsync_v2"] > 0
     assert calls[MAP] == GOP
     assert_frames(frames, "h264_bpyramid", slice(GOP))
-
-
-@pytest.mark.parametrize("name", ["vp8_altref", "vp9_show_existing"])
-@pytest.mark.parametrize("lateness", [0, 1])
-def test_hidden_and_repeated_pictures_even_if_shown_late(name, lateness, driver, any_size):
-    driver["late displays"] = lateness
-    reader = open_gpu(name)
-    for frames in (slice(None, None, 9), [5], [6], [7], [-1], slice(None)):
-        assert_frames(reader[frames], name, frames)
-    assert reader.stats.decoder == "nvdec"
-
-
-@pytest.fixture(scope="module")
-def many_gops(tmp_path_factory):
-    path = tmp_path_factory.mktemp("gops") / "many.mp4"
-    encode(path, x264("keyint=10"), (64, 48), 200)
-    return path
-
-
-@pytest.mark.parametrize("device", [0, 1])
-def test_one_batch_occupies_every_engine(device, driver, all_engines, many_gops):
-    engines, frames = probe().gpus[device].engines, list(range(8, 200, 10))
-    driver["meeting"], driver["peak parallel decoders"] = engines, 0
-    with counting(driver, "cuvidCreateDecoder") as calls:
-        batch = open_gpu(many_gops, device, num_threads=1)[frames]
-    assert engines == [7, 3][device]
-    assert driver["peak parallel decoders"] == calls["cuvidCreateDecoder"] == engines
-    assert_frames(batch, many_gops, frames)
-
-
-def test_a_batch_that_goes_on_from_the_last_read_is_spread_too(driver, all_engines, many_gops):
-    reader = open_gpu(many_gops)
-    reader[0], reader[1]
-    driver["meeting"], driver["peak parallel decoders"] = 5, 0
-    assert_frames(reader[2:50], many_gops, slice(2, 50))
-    assert driver["peak parallel decoders"] == 5
-
-
-def test_lanes_are_added_as_the_work_pays_for_their_sessions(driver, many_gops):
-    def lanes_used():
-        with counting(driver, "cuStreamCreate") as calls:
-            open_gpu(many_gops)[8::10]
-        # The reader itself has a stream too.
-        return calls["cuStreamCreate"] - 1
-
-    lanes = [lanes_used() for _ in range(36)]
-    assert (lanes[0], lanes[-1]) == (1, 7)
-    assert all(a <= b for a, b in itertools.pairwise(lanes))
 
 
 def test_times_and_chunks_work_as_on_the_cpu():

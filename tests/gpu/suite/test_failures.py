@@ -14,7 +14,7 @@ CONTAINERS = [
 
 @pytest.mark.parametrize("failure", FAILURES)
 @pytest.mark.parametrize("name", CONTAINERS)
-def test_a_failure_at_any_point_of_a_read(name, failure, all_engines):
+def test_a_failure_at_any_point_of_a_read(name, failure):
     errors = check_failing_reads(name, failure, expected(name), ctx=gpu(0))
     assert errors or failure not in ERRORS
 

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, PydecodeError, VideoReader
-from tests.corpus import encode, video, x264, x265
+from tests.corpus import encode, video, x265
 from tests.gpu.suite.helpers import (
     allowing_fallback,
     assert_frames,
     counting,
     distance,
+    expected,
     open_gpu,
     open_without_nvdec,
 )
@@ -36,7 +37,6 @@ def read_with_one_warning(source, reason, decoder):
     ("name", "reason"),
     [
         ("mpeg4_bframes", "does not use NVDEC for mpeg4"),
-        ("h264_mbaff", "interlaced"),
         ("h264_422", "pixel format yuv422p"),
         ("concat_colour", "H.264 profile 244"),
         ("av1_short_gop", "PYDECODE_NVDEC_CODECS"),
@@ -73,10 +73,9 @@ def test_a_misspelt_codec_is_refused(monkeypatch):
 
 def test_an_obstacle_that_only_the_parser_finds_moves_the_reader_for_good(driver):
     driver["interlaced sequences"] = 1
-    reader = read_with_one_warning("h264_bpyramid", "interlaced", "cpu")
-    recoveries = reader.stats.recoveries
-    assert_frames(reader[60], "h264_bpyramid", 60)
-    assert reader.stats.recoveries == recoveries
+    reader = read_with_one_warning("hevc_open_gop", "interlaced", "cpu")
+    assert_frames(reader[60], "hevc_open_gop", 60)
+    assert reader.stats.recoveries == 0
     assert driver["live parsers"] == 0
 
 
@@ -87,16 +86,12 @@ def test_a_stream_that_shrinks_below_nvdecs_minimum(tmp_path):
     read_with_one_warning(path, "only from", "nvdec+cpu")
 
 
-@pytest.mark.parametrize("crop", ["0,4,0,4", "0,8,0,0", "32,0,0,0"])
-def test_a_parser_that_overlooks_a_crop_does_not_shift_the_picture(crop, driver, tmp_path):
-    driver["crops from the corner"] = 1
-    encode(tmp_path / "cropped.mp4", x264(f"crop-rect={crop}"))
-    read_with_one_warning(tmp_path / "cropped.mp4", "disagree about the picture's size", "cpu")
-
-
-def test_a_render_size_does_not_crop_the_picture(driver):
-    driver["narrower display"] = 8
-    read_with_one_warning("vp9_altref", "another size than its sequence", "nvdec+cpu")
+@pytest.mark.parametrize("name", ["paff_pairs", "paff_ts", "paff_mixed"])
+def test_field_pictures_never_reach_nvdec(name, any_size):
+    with pytest.warns(RuntimeWarning, match="fields as pictures of their own"):
+        frames = (reader := open_gpu(name))[:]
+    assert_frames(frames, name, slice(None))
+    assert reader.stats.recoveries == 0
 
 
 def test_a_decoder_that_cannot_be_created(driver):
@@ -108,7 +103,9 @@ def test_a_decoder_that_cannot_be_created(driver):
     ("name", "setting", "value", "reason"),
     [
         ("h264_bpyramid", "ignore picture ends", 1, "did not find one picture"),
-        ("vp9_altref", "drop display", 3, "a picture that no packet shows"),
+        ("vp9_altref", "drop picture", 3, "did not find every picture"),
+        ("vp8_altref", "drop picture", 2, "did not find every picture"),
+        ("h264_bpyramid", "drop picture", 2, "did not find one picture"),
         # The first picture is wanted by nobody, and only spoils the others.
         ("hevc_open_gop", "damage picture", 1, "damaged picture"),
     ],
@@ -119,6 +116,22 @@ def test_a_run_that_nvdec_gets_wrong_is_done_again(name, setting, value, reason,
     # A parser that is late with its first picture never gets as far as a session.
     reader = read_with_one_warning(name, message, "cpu" if "ignore" in setting else "nvdec+cpu")
     assert reader.stats.recoveries > 0
+
+
+@pytest.mark.parametrize("victim", range(1, 20, 3))
+@pytest.mark.parametrize("setting", ["lowest surface", "slow engines"])
+def test_damage_is_seen_though_its_surface_is_reused_before_it_is_decoded(victim, setting, driver):
+    expected("h264_plain")
+    driver["damage picture"], driver[setting] = victim, 1
+    with pytest.warns(RuntimeWarning, match="damaged picture"):
+        assert_frames(open_gpu("h264_plain")[23], "h264_plain", 23)
+
+
+@pytest.mark.slow
+def test_an_engine_that_never_finishes_is_not_waited_for_for_ever(driver):
+    driver["stuck engines"] = 1
+    with pytest.warns(RuntimeWarning, match="did not finish a picture"):
+        assert_frames(open_gpu("h264_plain")[2], "h264_plain", 2)
 
 
 @pytest.mark.parametrize("name", ["zeroed_mp4", "h264_flipped"])

@@ -40,7 +40,7 @@ class GpuMachine(ReaderMachine):
 
 
 @pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
-def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch, all_engines):
+def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
     chosen = settings(max_examples=examples, stateful_step_count=25)
     # The machine's own invariant notices a run that had to be done again.

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pydecode import PydecodeError, VideoReader, gpu
-from pydecode._devices.cuda import device_count, memory
-from pydecode._devices.cuda.decoders import IDLE_SESSIONS
+from pydecode._devices.cuda import device_count, memory, sessions
 from pydecode._devices.cuda.gpu import RESTING_READERS, get_gpu
 from tests.corpus import encode, video, x264
 from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, expected, open_gpu
@@ -67,20 +66,18 @@ def test_closed_readers_do_not_crowd_out_an_open_one():
 
 
 @pytest.mark.slow
-def test_the_pools_are_bounded(driver, tmp_path, monkeypatch):
+def test_the_pools_are_bounded(driver, monkeypatch):
     monkeypatch.setattr(memory, "CACHE_BYTES", 200_000)
-    path = tmp_path / "sizes.h264"
-    widths = range(64, 64 + 16 * (IDLE_SESSIONS + 3), 16)
-    path.write_bytes(b"".join(encode(None, f"{x264()} -f h264", (w, 48), 1) for w in widths))
-    with open_gpu(path) as reader:
-        batches = [reader[:count] for count in range(len(widths) + 1)]
-    del batches
-    assert driver["live decoders"] == IDLE_SESSIONS
+    monkeypatch.setattr(sessions, "IDLE_SESSIONS", 1)
+    readers = [open_gpu(NAME) for _ in range(10)]
+    batches = [reader[: count + 1] for count, reader in enumerate(readers)]
+    del batches, readers
+    assert driver["live decoders"] == 7
     assert 0 < sum(block.size for block in get_gpu(0).memory.idle) <= 200_000
 
 
 @pytest.mark.parametrize("closes", [True, False])
-def test_nothing_leaks_and_nothing_waits_for_the_garbage_collector(closes, driver, all_engines):
+def test_nothing_leaks_and_nothing_waits_for_the_garbage_collector(closes, driver):
     gc.disable()
     try:
         with counting(driver, *LIVE) as growth, allowing_fallback():
@@ -106,7 +103,7 @@ def test_every_gpu_by_its_number():
             open_gpu(NAME, number)
 
 
-def test_threads_may_share_readers_and_take_each_others_sessions(monkeypatch, all_engines):
+def test_threads_may_share_readers_and_take_each_others_sessions(monkeypatch):
     monkeypatch.setattr("pydecode._devices.cuda.gpu.RESTING_READERS", 1)
     readers = [open_gpu(NAME) for _ in range(3)]
     expected(NAME)
@@ -205,13 +202,14 @@ def test_a_shortage_first_empties_the_pools(driver):
     ],
 )
 @pytest.mark.parametrize("code", [2, pytest.param(999, marks=pytest.mark.slow)])
-def test_any_call_may_fail_without_a_wrong_frame(call, code, driver, all_engines):
+def test_any_call_may_fail_without_a_wrong_frame(call, code, driver):
     frames = [1, 2, 3, 4, 5, 6, 2, 26]
     expected(NAME)
     with counting(driver, "injected failures") as growth, allowing_fallback():
         for after in (0, 1, 3):
             get_gpu(0).trim()
             with open_gpu(NAME) as reader:
+                driver["lowest surface"] = 1
                 driver.fail(call, code, after, times=2)
                 try:
                     batch = reader[frames]
@@ -223,3 +221,11 @@ def test_any_call_may_fail_without_a_wrong_frame(call, code, driver, all_engines
                     assert_frames(batch, NAME, frames)
                 assert_frames(reader[frames], NAME, frames)
     assert growth["injected failures"]
+
+
+def test_reads_do_not_spoil_a_graph_that_another_thread_captures(driver):
+    expected(NAME)
+    driver["capturing"] = 1
+    with open_gpu(NAME) as reader:
+        assert_frames(reader[[3, 50, 51]], NAME, [3, 50, 51])
+    get_gpu(0).trim()

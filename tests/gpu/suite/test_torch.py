@@ -3,11 +3,13 @@
 import math
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from pydecode import FrameFormat, PydecodeError
+from tests.gpu.suite.consumer import open_consumer
 from tests.gpu.suite.helpers import ON_HARDWARE, expected, open_gpu
 
 NAME = "h264_bpyramid"
@@ -18,7 +20,7 @@ class OutOfMemoryError(RuntimeError):
 
 
 class MockTorch:
-    """Like torch's allocator, it hands out blocks on which its stream still has work queued."""
+    """Like torch's allocator, it hands out blocks on which their stream still has work queued."""
 
     uint8 = "torch.uint8"
 
@@ -28,15 +30,20 @@ class MockTorch:
         def data_ptr(self):
             return self.address
 
+        def record_stream(self, stream):
+            self.used_on = stream.cuda_stream
+
         def is_contiguous(self):
             return True
 
-    def __init__(self, consumer):
-        self.consumer, self.shortages = consumer, 0
+    def __init__(self, consumer, side):
+        self.consumer, self.side, self.shortages = consumer, side, 0
         self.cuda = SimpleNamespace(
             is_available=lambda: True,
             current_stream=lambda device: SimpleNamespace(cuda_stream=consumer.stream.value),
             OutOfMemoryError=OutOfMemoryError,
+            Stream=lambda device: SimpleNamespace(cuda_stream=side.stream.value),
+            stream=lambda stream: mock.patch.object(self, "consumer", side),
         )
 
     def empty(self, shape, dtype, device):
@@ -53,8 +60,9 @@ class MockTorch:
 @pytest.fixture
 def mock_torch(consumer, monkeypatch):
     expected(NAME)
-    monkeypatch.setitem(sys.modules, "torch", MockTorch(consumer))
-    return sys.modules["torch"]
+    with open_consumer() as side:
+        monkeypatch.setitem(sys.modules, "torch", MockTorch(consumer, side))
+        yield sys.modules["torch"]
 
 
 def test_frames_go_straight_into_torchs_memory_after_its_queued_work(mock_torch, consumer):
@@ -67,6 +75,16 @@ def test_frames_go_straight_into_torchs_memory_after_its_queued_work(mock_torch,
     for change in ({"device": SimpleNamespace(type="cuda", index=1)}, {"requires_grad": True}):
         with pytest.raises(ValueError, match="out must be"):
             reader.get_batch([1, 2, 3], out=mock_torch.Tensor(**vars(out) | change))
+
+
+def test_a_new_tensor_does_not_wait_for_the_training_step(mock_torch, consumer, driver):
+    weights = consumer.allocate(8)
+    consumer.queue_fill(weights, 8, 7)
+    tensor = open_gpu(NAME, output="torch")[[4]]
+    assert (mock_torch.side.read(weights, 8) != 7).all()
+    assert tensor.used_on == consumer.stream.value
+    assert np.array_equal(mock_torch.side.read(tensor.address, tensor.shape), expected(NAME)[[4]])
+    assert (consumer.read(weights, 8) == 7).all()
 
 
 def test_a_shortage_in_torch_empties_our_pools_once(mock_torch, driver):
