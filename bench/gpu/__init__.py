@@ -1,5 +1,5 @@
 """What only a GPU can confirm, and the GPU benchmark.
 
-`prepare` copies this package into a kit with its videos. All else imports only NumPy, the installed
-pydecode and, if they are there, torch and the peers; so the kit runs offline, from the wheel.
+`prepare` copies this package, without `host`, into a kit with its videos. The kit imports only
+NumPy, pydecode and, if they are there, torch and the peers; so it runs offline, from the wheel.
 """

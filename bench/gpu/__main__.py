@@ -1,4 +1,4 @@
-"""Run the hardware checks H0 to H9 and the GPU benchmark, in under ten minutes."""
+"""Run the hardware checks and the GPU benchmark, in under ten minutes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from . import checks, speed
@@ -16,18 +17,23 @@ from .kit import Failed, Findings, Kit, Skipped
 # The seconds that they are allowed add up to 580.
 STEPS = {
     "H0": (checks.h0, 30),
-    "H1": (checks.h1, 20),
-    "H2": (checks.h2, 40),
-    "H3": (checks.h3, 20),
-    "H4": (checks.h4, 30),
-    "H5": (checks.h5, 30),
-    "H6": (checks.h6, 40),
-    "H7": (checks.h7, 30),
-    "H8": (checks.h8, 50),
-    "H9": (checks.h9, 50),
-    "sparse": (speed.sparse, 120),
-    "consecutive": (speed.consecutive, 60),
-    "memory": (speed.memory, 60),
+    "H1": (checks.h1, 15),
+    "H2": (checks.h2, 30),
+    "H3": (checks.h3, 15),
+    "H4": (checks.h4, 20),
+    "H5": (checks.h5, 20),
+    "H6": (checks.h6, 30),
+    "H7": (checks.h7, 25),
+    "H8": (checks.h8, 30),
+    "H9": (checks.h9, 40),
+    "H10": (checks.h10, 30),
+    "H11": (checks.h11, 20),
+    "H12": (checks.h12, 15),
+    "cameras": (speed.cameras, 50),
+    "sparse": (speed.sparse, 70),
+    "training": (speed.training, 70),
+    "consecutive": (speed.consecutive, 35),
+    "memory": (speed.memory, 35),
 }
 
 
@@ -37,7 +43,7 @@ def run_here(name: str, kit: Kit) -> Findings:
     except Skipped as reason:
         return {"result": "skipped", "findings": {"reason": str(reason)}}
     except Failed as reason:
-        return {"result": "FAILED", "findings": {"reason": str(reason)}}
+        return {"result": "FAILED", "findings": {"reason": str(reason), **reason.findings}}
 
 
 def run_apart(name: str, arguments: list[str], limit: float) -> Findings:
@@ -61,14 +67,17 @@ def main() -> int:
     parser.add_argument("--videos", type=Path, default=Path(__file__).parent.parent / "videos")
     parser.add_argument("--output", type=Path, default=Path("results"), help="a folder")
     parser.add_argument("--readers", type=int, default=1000, help="for the memory step")
+    parser.add_argument("--rounds", type=int, default=20, help="batches in each timing")
     parser.add_argument("--patience", type=float, default=1, help="multiplies each time limit")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
-    os.environ.setdefault("PYDECODE_CACHE_DIR", str(options.output.resolve() / "cache"))
     if options.worker:
-        kit = Kit(options.videos, options.gpu, options.output, options.readers)
-        print(json.dumps(run_here(options.worker, kit)))
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["PYDECODE_CACHE_DIR"] = scratch
+            folders = options.output, Path(scratch)
+            kit = Kit(options.videos, options.gpu, *folders, options.readers, options.rounds)
+            print(json.dumps(run_here(options.worker, kit)))
         return 0
     outcomes = {}
     for name in options.only:
@@ -77,6 +86,8 @@ def main() -> int:
         print(f"{name}: {outcome['result']}. {step.__doc__}")
         for key, value in outcome["findings"].items():
             for line in value if key in ("report", "messages") else [value]:
+                if line == "right":
+                    continue
                 print(
                     f"    {key}: {round(line, 2) if isinstance(line, float) else line}", flush=True
                 )

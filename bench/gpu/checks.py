@@ -7,24 +7,29 @@ import os
 import statistics
 import warnings
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 from unittest import mock
 
 import numpy as np
 
-from pydecode import FrameFormat, VideoReader
+from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
 from pydecode._devices.cuda import probe
 
 from .kit import (
+    AV1,
     DAMAGED,
     DEEP,
     GEOMETRY,
     LONG,
-    WITH_DISPLAYS,
+    WITH_HIDDEN_FRAMES,
     WITH_SLICES,
     Findings,
     Kit,
     Skipped,
+    for_each,
+    limited_to,
     require,
     seconds,
 )
@@ -47,70 +52,88 @@ def h0(kit: Kit) -> Findings:
 
 
 def h1(kit: Kit) -> Findings:
-    """A session serves new parsers and other files, and a new parser is cheap."""
+    """A session serves new parsers, other files and other sizes, and each of those is cheap."""
     kit.by_libavcodec(PLAIN, 0)
     with kit.open(PLAIN) as reader:
         cold = seconds(lambda: reader[0])
         keys = reader.get_key_indices()[::-1] * 10
         warm = statistics.median(seconds(partial(reader.__getitem__, key)) for key in keys)
-    sessions = list(kit.gpu.sessions.idle)
-    for name in ("ts_h264.ts", "h264_open_gop.mp4", PLAIN):
+    kit.open(LONG)[0]
+    sessions, times = list(kit.gpu.sessions.idle), []
+
+    def check(name: str) -> None:
         with kit.open(name) as reader:
-            require(np.array_equal(reader[5], kit.by_libavcodec(name, 5)), f"{name} to be exact")
-    require(sessions and kit.gpu.sessions.idle == sessions, "one session to serve all four readers")
-    return {"ms with a new session": 1000 * cold, "ms with a new parser alone": 1000 * warm}
+            times.append(seconds(lambda: reader[0]))
+            require(np.array_equal(reader[5], kit.by_libavcodec(name, 5)), "the same samples")
+        require(sessions and kit.gpu.sessions.idle == sessions, "the same session to serve it")
+
+    findings = for_each(
+        (PLAIN, "unaligned_width.mp4", "h264_open_gop.mp4", LONG, "ts_h264.ts"), check
+    )
+    return {
+        **findings,
+        "ms with a new session": 1000 * cold,
+        "ms with a resized session": 1000 * statistics.median(times),
+        "ms with a new parser alone": 1000 * warm,
+    }
 
 
-def _traced(kit: Kit, name: str) -> tuple[Counter[int], Counter[int], int]:
-    """Read a whole file on one lane. Return its decode and display callbacks by packet."""
+def _traced(kit: Kit, name: str) -> dict[str, Counter[int]]:
+    """Read a whole file on one lane. Return each kind of event, counted by packet."""
     trace = kit.gpu.trace = []
-    with mock.patch.object(kit.gpu, "affordable_lanes", return_value=1):
-        count = len(kit.open(name)[:])
-        pictures, displays = (
-            Counter(packet for event, packet, _ in trace if event == kind)
-            for kind in ("picture", "display")
-        )
-        try:
-            kit.require_exact(name)
-        finally:
-            (kit.output / f"{name}.trace.json").write_text(json.dumps(trace))
-    return pictures, displays, count
+    try:
+        with limited_to(1):
+            kit.open(name)[:]
+        events = {
+            kind: Counter(packet for event, packet, _ in trace if event == kind)
+            for kind in ("picture", "repeat")
+        }
+        kit.require_exact(name)
+    finally:
+        (kit.output / f"{name}.trace.json").write_text(json.dumps(trace))
+    return events
 
 
 def h2(kit: Kit) -> Findings:
-    """H.264 and HEVC give one decode callback for each packet, at once."""
-    for name in WITH_SLICES:
-        pictures, _, count = _traced(kit, name)
-        require(len(pictures) >= count, f"a callback for each frame of {name}")
-        require(set(pictures.values()) == {1}, f"no second callback for a packet of {name}")
-    return {"files": len(WITH_SLICES)}
+    """H.264, with MBAFF, and HEVC give one decode callback for each packet, at once."""
+
+    def check(name: str) -> None:
+        pictures = _traced(kit, name)["picture"]
+        require(len(pictures) >= len(kit.open(name)), "a callback for each frame")
+        require(set(pictures.values()) == {1}, "no second callback for a packet")
+
+    return for_each(WITH_SLICES, check)
 
 
 def h3(kit: Kit) -> Findings:
-    """Hidden frames give only a decode callback, and repeated ones only a display callback."""
-    findings = {}
-    for name in WITH_DISPLAYS:
-        pictures, displays, count = _traced(kit, name)
-        require(displays.total() == count, f"a display callback for each frame of {name}")
-        findings[name] = {"frames": count, "decodes": pictures.total()}
-    require(findings["vp9_altref.webm"]["decodes"] > 100, "hidden frames in vp9_altref.webm")
-    require(set(displays) - set(pictures), f"frames without a decode in {name}")
-    return findings
+    """Each coded frame of VP8 and VP9 gives a decode callback, and a repeat finds its surface."""
+
+    def check(name: str) -> Findings:
+        found = {kind: each.total() for kind, each in _traced(kit, name).items()}
+        frames = len(kit.open(name))
+        require(found["picture"] + found["repeat"] > frames, "hidden frames")
+        require(found["repeat"] or "repeats" not in name, "repeated frames")
+        return {"frames": frames, **found}
+
+    return for_each(WITH_HIDDEN_FRAMES, check)
+
+
+def _count_skipped(kit: Kit, name: str) -> int:
+    trace = kit.gpu.trace = []
+    skipping = kit.open(name, format=DEEP)
+    with mock.patch.dict(os.environ, PYDECODE_NVDEC_SKIP="0"):
+        thorough = kit.open(name, format=DEEP)
+    for step in (3, 7, 19):
+        require(np.array_equal(skipping[step::step], thorough[step::step]), "the same frames")
+    require(skipping.stats.decoder == thorough.stats.decoder == "nvdec", "NVDEC alone to decode")
+    return sum(event == "skip" for event, _, _ in trace)
 
 
 def h4(kit: Kit) -> Findings:
     """Leaving out the unneeded pictures changes no wanted frame."""
-    trace = kit.gpu.trace = []
-    for name in WITH_SLICES:
-        skipping = kit.open(name, format=DEEP)
-        with mock.patch.dict(os.environ, PYDECODE_NVDEC_SKIP="0"):
-            thorough = kit.open(name, format=DEEP)
-        for step in (3, 7, 19):
-            same = np.array_equal(skipping[step::step], thorough[step::step])
-            require(same and skipping.stats.decoder == "nvdec", f"the same frames of {name}")
-    skipped = sum(event == "skip" for event, _, _ in trace)
-    require(skipped, "some pictures to be skipped")
-    return {"pictures skipped": skipped}
+    findings = for_each(WITH_SLICES, lambda name: {"skipped": _count_skipped(kit, name)})
+    require(any(each["skipped"] for each in findings.values()), "some pictures to be skipped")
+    return findings
 
 
 def h5(kit: Kit) -> Findings:
@@ -125,37 +148,41 @@ def h5(kit: Kit) -> Findings:
 
 def h6(kit: Kit) -> Findings:
     """Pitch, plane offsets, crops, odd sizes and deep samples are as assumed."""
-    for name in GEOMETRY:
+
+    def check(name: str) -> None:
+        # With a session made for this size alone, so that a failure is not the resizing's.
+        kit.gpu.trim()
         kit.require_exact(name)
-    return {"files": len(GEOMETRY)}
+
+    return for_each(GEOMETRY, check)
 
 
 def h7(kit: Kit) -> Findings:
     """Damaged input neither hangs NVDEC nor spoils later reads."""
-    findings = {}
-    for name in DAMAGED:
+
+    def check(name: str) -> str:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             reader = kit.open(name, on_error="black")
             frames = reader[:].asnumpy()
-        truth = kit.by_libavcodec(name, on_error="black")
-        unlike = (frames != truth).any(axis=(1, 2, 3))
+        unlike = (frames != kit.by_libavcodec(name, on_error="black")).any(axis=(1, 2, 3))
+        require(not unlike[:20].any() and not unlike[-10:].any(), "it exact outside its damage")
         require(
-            not unlike[:20].any() and not unlike[-10:].any(), f"{name} exact outside its damage"
+            np.array_equal(kit.open(PLAIN)[9], kit.by_libavcodec(PLAIN, 9)), "a sound next read"
         )
-        findings[name] = f"{reader.stats.decoder}; {unlike.sum()} frames unlike libavcodec's"
-    kit.require_exact(PLAIN)
-    return findings
+        return f"{reader.stats.decoder}; {unlike.sum()} frames unlike libavcodec's"
+
+    return for_each(DAMAGED, check)
 
 
 def h8(kit: Kit) -> Findings:
     """Any number of lanes gives the same bytes. Their speed and memory are only reported."""
-    reader, gpu = kit.open(LONG, width=224, height=224), kit.gpu
+    reader, shared = kit.open(LONG, width=224, height=224), kit.gpu
     frames = [key - 1 for key in reader.get_key_indices()[1:43]]
     engines = probe().gpus[kit.device].engines
-    free, rates, results = gpu.context.free_bytes(), {}, []
+    free, rates, results = shared.context.free_bytes(), {}, []
     for lanes in sorted({1, min(2, engines), engines}):
-        with mock.patch.object(gpu, "affordable_lanes", return_value=lanes):
+        with limited_to(lanes):
             results.append(reader[frames].asnumpy())
             packets = reader.stats.packets
             elapsed = seconds(lambda: reader[frames])
@@ -165,13 +192,12 @@ def h8(kit: Kit) -> Findings:
     reader.close()
     return {
         "packets a second, by lanes": rates,
-        "MiB a session": (free - gpu.context.free_bytes()) / len(gpu.sessions.idle) / 2**20,
-        "MiB estimated": gpu.sessions.idle[0].shape.surface_bytes / 2**20,
+        "MiB a session": (free - shared.context.free_bytes()) / len(shared.sessions.idle) / 2**20,
+        "MiB estimated": shared.sessions.idle[0].room.surface_bytes / 2**20,
     }
 
 
-def h9(kit: Kit) -> Findings:
-    """Results are right beside a busy torch stream, when handed over and when freed."""
+def _cuda_torch(kit: Kit) -> Any:
     try:
         import torch
     except ImportError:
@@ -179,6 +205,12 @@ def h9(kit: Kit) -> Findings:
     if not torch.cuda.is_available():
         raise Skipped("this torch cannot use CUDA")
     torch.cuda.set_device(kit.device)
+    return torch
+
+
+def h9(kit: Kit) -> Findings:
+    """Results are right beside a busy torch stream, when handed over and when freed."""
+    torch = _cuda_torch(kit)
     truth = torch.from_numpy(kit.by_libavcodec(PLAIN)).cuda()
     native, direct = kit.open(PLAIN), kit.open(PLAIN, output="torch")
     load, rounds = torch.ones(8192, 8192, device="cuda"), 10
@@ -196,8 +228,78 @@ def h9(kit: Kit) -> Findings:
                 load @ load
                 torch.empty_like(copy).fill_(7)
                 recycled = direct[frames]
+                late = direct[frames]
+                load @ load
+                early = late.clone()
+                del late
+                direct[[98, 99]]
                 load @ load
                 out = direct.get_batch(frames, out=torch.full_like(copy, 7))
-                for what, result in (("freed", copy), ("recycled", recycled), ("out=", out)):
+                results = {"freed": copy, "recycled": recycled, "let go": early, "out=": out}
+                for what, result in results.items():
                     require(torch.equal(result, truth[frames]), f"{what} memory to be right")
     return {"torch": str(torch.__version__), "rounds": 2 * rounds}
+
+
+def h10(kit: Kit) -> Findings:
+    """A read on another thread neither waits for torch's queued work nor spoils a graph."""
+    torch = _cuda_torch(kit)
+    truth, reader = kit.by_libavcodec(PLAIN), kit.open(PLAIN, output="torch")
+    load = torch.ones(8192, 8192, device="cuda")
+
+    def beside_a_step(pool: ThreadPoolExecutor) -> None:
+        pool.submit(reader.get_batch, [3, 60]).result()
+        for _ in range(50):
+            load @ load
+        pool.submit(reader.get_batch, [4, 61]).result()
+        require(not torch.cuda.current_stream().query(), "the read to end before the step")
+
+    def beside_a_capture(pool: ThreadPoolExecutor) -> None:
+        graph, cold = torch.cuda.CUDAGraph(), "hevc_open_gop.mp4"
+        with torch.cuda.graph(graph):
+            doubled = load * 2
+            frames = pool.submit(lambda: kit.open(cold)[[5, 70]].asnumpy()).result()
+            tensor = pool.submit(reader.get_batch, [5, 70, 71]).result()
+        graph.replay()
+        require(doubled[0, 0].item() == 2, "the graph to run")
+        require(np.array_equal(frames, kit.by_libavcodec(cold, [5, 70])), "the right frames")
+        require(np.array_equal(tensor.cpu(), truth[[5, 70, 71]]), "the right tensor")
+
+    checks = {"step": beside_a_step, "capture": beside_a_capture}
+    with ThreadPoolExecutor(1) as pool:
+        return for_each(checks, lambda name: checks[name](pool))
+
+
+def h11(kit: Kit) -> Findings:
+    """One `read_clips` of many sizes and codecs is exact, and a second creates no session."""
+    formats = [FrameFormat(size=64, region=(n, n, 99, 120), flip=n % 2 > 0) for n in range(40)]
+    names = dict(
+        zip((*WITH_SLICES, *WITH_HIDDEN_FRAMES, *GEOMETRY[:3], LONG), formats, strict=False)
+    )
+    clips = [Clip(kit.videos / name, [3, 4, 40], chosen) for name, chosen in names.items()]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        read_clips(clips, gpu(kit.device))
+        sessions = set(kit.gpu.sessions.live)
+        batch = dict(zip(names, read_clips(clips, gpu(kit.device)).asnumpy(), strict=True))
+
+    def check(name: str) -> None:
+        truth = kit.by_libavcodec(name, [3, 4, 40], format=names[name])
+        require(np.array_equal(batch[name], truth), "the same samples")
+
+    findings = for_each(names, check)
+    require(set(kit.gpu.sessions.live) == sessions, "no new session")
+    return {**findings, "sessions": len(sessions)}
+
+
+def h12(kit: Kit) -> Findings:
+    """AV1 is exact, with film grain too, when only the needed pictures are decoded."""
+    if not any(kind.codec == "av1" for kind in probe().gpus[kit.device].decodes):
+        raise Skipped("this GPU does not decode AV1")
+
+    def check(name: str) -> Findings:
+        _traced(kit, name)
+        return {"skipped": _count_skipped(kit, name)}
+
+    with mock.patch.dict(os.environ, PYDECODE_NVDEC_CODECS="av1"):
+        return for_each(AV1, check)

@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import statistics
-from collections.abc import Callable
+import warnings
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
-from pydecode import VideoReader
+from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
+from pydecode._devices.cuda import probe
+from pydecode._read.playback import Playback
 
-from .kit import LONG, WITH_SLICES, Findings, Kit, require, seconds
+from .kit import CAMERA, CLIP, LONG, WITH_SLICES, Findings, Kit, require, seconds
+from .peers import PEERS, Opener
 
 SPARSE_FRAMES = 32
 CHUNK = 64
+CAMERAS = 6
+# What NVIDIA publishes for ACCV-Lab on an H200, in frames a second.
+ACCV_LAB = 402
+CLIPS, CLIP_FRAMES, STRIDE, SIDE = 16, 16, 4, 224
+# A mean difference beyond this is another frame, not another conversion.
+MOST_LEVELS = 4
+
+# Takes a way to open a video and one to map over videos. The job returns its last frames.
+PeerJob = Callable[[Opener, Callable[..., Any]], Callable[[], Any]]
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
@@ -27,51 +44,127 @@ def _against(ratio: float, target: float) -> str:
     return f"{ratio:.2f}x; the target of {target:g}x is {'met' if ratio >= target else 'missed'}"
 
 
-def _torchcodec(kit: Kit, frames: list[int]) -> Any:
-    import torch
-    from torchcodec.decoders import VideoDecoder
-
-    decoder = VideoDecoder(kit.videos / LONG, device=f"cuda:{kit.device}", dimension_order="NHWC")
-    batch = decoder.get_frames_at(frames).data
-    torch.cuda.synchronize(kit.device)
-    require(not decoder.cpu_fallback, "torchcodec to use NVDEC")
-    return batch[-1]
+def _time_ours(job: Callable[[], Any]) -> tuple[float, Any]:
+    with warnings.catch_warnings():
+        # The fallback warns.
+        warnings.simplefilter("error")
+        return _median_seconds(job), job().asnumpy()
 
 
-def _pynvvideocodec(kit: Kit, frames: list[int]) -> Any:
-    import PyNvVideoCodec  # type: ignore[import-not-found]
+def _time_peer(kit: Kit, job: Callable[[], Any], truth: Any) -> float:
     import torch
 
-    rgb = PyNvVideoCodec.OutputColorType.RGB
-    decoder = PyNvVideoCodec.SimpleDecoder(
-        str(kit.videos / LONG), kit.device, output_color_type=rgb
-    )
-    last = torch.from_dlpack(decoder.get_batch_frames_by_index(frames)[-1]).clone()
-    torch.cuda.synchronize(kit.device)
-    return last
+    levels = np.abs(job().cpu().numpy().astype(np.float32) - truth).mean()
+    require(levels < MOST_LEVELS, f"the same frames, not {levels:.1f} levels off")
+    return _median_seconds(lambda: (job(), torch.cuda.synchronize(kit.device)))
+
+
+def _beside_peers(
+    kit: Kit,
+    ours: tuple[float, Any],
+    make_job: PeerJob,
+    targets: Mapping[str, float],
+    threads: bool,
+) -> Findings:
+    """With `threads`, a peer may also read a video on each engine."""
+    findings: Findings = {}
+    with ThreadPoolExecutor(probe().gpus[kit.device].engines) as pool:
+        ways: dict[str, Callable[..., Any]] = {"in a loop": map}
+        ways |= {"on threads": pool.map} if threads else {}
+        for peer, openers in PEERS.items():
+            times = {}
+            for (setting, opener), (way, spread) in itertools.product(
+                openers.items(), ways.items()
+            ):
+                try:
+                    times[f"{setting}, {way}"] = _time_peer(kit, make_job(opener, spread), ours[1])
+                # A peer that is missing or broken must not cost us the other figures.
+                except Exception as error:
+                    findings[f"{peer}, {setting}, {way}"] = f"not measured: {error!r:.200}"
+            if times:
+                best = min(times, key=times.__getitem__)
+                findings[f"{peer}, {best}"] = _against(times[best] / ours[0], targets.get(peer, 1))
+    return findings
+
+
+def cameras(kit: Kit) -> Findings:
+    """ACCV-Lab's workload: one random frame from each of six open HEVC files, at full size."""
+    paths, rng = kit.copies(CAMERA, CAMERAS), random.Random(0)
+    readers = [VideoReader(path, gpu(kit.device)) for path in paths]
+    steps = [[rng.randrange(len(readers[0])) for _ in paths] for _ in range(kit.rounds)]
+
+    def job(read_step: Callable[[Sequence[int]], Any]) -> Callable[[], Any]:
+        return lambda: deque(map(read_step, steps), 1)[0]
+
+    def ours(sources: Sequence[Any]) -> tuple[float, Any]:
+        return _time_ours(
+            job(lambda step: read_clips(map(Clip, sources, zip(step)), gpu(kit.device)))
+        )
+
+    def peer(opener: Opener, spread: Callable[..., Any]) -> Callable[[], Any]:
+        import torch
+
+        reads = [opener(path, kit.device) for path in paths]
+        return job(lambda step: torch.stack([*spread(lambda read, n: read([n]), reads, step)]))
+
+    # Kept frames would serve the repeats of the timing, which a real run does not have.
+    with mock.patch.object(Playback, "room_for_frames", return_value=0):
+        kept_open, by_path = ours(readers), ours(paths)
+    rate = CAMERAS * kit.rounds / kept_open[0]
+    return {
+        "frames a second": rate,
+        "ACCV-Lab's published rate": _against(rate / ACCV_LAB, 1),
+        "frames a second, opening each time": CAMERAS * kit.rounds / by_path[0],
+        **_beside_peers(kit, kept_open, peer, {}, True),
+    }
 
 
 def sparse(kit: Kit) -> Findings:
     """Open a 1080p H.264 file, with no stored index, and read frames from all over it."""
-    reader = kit.open(LONG)
-    frames = sorted(random.Random(0).sample(range(len(reader)), SPARSE_FRAMES))
-    last = reader[frames][-1].asnumpy().astype(float)
-    require(reader.stats.decoder == "nvdec", "NVDEC alone to decode them")
-    ours = _median_seconds(lambda: kit.open(LONG)[frames])
-    findings: Findings = {"frames a second": SPARSE_FRAMES / ours}
-    for name, read, target in (
-        ("torchcodec", _torchcodec, 5),
-        ("PyNvVideoCodec", _pynvvideocodec, 1),
-    ):
-        try:
-            levels = np.abs(read(kit, frames).cpu().numpy() - last).mean()
-            ratio = _median_seconds(partial(read, kit, frames)) / ours
-        # A peer that is missing or broken must not cost us the other figures.
-        except Exception as error:
-            findings[name] = f"not measured: {error!r:.200}"
-        else:
-            findings[name] = f"{_against(ratio, target)}; its last frame is {levels:.1f} levels off"
-    return findings
+    frames = sorted(random.Random(0).sample(range(len(kit.open(LONG))), SPARSE_FRAMES))
+    ours = _time_ours(lambda: kit.open(LONG)[frames][-1])
+
+    def peer(opener: Opener, spread: object) -> Callable[[], Any]:
+        return lambda: opener(kit.videos / LONG, kit.device)(frames)[-1]
+
+    return {
+        "frames a second": SPARSE_FRAMES / ours[0],
+        **_beside_peers(kit, ours, peer, {"torchcodec": 3}, False),
+    }
+
+
+def training(kit: Kit) -> Findings:
+    """Open 16 videos with no stored index, and read a clip of each, with its own crop and flip."""
+    rng, probed, clips = random.Random(0), kit.open(CLIP), []
+    height, width, _ = probed[0].shape
+    for path in kit.copies(CLIP, CLIPS):
+        first, side = (
+            rng.randrange(len(probed) - CLIP_FRAMES * STRIDE),
+            rng.randint(height // 2, height),
+        )
+        region = rng.randint(0, height - side), rng.randint(0, width - side), side, side
+        chosen = FrameFormat(size=SIDE, region=region, flip=rng.random() < 0.5)
+        clips.append(Clip(path, range(first, first + CLIP_FRAMES * STRIDE, STRIDE), chosen))
+    ours = _time_ours(lambda: read_clips(clips, gpu(kit.device), index=False))
+
+    def read(opener: Opener, clip: Any) -> Any:
+        from torch.nn.functional import interpolate
+
+        top, left, tall, wide = clip.format.region
+        frames = opener(clip.source, kit.device)(clip.indices)
+        part = frames[:, top : top + tall, left : left + wide].permute(0, 3, 1, 2).float()
+        part = interpolate(part, SIDE, mode="bilinear", antialias=True).round().byte()
+        return (part.flip(3) if clip.format.flip else part).permute(0, 2, 3, 1)
+
+    def peer(opener: Opener, spread: Callable[..., Any]) -> Callable[[], Any]:
+        import torch
+
+        return lambda: torch.stack([*spread(partial(read, opener), clips)])
+
+    return {
+        "clips a second": CLIPS / ours[0],
+        **_beside_peers(kit, ours, peer, {"torchcodec": 5}, True),
+    }
 
 
 def consecutive(kit: Kit) -> Findings:

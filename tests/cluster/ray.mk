@@ -5,5 +5,5 @@ $(RAY_READY): $(VENV_READY)
 	@touch $@
 
 .PHONY: test-ray
-test-ray: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(RAY_READY)
+test-ray: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(RAY_READY) standin-tools
 	$(PYTHON) -m tests.cluster $(ARGS)

@@ -4,7 +4,7 @@ GPU_CLIPS := build/gpu/clips
 GPU_TOOL_WHEELS := nvidia-cuda-nvrtc-cu11==11.8.89 nvidia-cuda-nvcc-cu12==12.8.93 \
 	nvidia-cuda-runtime-cu12==12.8.90
 
-.PHONY: test-gpu ptx check-ptx gpu-kit standin-tools
+.PHONY: test-gpu ptx check-ptx gpu-kit bench-gpu-host standin-tools
 
 test-gpu: $(BUILT) $(TEST_READY) $(FFMPEG_READY) standin-tools $(GPU_CLIPS)/ready
 	$(PYTHON) -m tests.gpu $(ARGS)
@@ -17,6 +17,9 @@ check-ptx: $(GPU_TOOLS)/ready
 
 gpu-kit: $(BUILT) $(FFMPEG_READY)
 	$(PYTHON) -m bench.gpu.prepare build/gpu/kit
+
+bench-gpu-host: $(BUILT) $(FFMPEG_READY) standin-tools
+	$(PYTHON) -m bench.gpu.host
 
 standin-tools:
 	@echo '#include <ffnvcodec/dynlink_cuda.h>' | g++ -fsyntax-only -xc++ - 2>/dev/null \

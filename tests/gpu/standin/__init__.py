@@ -57,7 +57,7 @@ def build(sanitized=False):
     return folder
 
 
-def environment(sanitized=False):
+def environment(sanitized: bool = False) -> dict[str, str]:
     """For a process whose loader finds the stand-in where it looks for the driver."""
     search = [str(build(sanitized)), os.environ.get("LD_LIBRARY_PATH")]
     variables = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, search))}
@@ -72,7 +72,7 @@ def environment(sanitized=False):
 class Control:
     """The stand-in's numbers by name: counts of calls and of live objects, and its settings."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.library = ctypes.CDLL("libcuda.so.1")
         self.library.standin_get.restype = ctypes.c_long
         self.changed, self.failing = set(), set()

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <set>
 #include <utility>
@@ -67,6 +68,9 @@ std::vector<int> &context_stack()
 CUresult initialise()
 {
     owner = getpid();
+    // For tests that count the processes that start CUDA.
+    if (const char *path = getenv("STANDIN_STARTS"))
+        std::ofstream(path, std::ios::app) << owner << '\n';
     return CUDA_SUCCESS;
 }
 

@@ -219,9 +219,11 @@ CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture)
     REQUIRE(coded && picture->pBitstreamData == (uint8_t *)coded, "outside the picture's callback")
     const CUVIDDECODECREATEINFO &info = decoder->info;
     const CUVIDEOFORMAT &format = coded->format;
+    const size_t padding = number("decodes nothing") ? 64 : 2;
     REQUIRE(info.CodecType == format.codec && info.ChromaFormat == format.chroma_format &&
                 info.bitDepthMinus8 == format.bit_depth_luma_minus8 &&
-                info.ulWidth - format.coded_width < 2 && info.ulHeight - format.coded_height < 2,
+                info.ulWidth - format.coded_width < padding &&
+                info.ulHeight - format.coded_height < padding,
             "the decoder was made for another format")
     REQUIRE(size_t(coded->surfaces) == decoder->slots.size(), "the parser counts other surfaces")
     const bool continues = *coded->decoder == long(handle);

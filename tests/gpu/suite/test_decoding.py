@@ -63,8 +63,7 @@ def test_av1_decodes_only_what_a_wanted_frame_depends_on(name, driver, any_size,
         for frames in ([9], [20, 23], [24], [25], [27], [31]):
             assert_frames(reader[frames], name, frames)
         assert (reader.stats.decoder, reader.stats.recoveries) == ("nvdec", 0)
-    # Leaving out only what nothing at all refers to would save half.
-    assert decodes["1"] < decodes["0"] * (0.5 if name == "av1_hidden_frames" else 1)
+    assert decodes["1"] <= decodes["0"] // (4 if name == "av1_hidden_frames" else 1)
 
 
 def test_av1_on_the_fallback_decodes_as_little_as_on_the_cpu():

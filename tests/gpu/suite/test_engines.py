@@ -110,7 +110,7 @@ def test_a_datasets_batch_occupies_every_engine(driver, twenty_sizes, torch, mon
         num_frames=2,
         seed=0,
         ctx="cuda:0",
-        format=RandomResizedCrop(16),
+        format=RandomResizedCrop(SMALL),
     )
     expect_at_once(driver, 7)
     samples = dataset.__getitems__(range(16))
