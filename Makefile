@@ -26,6 +26,7 @@ help:
 	@echo "make lint                run ruff, cython-lint and mypy"
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
+	@echo "make bench-gpu-host      time the host's share of GPU reads, on the stand-in"
 	@echo "make wheel [ARCH=...]    build a wheel that needs no system FFmpeg"
 	@echo "make check-wheel         install it, and import it beside other libraries"
 

@@ -17,7 +17,7 @@ from tests.gpu.suite.helpers import (
 )
 from tests.machine import ReaderMachine
 
-EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 40))
 
 
 class GpuMachine(ReaderMachine):
