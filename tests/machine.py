@@ -118,6 +118,9 @@ class ReaderMachine(RuleBasedStateMachine):
         self.patch.setenv("PYDECODE_MEMORY", memory)
         path = make(recipe)
         self.truth = self.expected_frames(path)
+        if isinstance(recipe, Recipe) and recipe.codec == "av1":
+            # Through dav1d, FFmpeg 5.1 shows what an edit list hides.
+            self.truth = self.truth[recipe.trimmed - recipe.count :]
         self.count = len(self.truth)
         self.reader = self.open(path, num_threads=threads)
         self.position = 0

@@ -1,4 +1,5 @@
 import re
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ MANUAL = Path(__file__).resolve().parents[2] / "docs/remote.md"
 def test_the_examples_run(server, s3, endpoint, long_video, local, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     Path("talk.mp4").symlink_to(long_video)
+    with tarfile.open("shard.tar", "w") as shard:
+        shard.add(long_video, "0001.mp4")
     server.put(long_video, "talk.mp4")
     s3.pipe("videos/talk.mp4", long_video.read_bytes())
     examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)

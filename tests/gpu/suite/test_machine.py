@@ -31,7 +31,7 @@ class GpuMachine(ReaderMachine):
 
     def expected_frames(self, path):
         frames = open_without_nvdec(path)[:].asnumpy()
-        assert distance(frames, super().expected_frames(path)) < 2.5
+        assert distance(frames, super().expected_frames(path)[-len(frames) :]) < 2.5
         return frames
 
     @rule()
