@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from . import checks, speed
-from .kit import Failed, Findings, Kit, Skipped
+from .kit import Failed, Findings, Kit, Skipped, without_kept_frames
 
 # Each step runs in a process of its own, so that a hang or a crash costs only that step.
 # The seconds that they are allowed add up to 580.
@@ -73,7 +73,7 @@ def main() -> int:
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
     if options.worker:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, without_kept_frames():
             os.environ["PYDECODE_CACHE_DIR"] = scratch
             folders = options.output, Path(scratch)
             kit = Kit(options.videos, options.gpu, *folders, options.readers, options.rounds)

@@ -58,7 +58,7 @@ def h1(kit: Kit) -> Findings:
         cold = seconds(lambda: reader[0])
         keys = reader.get_key_indices()[::-1] * 10
         warm = statistics.median(seconds(partial(reader.__getitem__, key)) for key in keys)
-    kit.open(LONG)[0]
+    kit.open(LONG)[0], kit.open("unaligned_width.mp4")[0]
     sessions, times = list(kit.gpu.sessions.idle), []
 
     def check(name: str) -> None:

@@ -16,13 +16,11 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from unittest import mock
 
 from bench.footage import Footage
-from bench.gpu.kit import CAMERA, CLIP, LONG
+from bench.gpu.kit import CAMERA, CLIP, LONG, without_kept_frames
 from bench.gpu.prepare import FOOTAGE
 from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
-from pydecode._read.playback import Playback
 from tests.gpu import standin
 
 TARGET = 10_000
@@ -78,10 +76,7 @@ def measure() -> None:
     driver = standin.Control()
     driver["decodes nothing"] = 1
     print(f"| Job | Pictures a second | Target of {TARGET:,} |\n|---|---|---|")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Playback, "room_for_frames", return_value=0),
-    ):
+    with tempfile.TemporaryDirectory() as folder, without_kept_frames():
         os.environ["PYDECODE_CACHE_DIR"] = folder
         for name, (path, job) in _jobs(Path(folder)).items():
             driver["hollow height"], driver["hollow width"], _ = VideoReader(path)[0].shape

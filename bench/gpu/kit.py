@@ -18,6 +18,7 @@ import numpy as np
 from pydecode import FrameFormat, VideoReader, gpu
 from pydecode._devices.cuda.device import GpuDevice
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
+from pydecode._read.playback import Playback
 
 # Natural footage: 1080p H.264; HEVC as in ACCV-Lab's benchmark; and H.264 as in Kinetics.
 LONG, CAMERA, CLIP = "long.mp4", "camera.mp4", "clip.mp4"
@@ -72,6 +73,11 @@ def for_each(names: Iterable[str], check: Callable[[str], object]) -> Findings:
     if failed:
         raise Failed(f"{len(failed)} of {len(findings)} failed", findings)
     return findings
+
+
+def without_kept_frames() -> AbstractContextManager[object]:
+    """They would serve the repeats of a check or a timing, in place of the decoder."""
+    return mock.patch.object(Playback, "room_for_frames", lambda _: 0)
 
 
 def limited_to(engines: int) -> AbstractContextManager[object]:
