@@ -311,6 +311,13 @@ class Video(Guarded):
             decoder = playback.device.decoder_name
             return Stats(packets, seeks, bytes_read, substituted, decoder, recoveries, hits)
 
+    def lend_decoders(self, ctx: DECORDContext) -> None:
+        """Hand back the decoders that the device's pool can give to another video at once."""
+        with self.lock:
+            if (playback := self.playback(ctx)).device.shares_decoders and not self.is_reading:
+                playback.close_lanes()
+                self.rest()
+
     def _release(self) -> None:
         for playback in self.playbacks.values():
             playback.close_lanes()

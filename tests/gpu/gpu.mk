@@ -4,7 +4,7 @@ GPU_CLIPS := build/gpu/clips
 GPU_TOOL_WHEELS := nvidia-cuda-nvrtc-cu11==11.8.89 nvidia-cuda-nvcc-cu12==12.8.93 \
 	nvidia-cuda-runtime-cu12==12.8.90
 
-.PHONY: test-gpu ptx check-ptx gpu-kit standin-tools
+.PHONY: test-gpu ptx check-ptx gpu-kit bench-gpu-host standin-tools
 
 test-gpu: $(BUILT) $(TEST_READY) $(FFMPEG_READY) standin-tools $(GPU_CLIPS)/ready
 	$(PYTHON) -m tests.gpu $(ARGS)
@@ -18,9 +18,12 @@ check-ptx: $(GPU_TOOLS)/ready
 gpu-kit: $(BUILT) $(FFMPEG_READY)
 	$(PYTHON) -m bench.gpu.prepare build/gpu/kit
 
+bench-gpu-host: $(BUILT) $(FFMPEG_READY) standin-tools
+	$(PYTHON) -m bench.gpu.host
+
 standin-tools:
 	@echo '#include <ffnvcodec/dynlink_cuda.h>' | g++ -fsyntax-only -xc++ - 2>/dev/null \
-		|| $(APT_INSTALL) g++ libffmpeg-nvenc-dev
+		&& pkg-config --exists dav1d || $(APT_INSTALL) g++ libffmpeg-nvenc-dev libdav1d-dev pkg-config
 
 $(GPU_TOOLS)/ready: tests/gpu/gpu.mk | $(VENV_READY)
 	rm -rf $(GPU_TOOLS)

@@ -40,7 +40,8 @@ def _compile(folder, library, flags):
 @cache
 def build(sanitized=False):
     """Return the folder of the two libraries. Its name changes with their sources."""
-    ffmpeg = shlex.split(_output("pkg-config", "--cflags", "--libs", "libavcodec", "libavutil"))
+    packages = "libavcodec", "libavutil", "dav1d"
+    ffmpeg = shlex.split(_output("pkg-config", "--cflags", "--libs", *packages))
     ffmpeg += [f"-Wl,-rpath,{flag[2:]}" for flag in ffmpeg if flag.startswith("-L")]
     flags = [*SANITIZE, "-O1"] if sanitized else []
     digest = hashlib.sha256(repr((flags, ffmpeg)).encode())
@@ -56,7 +57,7 @@ def build(sanitized=False):
     return folder
 
 
-def environment(sanitized=False):
+def environment(sanitized: bool = False) -> dict[str, str]:
     """For a process whose loader finds the stand-in where it looks for the driver."""
     search = [str(build(sanitized)), os.environ.get("LD_LIBRARY_PATH")]
     variables = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, search))}
@@ -71,7 +72,7 @@ def environment(sanitized=False):
 class Control:
     """The stand-in's numbers by name: counts of calls and of live objects, and its settings."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.library = ctypes.CDLL("libcuda.so.1")
         self.library.standin_get.restype = ctypes.c_long
         self.changed, self.failing = set(), set()

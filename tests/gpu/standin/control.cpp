@@ -5,7 +5,10 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "standin.h"
 
@@ -33,6 +36,14 @@ auto &numbers = *new std::map<std::string, long>;
 auto &failures = *new std::map<std::string, Failure>;
 std::atomic<pid_t> owner;
 
+constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
+thread_local int capture_mode = GLOBAL_CAPTURE;
+// What spoils a graph that another thread is capturing in global mode.
+const auto &UNSAFE = *new std::set<std::string>{
+    "cuMemAlloc_v2",      "cuMemFree_v2",        "cuStreamSynchronize",     "cuModuleLoadData",
+    "cuvidCreateDecoder", "cuvidDestroyDecoder", "cuvidReconfigureDecoder", "cuvidMapVideoFrame64",
+};
+
 }  // namespace
 
 CUresult breach(const std::string &what)
@@ -57,6 +68,9 @@ std::vector<int> &context_stack()
 CUresult initialise()
 {
     owner = getpid();
+    // For tests that count the processes that start CUDA.
+    if (const char *path = getenv("STANDIN_STARTS"))
+        std::ofstream(path, std::ios::app) << owner << '\n';
     return CUDA_SUCCESS;
 }
 
@@ -75,6 +89,9 @@ CUresult begin(const char *call, Needs needs)
         return breach(name + " before cuInit");
     if (needs == CONTEXT && context_stack().empty())
         return breach(name + " with no current context");
+    if (number("capturing") &&
+        (name == "cuCtxSynchronize" || (capture_mode != RELAXED_CAPTURE && UNSAFE.count(name))))
+        return breach(name + " while a graph is captured");
     Failure &failure = failures[name];
     if (failure.times && failure.after-- <= 0) {
         failure.times--;
@@ -88,9 +105,17 @@ CUresult begin(const char *call, Needs needs)
 
 using namespace standin;
 
+extern "C" CUresult cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    *mode = std::exchange(capture_mode, *mode);
+    return CUDA_SUCCESS;
+}
+
 extern "C" long standin_get(const char *name)
 {
     Guard guard(lock);
+    if (name == std::string("capture mode"))
+        return capture_mode;
     return name == std::string("context depth") ? long(context_stack().size()) : number(name);
 }
 

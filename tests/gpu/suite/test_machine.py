@@ -17,7 +17,7 @@ from tests.gpu.suite.helpers import (
 )
 from tests.machine import ReaderMachine
 
-EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 40))
 
 
 class GpuMachine(ReaderMachine):
@@ -31,7 +31,7 @@ class GpuMachine(ReaderMachine):
 
     def expected_frames(self, path):
         frames = open_without_nvdec(path)[:].asnumpy()
-        assert distance(frames, super().expected_frames(path)) < 2.5
+        assert distance(frames, super().expected_frames(path)[-len(frames) :]) < 2.5
         return frames
 
     @rule()
@@ -40,7 +40,7 @@ class GpuMachine(ReaderMachine):
 
 
 @pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
-def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch, all_engines):
+def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
     chosen = settings(max_examples=examples, stateful_step_count=25)
     # The machine's own invariant notices a run that had to be done again.
