@@ -22,6 +22,7 @@ from bench import (
     plot,
     speed,
     training,
+    treatments,
 )
 from bench.footage import Footage
 from bench.options import Options
@@ -39,6 +40,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "exactness": exactness.run,
     "frameworks": frameworks.run,
     "training": training.run,
+    "treatments": treatments.run,
 }
 DEFAULT_SUITES = ["speed", "memory", "index", "first-open", "clips"]
 

@@ -50,6 +50,13 @@ HEVC_720P = Encoded("hevc_720p_1min", "libx265", 1280, 720, 60)
 AV1_720P = Encoded("av1_720p_1min", "libsvtav1", 1280, 720, 60)
 # The settings with which LeRobot records its datasets.
 AV1_GOP2 = Encoded("av1_480p_gop2_20s", "libsvtav1", 640, 480, 20, ("-g", "2", "-crf", "30"))
+# The pictures are SDR's, and only tagged as HDR, which makes no difference to the work.
+_HDR = "-pix_fmt", "yuv420p10le", "-color_primaries", "bt2020", "-colorspace", "bt2020nc"
+PQ_1080P = Encoded("hevc_1080p_pq", "libx265", 1920, 1080, 4, (*_HDR, "-color_trc", "smpte2084"))
+HLG_1080P = Encoded(
+    "hevc_1080p_hlg", "libx265", 1920, 1080, 4, (*_HDR, "-color_trc", "arib-std-b67")
+)
+H264_1080I = Encoded("h264_1080i", "libx264", 1920, 1080, 4, ("-x264-params", "tff=1"))
 # Not a multiple of 10 s, so that a frame every 10 s of its repeats falls in a new place each time.
 H264_19S = Encoded("h264_720p_19s", "libx264", 1280, 720, 19)
 H264_3MIN = Repeated("h264_720p_190s", H264_19S, 10)

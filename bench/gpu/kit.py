@@ -77,7 +77,7 @@ def for_each(names: Iterable[str], check: Callable[[str], object]) -> Findings:
 
 def without_kept_frames() -> AbstractContextManager[object]:
     """They would serve the repeats of a check or a timing, in place of the decoder."""
-    return mock.patch.object(Playback, "room_for_frames", lambda _: 0)
+    return mock.patch.object(Playback, "room_for_frames", return_value=0)
 
 
 def limited_to(engines: int) -> AbstractContextManager[object]:

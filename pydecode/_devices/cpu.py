@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -108,7 +108,7 @@ class CpuDevice:
     def enlist(self, videos: int) -> int:
         return 0
 
-    def regroup(self) -> bool:
+    def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         return False
 
     def holdings(self, has_lanes: bool, frame_bytes: int) -> tuple[()]:

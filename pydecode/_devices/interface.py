@@ -64,8 +64,8 @@ class Device(Protocol):
     def enlist(self, videos: int) -> int:
         """Join a read of this many videos. Return the engines that they share; 0 for threads."""
 
-    def regroup(self) -> bool:
-        """While no lane runs: whether failed runs have moved the video to another decoder."""
+    def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
+        """While no lane runs: whether failed runs, or these needs, move it to another decoder."""
 
     def holdings(self, has_lanes: bool, frame_bytes: int) -> Iterable[tuple[Resting, Holding]]:
         """What the video keeps between reads in the device's own memory, and the pool for that."""

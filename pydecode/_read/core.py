@@ -237,6 +237,7 @@ class Video(Guarded):
             playback = self.playback(settings.ctx)
             for batch in batches:
                 playback.device.join(batch)
+            playback.regroup(order.conversion for order in orders)
             is_single = len(orders) == 1 == len(orders[0].frames) and not later
             if not (is_single and fill_next(playback, self.name, self.prover, orders[0])):
                 filling = Filling(playback, self.name, settings, self.prover)

@@ -31,10 +31,9 @@ def read(request: Request, num_threads: int, goes_on: bool = False) -> list[int]
         with video.device.reading():
             if frames:
                 _read_fast(request, frames, num_threads, goes_on)
-            if slots.unwritten and video.device.regroup():
-                video.close_lanes()
-                if failed := sorted(slots.unwritten.intersection(frames)):
-                    _read_fast(request, failed, num_threads, goes_on)
+            has_moved = slots.unwritten and video.regroup()
+            if has_moved and (failed := sorted(slots.unwritten.intersection(frames))):
+                _read_fast(request, failed, num_threads, goes_on)
             if slots.unwritten and (failed := sorted(slots.unwritten.intersection(frames))):
                 if video.index.is_quick:
                     raise Contradiction

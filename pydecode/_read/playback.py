@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from pydecode._base.limits import MAX_PIXELS
@@ -16,6 +16,7 @@ from pydecode._read import pool
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.kept import KeptFrames
 from pydecode._read.plan import Cursor, Pace, Run
+from pydecode.format import Conversion
 from pydecode.index.inner import Index
 from pydecode.index.table import Table
 
@@ -101,6 +102,12 @@ class Playback:
         self.forget_lanes(first)
         for lane in lanes:
             lane.close()
+
+    def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
+        """Follow the device if it moves the video to another decoder. Return whether it did."""
+        if has_moved := self.device.regroup(conversions):
+            self.close_lanes()
+        return has_moved
 
     def trim(self) -> None:
         """After a read that planned: keep what is worth keeping, and can be kept."""

@@ -66,6 +66,8 @@ STRUCT(nv_sequence, CUVIDEOFORMAT,
        FIELD(extra_chroma_depth, bit_depth_chroma_minus8)
        FIELD(min_surfaces, min_num_decode_surfaces)
        FIELD(coded_width, coded_width) FIELD(coded_height, coded_height)
+       FIELD(primaries, video_signal_description.color_primaries)
+       FIELD(transfer, video_signal_description.transfer_characteristics)
        FIELD(matrix, video_signal_description.matrix_coefficients)
        static_assert(offsetof(Ours, signal) == offsetof(Theirs, video_signal_description));)
 STRUCT(nv_picture, CUVIDPICPARAMS,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -75,7 +75,9 @@ class GpuDevice:
             self.gpu.sessions.expect(self.supplier.kind, lanes)
         return Staffing(lanes, 1)
 
-    def regroup(self) -> bool:
+    def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
+        if any(conversion.deinterlace for conversion in conversions):
+            self.supplier.expect_deinterlacing()
         was_on_cpu, self.supplier.on_cpu = self.supplier.on_cpu, bool(self.supplier.obstacle)
         return self.supplier.on_cpu != was_on_cpu
 

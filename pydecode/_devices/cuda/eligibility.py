@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pydecode._base.colour import UNSPECIFIED, Tags
 from pydecode._base.lazy import lazy
 from pydecode._devices.cuda.decoders import Kind, Shape
 from pydecode._devices.cuda.gpu import Gpu
@@ -32,7 +33,7 @@ H264_PROFILES = {66, 77, 100, 110}
 H264_PROFILE = re.compile(rb"\x00\x00\x01[\x07\x27\x47\x67](.)", re.DOTALL)
 # FFmpeg's names for the numbers of H.273, and its number for full range.
 MATRICES = {"bt709": 1, "fcc": 4, "smpte240m": 7, "bt2020nc": 9, "bt2020c": 10}
-RGB_MATRIX, UNSPECIFIED_MATRIX = 0, 2
+RGB_MATRIX = 0
 FULL_RANGE = 2
 
 MAX_SLOTS = 32
@@ -103,10 +104,12 @@ class Eligibility:
     @lazy
     def may_be_interlaced(self) -> bool:
         """Whether NVDEC may be given an interlaced picture, which only libavcodec would tell."""
-        parsers = (
-            (feed.parser for feed, _ in self._h264_states()) if self.kind.codec == "h264" else ()
+        if self.kind.codec != "h264":
+            return False
+        parsers = (feed.parser for feed, _ in self._h264_states())
+        return self.stream.picture.interlaced or any(
+            isinstance(each, H264Parser) and each.allows_fields() for each in parsers
         )
-        return any(isinstance(each, H264Parser) and each.allows_fields() for each in parsers)
 
     def _check_limits(self, kind: Kind, width: int, height: int) -> str:
         limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name
@@ -123,7 +126,7 @@ class Eligibility:
         chroma: str | None,
         progressive: bool,
         min_slots: int,
-        matrix: int,
+        tags: Tags,
         full_range: bool,
     ) -> SequencePlan | str:
         """Take what the parsers found in a header. Return the obstacle, if there is one.
@@ -135,7 +138,9 @@ class Eligibility:
         has_one_size = kind.codec in WITH_PARAMETER_SETS and not self._varies
         if not progressive and kind.codec != "h264":
             obstacle = "the stream is interlaced"
-        elif chroma is None or depths[0] != depths[1] or (self._varies and matrix == RGB_MATRIX):
+        elif (
+            chroma is None or depths[0] != depths[1] or (self._varies and tags.matrix == RGB_MATRIX)
+        ):
             obstacle = "the stream changes to a pixel format that NVDEC is not used for"
         elif has_one_size and visible not in ((0, 0), (first.width, first.height)):
             obstacle = "the headers and libavcodec disagree about the picture's size"
@@ -145,7 +150,7 @@ class Eligibility:
             return obstacle
         slots = min(min_slots + SPARE_SLOTS, MAX_SLOTS) if min_slots else DEFAULT_SLOTS
         halved, shift = int(not kind.full_chroma), 16 - kind.depth if kind.depth > 8 else 0
-        color = self._color(matrix, full_range)
+        color = self._color(tags, full_range)
         source = Source(0, 0, halved, halved, 3, False, kind.depth, shift, *color)
         return SequencePlan(Shape(kind, *coded, slots), source)
 
@@ -154,12 +159,16 @@ class Eligibility:
         """Whether H.264's or HEVC's headers change, so that the first picture speaks for some."""
         return self.kind.codec in WITH_PARAMETER_SETS and len(self.stream.states) > 1
 
-    def _color(self, matrix: int, full_range: bool) -> tuple[int, bool]:
+    def _color(self, tags: Tags, full_range: bool) -> tuple[int, bool, int, int]:
         """Prefer libavcodec's too: the parser knows no container's tags, and invents defaults."""
         first, container = self.stream.picture, self.stream.setup.codec
         if not self._varies:
             is_full = first.color_range == "pc" or first.pixel_format.startswith("yuvj")
-            return MATRICES.get(first.color_space, UNSPECIFIED_MATRIX), is_full
-        if matrix != UNSPECIFIED_MATRIX:
-            return matrix, full_range
-        return container.color_space, full_range or container.color_range == FULL_RANGE
+            return MATRICES.get(first.color_space, UNSPECIFIED), is_full, 0, 0
+        matrix = tags.matrix
+        if matrix == UNSPECIFIED:
+            matrix, full_range = (
+                container.color_space,
+                full_range or container.color_range == FULL_RANGE,
+            )
+        return matrix, full_range, tags.transfer, tags.primaries

@@ -33,6 +33,10 @@ class Supplier:
         self.used_cpu |= on_cpu
         return on_cpu
 
+    def expect_deinterlacing(self) -> None:
+        if not self.obstacle and self.eligibility.may_be_interlaced:
+            self.obstacle = "only libavcodec tells deinterlace=True which frames are interlaced"
+
     def note_failure(self, failure: str) -> None:
         self.failure = failure
 

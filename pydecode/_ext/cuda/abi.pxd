@@ -102,7 +102,7 @@ cdef extern from "abi/cuvid.h" nogil:
         uint8_t progressive, extra_luma_depth, extra_chroma_depth, min_surfaces
         uint32_t coded_width, coded_height
         int32_t chroma
-        uint8_t signal, matrix
+        uint8_t signal, primaries, transfer, matrix
 
     ctypedef struct nv_picture:
         int32_t slot, is_field

@@ -18,6 +18,7 @@ from pydecode._ext.cuda.session cimport Session
 from pydecode._ext.cuda.slots cimport Geometry, Kept, Slots
 from pydecode._ext.seams cimport Decoder, Interest, Status
 
+from pydecode._base.colour import Tags
 from pydecode._ext.cuda.driver import CudaError
 from pydecode._ext.cuda.session import CODECS
 
@@ -179,7 +180,7 @@ cdef class NvdecDecoder(Decoder):
             ),
             progressive=sequence.progressive != 0,
             min_slots=sequence.min_surfaces,
-            matrix=sequence.matrix,
+            tags=Tags(sequence.transfer, sequence.primaries, sequence.matrix),
             full_range=sequence.signal & abi.NV_FULL_RANGE != 0,
         )
         if plan is not None and (session is None or not session.shape.serves(plan.shape)):

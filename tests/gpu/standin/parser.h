@@ -83,6 +83,8 @@ struct Parser {
         found.display_area.right -= setting("narrower display");
         auto &signal = found.video_signal_description;
         signal.matrix_coefficients = has_units() ? frame.colorspace : setting("invented matrix");
+        signal.color_primaries = has_units() ? frame.color_primaries : 0;
+        signal.transfer_characteristics = has_units() ? frame.color_trc : 0;
         signal.video_full_range_flag = has_units() && frame.color_range == AVCOL_RANGE_JPEG;
         return found;
     }

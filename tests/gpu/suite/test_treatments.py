@@ -7,9 +7,9 @@ import pytest
 
 from pydecode import FrameFormat, VideoReader
 from tests import pictures
-from tests.corpus import encode, video, x264
+from tests.corpus import encode, video, x264, x265
 from tests.gpu.suite.helpers import allowing_fallback, open_gpu, open_without_nvdec
-from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, hdr_noise, tone_mapped
+from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, hdr_noise, hdr_tags, tone_mapped
 
 # NVDEC takes no smaller HEVC.
 SIZE = 160, 144
@@ -76,6 +76,33 @@ def test_frame_coded_h264_that_is_turned(tmp_path):
         turned = open_gpu(pictures.rotated(path), format=FrameFormat(deinterlace=True))[:].asnumpy()
     assert np.array_equal(turned, np.rot90(fallback(path, deinterlace=True), -1, (1, 2)))
     assert not np.array_equal(turned, np.rot90(fallback(path), -1, (1, 2)))
+
+
+def test_a_reader_leaves_nvdec_only_once_it_must_deinterlace(tmp_path):
+    encode(path := tmp_path / "mbaff.mp4", x264("tff=1"), count=6)
+    reader, treated = open_gpu(path), FrameFormat(deinterlace=True)
+    assert np.array_equal(reader[:2].asnumpy(), fallback(path)[:2])
+    assert reader.stats.decoder == "nvdec"
+    with pytest.warns(RuntimeWarning, match="deinterlace=True"):
+        frame = reader.get_batch([2], format=treated).asnumpy()
+    assert np.array_equal(frame, fallback(path, deinterlace=True)[2:3])
+    assert np.array_equal(reader[3].asnumpy(), fallback(path)[3])
+
+    progressive = open_gpu("bt709", format=treated)
+    assert np.array_equal(progressive[4].asnumpy(), fallback("bt709")[4])
+    assert progressive.stats.decoder == "nvdec"
+
+
+def test_each_part_of_a_spliced_stream_gets_its_own_tones(tmp_path):
+    sdr = "-color_trc bt709 -color_primaries bt709 -colorspace bt709"
+    codec = f"{x265(pix_fmt='yuv420p10le')} -f hevc"
+    parts = [
+        encode(None, f"{codec} {tags}", SIZE, 2) for tags in (hdr_tags(PQ), sdr, hdr_tags(HLG))
+    ]
+    (path := tmp_path / "joined.hevc").write_bytes(b"".join(parts))
+    reader = open_gpu(path, format=FrameFormat(tone_map=True))
+    assert np.array_equal(reader[:].asnumpy(), fallback(path, tone_map=True))
+    assert reader.stats.decoder == "nvdec"
 
 
 def test_square_pixels(tmp_path):
