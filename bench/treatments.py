@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bench import footage
 from bench.options import Options
@@ -28,7 +29,8 @@ def _read(adapter: type[Reader], path: Path, frames: Sequence[int], option: str,
     from pydecode import FrameFormat, VideoReader
 
     adapter.prepare(Settings())
-    reader = VideoReader(path, format=FrameFormat(size=SIDE, **{option: on}), num_threads=1)
+    switch: dict[str, Any] = {option: on}
+    reader = VideoReader(path, format=FrameFormat(size=SIDE, **switch), num_threads=1)
     start = time.perf_counter()
     reader.get_batch(frames)
     return time.perf_counter() - start

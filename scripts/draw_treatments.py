@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -20,7 +21,7 @@ PQ_TAGS = "-color_trc smpte2084 -color_primaries bt2020 -colorspace bt2020nc"
 # For each option: the kind of video, the demo's frames that it is made of, and how.
 KINDS = {
     "tone_map": ("HDR", [700], f"-vf format=gbrp,{AS_PQ},format=yuv420p10le {PQ_TAGS}"),
-    "square_pixels": ("Anamorphic", [330], "-vf scale=iw*2/3:ih -pix_fmt yuv420p"),
+    "square_pixels": ("Anamorphic", [330], "-vf scale=iw*2/3:ih,setsar=3/2 -pix_fmt yuv420p"),
     "deinterlace": (
         "Interlaced",
         [150, 175],
@@ -43,8 +44,8 @@ def main() -> None:
         for row, (option, (kind, numbers, options)) in enumerate(KINDS.items()):
             encode(path := Path(folder, f"{option}.mp4"), numbers, options)
             for column, caption in enumerate([f"{kind}, as stored", f"{option}=True"]):
-                treated = FrameFormat(**{option: bool(column)})  # type: ignore[arg-type]
-                with VideoReader(path, format=treated, index=False) as reader:
+                switch: dict[str, Any] = {option: bool(column)}
+                with VideoReader(path, format=FrameFormat(**switch), index=False) as reader:
                     picture = Image.fromarray(np.asarray(reader[0]))
                 left, top = GAP + column * step[0], GAP + row * step[1]
                 sheet.paste(picture, (left, top))
