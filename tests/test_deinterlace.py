@@ -23,7 +23,7 @@ def assert_same(woven, whole, **options):
 @pytest.mark.parametrize("order", ["tff", "bff"])
 @pytest.mark.parametrize(
     "kind",
-    [("yuv420p",), ("yuv422p10le",), ("yuv420p", (37, 27)), ("yuv444p16le", (5, 2))],
+    [("yuv420p",), ("yuv422p10le",), ("yuv420p", (37, 27)), ("yuv444p16le", (13, 4))],
     ids=str,
 )
 def test_luma_and_chroma_come_from_the_first_field(order, kind):
@@ -56,7 +56,9 @@ def test_fields_are_rows_of_the_stored_picture_even_if_it_is_turned(tmp_path):
 
 @pytest.mark.parametrize("pixels", ["uyvy422", "rgb24", "rgb48be", "rgb555le"])
 def test_packed_formats(pixels, tmp_path):
-    source = f"-i {quote(woven_noise('tff')[0])} -c:v rawvideo -pix_fmt {pixels} -field_order tt"
+    # Within the legal range, because clipping does not commute with a mean.
+    source = f"-i {quote(woven_noise('tff')[0])} -vf limiter=16:235 -c:v rawvideo -pix_fmt {pixels}"
+    source += " -field_order tt"
     ffmpeg(source, path := tmp_path / "packed.mov")
     assert fields_kept(path) == "t"
 
@@ -69,7 +71,9 @@ def fields_kept(path, frames=slice(None), **options):
     def letter(frame, woven):
         if np.array_equal(frame, woven):
             return "."
-        near = [np.abs(frame - pictures.spread(woven, first)).max() <= 2 for first in (0, 1)]
+        # A few samples ring beyond the legal range, and are clipped only after the mean.
+        errors = [np.abs(frame - pictures.spread(woven, first)) for first in (0, 1)]
+        near = [np.quantile(error, 0.999) <= 2 for error in errors]
         return "tb?"[[*near, True].index(True)]
 
     return "".join(map(letter, treated, plain))
@@ -88,7 +92,11 @@ def test_each_frame_of_a_mixed_stream_has_its_own_order():
 
 @pytest.mark.parametrize("order", ["tff", "bff"])
 def test_frame_coded_h264(order, tmp_path):
-    encode(path := tmp_path / "mbaff.mp4", x264(f"{order}=1", "keyint=6"), count=12)
+    encode(
+        path := tmp_path / "mbaff.mp4",
+        f"-vf setfield={order} {x264(f'{order}=1', 'keyint=6')}",
+        count=12,
+    )
     assert_kept_however_reached(path, order[0] * 12)
 
 

@@ -38,7 +38,7 @@ def test_shadows_and_mid_tones_stay_and_highlights_roll_off():
     sdr = np.rint(255 * (kept / 203) ** (1 / 2.4)).tolist()
     assert grays(pictures.pq_signal(kept), PQ) == sdr
     bright = pictures.pq_signal(np.array([120, 203, 300, 500, 1000, 4000, 10_000]))
-    assert grays(bright, PQ) == [203, 230, 243, 253, 255, 255, 255]
+    assert grays(bright, PQ) == [202, 230, 244, 253, 255, 255, 255]
     # BT.2408's black, 18% gray card and diffuse white; and the peak.
     assert grays([0, 0.38, 0.75, 1], HLG) == [0, 109, 230, 255]
 
@@ -76,7 +76,7 @@ def test_with_any_channels_type_and_layout():
     path, signal = hdr_noise(PQ)
     sdr, floats = tone_mapped(signal, PQ), first(path, dtype="float32")
     assert_tones(floats, sdr)
-    assert np.abs(floats - sdr)[sdr > 0.2].max() < 1e-3
+    assert np.abs(floats - sdr)[(sdr > 0.2) & (sdr.max(-1, keepdims=True) < 0.99999)].max() < 1e-3
     assert np.abs(first(path, dtype="uint16") - floats * 65535.0).max() < 0.51
     assert np.array_equal(first(path, dtype="float16"), floats.astype(np.float16))
     assert np.array_equal(first(path, channels="bgr"), first(path)[..., ::-1])

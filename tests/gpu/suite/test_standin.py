@@ -5,7 +5,7 @@ from ctypes import byref, c_size_t, c_uint64
 import numpy as np
 import pytest
 
-from pydecode._devices.cuda import recipe
+from pydecode._devices import recipe
 from tests.gpu.suite.helpers import open_gpu
 
 pytestmark = pytest.mark.usefixtures("driver")
