@@ -86,7 +86,7 @@ def assert_tones(frame, sdr):
         frame = frame / np.iinfo(frame.dtype).max
     # Far above the peak, a weak channel is a small difference of large amounts of light.
     is_clipped = sdr.max(-1) > 0.99999
-    assert np.abs(frame - sdr)[is_clipped].max(initial=0) < 2.5 / 255
+    assert np.abs(frame**2.4 - sdr**2.4)[is_clipped].max(initial=0) < 0.01
     frame, sdr = frame[~is_clipped], sdr[~is_clipped]
     assert np.abs(frame - sdr)[sdr > 0.2].max(initial=0) < 0.7 / 255
     assert np.abs(frame**2.4 - sdr**2.4)[sdr <= 0.2].max(initial=0) < 1e-3
