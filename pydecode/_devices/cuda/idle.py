@@ -16,7 +16,10 @@ class Idle(list[T]):
     """
 
     def take(self, fits: Callable[[T], bool]) -> T | None:
-        return next((item for item in self[::-1] if fits(item) and self.claim(item)), None)
+        # Whoever took the item first may have put another back.
+        while (item := next(filter(fits, self[::-1]), None)) is not None and not self.claim(item):
+            pass
+        return item
 
     def put(self, item: T, size: Callable[[T], int], most_items: int, most_bytes: int) -> None:
         """Drop the oldest beyond the bounds, but never the newest."""

@@ -1,8 +1,8 @@
 """A GPU's pool of decoder sessions. Making one costs 50 ms or more, and resizing one about 5.
 
 New sessions get room for every size seen so far. Once a read has ended, the pool is stocked with as
-many of those as the reads could use at once. So what it holds does not depend on the timing of
-threads, and a second pass over any videos creates none.
+many of those as the reads could use at once. So whatever the timing of threads, a second pass over
+any videos creates none.
 """
 
 from __future__ import annotations

@@ -132,7 +132,8 @@ def test_a_warm_run_over_twenty_sizes_creates_no_session(together, driver, twent
     with counting(driver, CREATE, RESIZE) as calls:
         frames = run()
     assert calls[CREATE] == 0 < calls[RESIZE]
-    assert driver["live decoders"] == (7 if together else 3)
+    # Smaller sessions stay too, if they were in use when the pool was stocked.
+    assert driver["live decoders"] in (range(7, 14) if together else [3])
     assert np.array_equal(frames, on_libavcodec(clips))
 
 
