@@ -92,11 +92,13 @@ def test_log_levels():
 def test_frames_and_facts(name):
     ours, theirs = readers(name)
     assert len(ours) == len(theirs) == ours._num_frame
-    assert ours.get_avg_fps() == pytest.approx(theirs.get_avg_fps())
     assert ours.get_key_indices() == theirs.get_key_indices()
     times = [reader.get_frame_timestamp(range(len(ours))) for reader in (ours, theirs)]
     assert_allclose(times[0][:, 0], times[1][:, 0], atol=1e-5, strict=True)
-    if name != "variable_rate":
+    if name == "variable_rate":
+        assert ours.get_avg_fps() == pytest.approx(len(ours) / times[0][-1, 1])
+    else:
+        assert ours.get_avg_fps() == pytest.approx(theirs.get_avg_fps())
         assert_allclose(*times, atol=1e-5)
     indices = [*random.Random(0).choices(range(len(ours)), k=12), -1, 0]
     assert_same(ours.get_batch(indices), theirs.get_batch(indices))

@@ -8,6 +8,7 @@ def test_tensorflow_computes_on_every_kind_of_result(film):
         import sys
         import numpy as np
         import pydecode as decord
+        from pydecode._devices import cpu
         from pydecode.bridge import tf as converters
 
         path = sys.argv[1]
@@ -30,8 +31,8 @@ def test_tensorflow_computes_on_every_kind_of_result(film):
             np.testing.assert_array_equal((tensor + tensor).numpy(), array + array, strict=True)
 
         # Frames reach TensorFlow in the memory that they were decoded into, and come back in it.
-        given, hand_over = [], decord.cpu_device.hand_over
-        decord.cpu_device.hand_over = lambda a, name: given.append(a) or hand_over(a, name)
+        given, hand_over = [], cpu.hand_over
+        cpu.hand_over = lambda a, name: given.append(a) or hand_over(a, name)
         for count in range(1, 9):
             back = decord.bridge.bridge_in(video[:count])
             assert isinstance(back, decord.nd.NDArray) and np.shares_memory(back, given[-1])
