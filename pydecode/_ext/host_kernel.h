@@ -17,7 +17,8 @@
 #define ALL(number) ((number) - (reals){0})
 #define REALS 4
 
-typedef float reals __attribute__((vector_size(4 * REALS), aligned(4), may_alias));
+/* Fully aligned: GCC 14 for Arm crashes on a vector argument that is not. */
+typedef float reals __attribute__((vector_size(4 * REALS), may_alias));
 typedef int32_t integers __attribute__((vector_size(4 * REALS)));
 
 #if __SSE__
@@ -145,14 +146,15 @@ static inline size_t scratch_bytes(const kernel_job *job)
         const size_t count = samples_in_span(job, plane);
         most = count > most ? count : most;
     }
-    return (3 * (size_t)job->across[0].length + 2 * most) * sizeof(reals);
+    return (3 * (size_t)job->across[0].length + 2 * most + 1) * sizeof(reals);
 }
 
 static FOR_EACH_CPU VECTORISED void run_job(const kernel_job *given, void *scratch)
 {
     /* A copy, so that the compiler knows that no write to the frame changes it. */
     const kernel_job job = *given;
-    reals *const pixels = scratch, *const end = pixels + 3 * (ptrdiff_t)job.across[0].length;
+    reals *const pixels = (reals *)(((uintptr_t)scratch + sizeof(reals) - 1) & -sizeof(reals));
+    reals *const end = pixels + 3 * (ptrdiff_t)job.across[0].length;
     for (int top = 0; top < job.down[0].length; top += BAND) {
         for (int plane = 0; plane < 3; plane++)
             resample_band(&job, plane, top, pixels + plane, end);
