@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import pydecode
-from pydecode import VideoReader
+from pydecode import FrameFormat, VideoReader
 
 # swscale rounds differently on each kind of CPU, and in each version.
 MEAN_ERROR_LIMIT = 2.0
@@ -33,3 +33,7 @@ for path in map(Path, paths):
         assert np.array_equal(reader[picks], frames[picks]), path.name
         assert np.array_equal([reader[pick] for pick in picks], frames[picks]), path.name
     print(f"{path.name}: exact, and within {errors.max():.2f} levels of ffmpeg", flush=True)
+# The tone mapper has code of its own for CPUs without SSE.
+mapped = VideoReader("hdr.mov", index=False, format=FrameFormat(size=37, tone_map=True))[:]
+assert np.abs(mapped.astype(np.int16) - np.load("hdr.npy")).max() <= 1
+print("Tone mapping is within a level of the building machine's.")
