@@ -16,6 +16,8 @@ from tests.gpu.suite.helpers import (
     open_without_nvdec,
 )
 
+pytestmark = pytest.mark.slow
+
 CREATE, RESIZE = "cuvidCreateDecoder", "cuvidReconfigureDecoder"
 DECODE, WAIT, MAP = "cuvidDecodePicture", "cuStreamSynchronize", "cuvidMapVideoFrame64"
 SMALL = FrameFormat(size=16)
@@ -91,7 +93,6 @@ def test_clips_on_the_fallback_leave_the_engines_to_the_others(driver, twenty_si
     assert np.array_equal(batch, on_libavcodec(clips))
 
 
-@pytest.mark.slow
 def test_a_datasets_batch_occupies_every_engine(driver, twenty_sizes, torch, monkeypatch):
     from pydecode._devices.cuda import batch
     from pydecode.data import ClipDataset, RandomResizedCrop, make_clip_sampler

@@ -7,7 +7,7 @@ from pydecode import VideoReader
 from tests.corpus import VP8, VP9, encode, ffmpeg, quote, x264, x265
 from tests.gpu.suite.helpers import assert_frames, distance, expected, open_gpu, path_of
 
-pytestmark = pytest.mark.usefixtures("either_driver")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("either_driver")]
 
 COUNT = 10
 H264, HEVC = f"{x264('keyint=5')} -f h264", f"{x265('keyint=5')} -f hevc"

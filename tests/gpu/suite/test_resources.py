@@ -16,6 +16,8 @@ from tests.corpus import encode, video, x264
 from tests.gpu.suite.helpers import allowing_fallback, assert_frames, counting, expected, open_gpu
 from tests.helpers import numbers, run_python
 
+pytestmark = pytest.mark.slow
+
 NAME = "h264_bpyramid"
 LIVE = [f"live {kind}" for kind in ("bytes", "streams", "events", "decoders", "parsers")]
 
@@ -39,7 +41,7 @@ def test_a_pooled_session_does_not_carry_one_files_crop_to_the_next(tmp_path, dr
     assert calls["cuvidCreateDecoder"] == 1
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [60, 1000])
 def test_memory_is_flat_over_many_open_readers(count, driver):
     index, readers, used = VideoReader(video(NAME)).frame_index, [], []
     data = video(NAME).read_bytes()
@@ -65,7 +67,6 @@ def test_closed_readers_do_not_crowd_out_an_open_one():
     assert first.stats.packets == 4
 
 
-@pytest.mark.slow
 def test_the_pools_are_bounded(driver, monkeypatch):
     monkeypatch.setattr(memory, "CACHE_BYTES", 200_000)
     monkeypatch.setattr(sessions, "IDLE_SESSIONS", 1)
@@ -201,7 +202,7 @@ def test_a_shortage_first_empties_the_pools(driver):
         *("cuvidDecodePicture", "cuvidGetDecodeStatus", "cuvidMapVideoFrame64"),
     ],
 )
-@pytest.mark.parametrize("code", [2, pytest.param(999, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("code", [2, 999])
 def test_any_call_may_fail_without_a_wrong_frame(call, code, driver):
     frames = [1, 2, 3, 4, 5, 6, 2, 26]
     expected(NAME)
