@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -13,7 +14,17 @@ import numpy as np
 from torch.utils.data import SequentialSampler
 
 import pydecode
-from pydecode import AudioReader, AVReader, FrameFormat, VideoLoader, VideoReader, data
+from pydecode import (
+    AudioReader,
+    AVReader,
+    ByteRange,
+    Clip,
+    FrameFormat,
+    VideoLoader,
+    VideoReader,
+    data,
+    torchcodec,
+)
 from pydecode.ray.tasks import Job
 from pydecode.sampling import Sampling
 from tests.corpus import AV1, MPEG2, VP9, encode, x264, x265
@@ -31,6 +42,7 @@ VIDEOS = {
     "wmv2.wmv": "-c:v wmv2 -g 12 -q:v 20",
 }
 FORMAT = FrameFormat(short_side=48, crop=40, dtype="float32", layout="CHW", mean=0.5, std=0.25)
+TREATED = FrameFormat(region=(8, 8, 48, 64), flip=True, deinterlace=True, square_pixels=True)
 SAMPLERS = {
     "random": (0.4,),
     "uniform": (0.4,),
@@ -61,7 +73,29 @@ def things():
     loader.next()
     padded = AudioReader("h264.mp4", sample_rate=8000, mono=False)
     padded.add_padding()
+    quick = VideoReader("h264.mp4", scan="quick", index=False)
+    with zipfile.ZipFile("archive.zip") as archive:
+        member = archive.getinfo("h264.mp4")
+    # A stored member follows a header of 30 bytes and its name.
+    part = ByteRange("archive.zip", member.header_offset + 30 + len("h264.mp4"), member.file_size)
+    crop = data.RandomResizedCrop(FrameFormat(size=(64, 96)), (1, 1), (1.5, 1.5), flip=0)
     return {
+        "reader_of_quick": at_frame_7(quick),
+        "reader_of_range": at_frame_7(VideoReader(part)),
+        "reader_with_treatments": VideoReader("h264.ts", format=TREATED),
+        "quick_index": quick.frame_index,
+        "byte_range": part,
+        "clip": Clip("h264.mp4", range(3, 6), FORMAT),
+        "video_decoder": torchcodec.VideoDecoder(
+            "hevc.mkv", dimension_order="NHWC", transforms=[torchcodec.Resize((40, 48))]
+        ),
+        "quick_video_decoder": torchcodec.VideoDecoder(
+            content, dimension_order="NHWC", seek_mode="approximate"
+        ),
+        "audio_decoder": torchcodec.AudioDecoder("h264.mp4", sample_rate=8000),
+        "frame_batch": torchcodec.VideoDecoder("h264.mp4").get_frames_at([4]),
+        "cropping_dataset": data.ClipDataset(videos, uniform, format=crop, **options),
+        "views": data.SpatialViews(FORMAT),
         "reader_of_path": at_frame_7(VideoReader("h264.mp4", num_threads=2)),
         "reader_of_bytes": at_frame_7(VideoReader(content, on_error="black", fault_tol=3)),
         "reader_of_file": at_frame_7(VideoReader(io.BytesIO(content), lazy=True)),
@@ -105,7 +139,11 @@ def main(version):
         archive.write("h264.mp4")
     Path("list.csv").write_text("h264.mp4,walk\nhevc.mkv,run\n")
     # A reader remembers its file's real path, which would tie the pickles to one checkout.
-    with mock.patch("os.path.realpath", lambda path, **_: path):
+    with (
+        mock.patch("os.path.realpath", lambda path, **_: path),
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=cache),
+    ):
         for name, thing in things().items():
             Path("pickles", f"{name}.pickle").write_bytes(pickle.dumps(thing))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pydecode
-from pydecode import AudioReader, FrameFormat, FrameIndex, VideoReader
+from pydecode import AudioReader, FrameFormat, FrameIndex, VideoReader, read_clips
 from pydecode.ray.tasks import decode_pieces, plan_videos
 from tests.helpers import numbers
 from tests.oracle import reference_frames
@@ -15,12 +15,22 @@ from tests.released import RELEASES
 
 VIDEOS = [index.with_suffix("") for folder in RELEASES for index in sorted(folder.glob("*.pdx"))]
 FORMAT = FrameFormat(short_side=48, crop=40, dtype="float32", layout="CHW", mean=0.5, std=0.25)
+SINCE_THE_SECOND_RELEASE = {
+    *("reader_of_quick", "reader_of_range", "reader_with_treatments", "quick_index", "clip"),
+    *("video_decoder", "audio_decoder", "cropping_dataset", "views"),
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def load(request, monkeypatch):
     monkeypatch.chdir(request.param)
-    return lambda name: pickle.loads(Path("pickles", f"{name}.pickle").read_bytes())
+
+    def load(name):
+        if request.param.name == "0.1.0" and name in SINCE_THE_SECOND_RELEASE:
+            pytest.skip("the first release had no such thing")
+        return pickle.loads(Path("pickles", f"{name}.pickle").read_bytes())
+
+    return load
 
 
 @pytest.mark.parametrize("path", VIDEOS, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -34,7 +44,7 @@ def test_a_saved_index_opens_and_reads(path):
         assert np.array_equal([reader[i] for i in range(29, -1, -1)], reference_frames(path)[::-1])
 
 
-@pytest.mark.parametrize("source", ["path", "bytes", "file", "url"])
+@pytest.mark.parametrize("source", ["path", "bytes", "file", "url", "quick", "range"])
 def test_a_reader_keeps_its_video_and_cursor(load, source):
     reader, wanted = load(f"reader_of_{source}"), reference_frames("h264.mp4")
     assert np.array_equal(reader.next(), wanted[7])
@@ -48,6 +58,41 @@ def test_a_reader_keeps_its_format_and_size(load, torch):
     assert torch.equal(load("reader_with_format")[[20, 3]], formatted[[20, 3]])
     resized = reference_frames("wmv2.wmv", size=(48, 40))
     assert np.array_equal(load("reader_with_size")[:], resized)
+
+
+def test_a_reader_keeps_its_treatments(load):
+    wanted = reference_frames("h264.ts")[:, 8:56, 8:72][:, :, ::-1]
+    assert np.array_equal(load("reader_with_treatments")[:], wanted)
+
+
+def test_a_quick_index_reads_and_completes_itself(load):
+    index = load("quick_index")
+    assert np.array_equal(VideoReader("h264.mp4", index=index)[:], reference_frames("h264.mp4"))
+    assert index.times == pytest.approx(np.arange(30) / 25)
+    assert index.keyframes.tolist() == [0, 12, 24]
+
+
+def test_a_clip_and_a_byte_range(load):
+    assert np.array_equal(
+        read_clips([load("clip")])[0], VideoReader("h264.mp4", format=FORMAT)[3:6]
+    )
+    assert np.array_equal(VideoReader(load("byte_range"))[:], reference_frames("h264.mp4"))
+
+
+def test_torchcodecs_video_decoders(load, torch):
+    from pydecode.torchcodec import Resize, VideoDecoder
+
+    resized = VideoDecoder("hevc.mkv", dimension_order="NHWC", transforms=[Resize((40, 48))])
+    assert torch.equal(load("video_decoder")[:], resized[:])
+    assert load("video_decoder").metadata == resized.metadata
+    assert np.array_equal(load("quick_video_decoder")[:], reference_frames("h264.mp4"))
+    assert load("quick_video_decoder").get_frame_played_at(0.21).pts_seconds == 0.2
+    assert numbers(load("frame_batch").data.permute(0, 2, 3, 1)) == [4]
+
+
+def test_torchcodecs_audio_decoder(load, torch):
+    samples = load("audio_decoder").get_all_samples().data
+    assert np.array_equal(samples, AudioReader("h264.mp4", sample_rate=8000)[:])
 
 
 def test_readers_of_audio(load):
@@ -90,11 +135,19 @@ def shown(sample):
     return numbers(sample["video"].permute(1, 2, 3, 0))
 
 
-@pytest.mark.parametrize("name", ["iterable_dataset", "encoded_dataset", "clip_dataset"])
+@pytest.mark.parametrize(
+    "name", ["iterable_dataset", "encoded_dataset", "clip_dataset", "cropping_dataset"]
+)
 def test_datasets(load, name, torch):
     clips = [[0, 9], [10, 19], [20, 29]]
     found = [(sample["label"], shown(sample)) for sample in load(name)]
     assert found == [(label, clip) for label in (3, 5) for clip in clips]
+
+
+def test_formats_for_each_clip(load, torch):
+    from pydecode.data import ClipView
+
+    assert load("views")(ClipView(64, 96, 0, 2)).crop == (4, 32, 40, 40)
 
 
 def test_paths_and_an_encoded_video(load, torch):
