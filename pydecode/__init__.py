@@ -31,7 +31,7 @@ from pydecode.sampling import Frames
 from pydecode.source.kinds import ByteRange
 from pydecode.video import VideoReader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `logging` is left out, so that a star import does not hide the standard library's.
 __all__ = [
