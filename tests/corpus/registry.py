@@ -1,5 +1,6 @@
 """The table of cases, and the ways to add one."""
 
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,8 @@ class Case:
     build: Builder
     # The counters a sequential decode must show; None if the builder checks them itself.
     shows: Sequence[int] | None
+    # The module that registered it.
+    source: Path
     damaged: bool = False
     # The case that this one is a cut-off or spoiled copy of.
     original: str | None = None
@@ -42,11 +45,17 @@ class Case:
 CASES: dict[str, Case] = {}
 
 
+def importing_module() -> Path:
+    """Return the module whose top level is running. A builder may be defined in another."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return Path(next(f for f in frames if f.f_code.co_name == "<module>").f_globals["__file__"])
+
+
 def case(
     filename: str, description: str, shows: Sequence[int] | None = range(FRAMES), **details: Any
 ) -> Callable[[Builder], Builder]:
     def register(build: Builder) -> Builder:
-        entry = Case(filename, description, build, shows, **details)
+        entry = Case(filename, description, build, shows, importing_module(), **details)
         if CASES.setdefault(entry.name, entry) is not entry:
             raise ValueError(f"two cases are named {entry.name}")
         return build
