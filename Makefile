@@ -6,6 +6,7 @@ PYTHON := $(VENV)/bin/python
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 APT_INSTALL := scripts/apt-install
 TORCH := torch==2.13.0
+WORKERS := --numprocesses=auto --maxprocesses=4
 CYTHON_SOURCES := $(shell find pydecode -name '*.pyx' -o -name '*.pxd')
 
 VENV_READY := $(VENV)/build.ready
@@ -19,6 +20,7 @@ BUILT := build/extensions.ready
 help:
 	@echo "make demo [VIDEO=path]   read a spread of frames and write a contact sheet"
 	@echo "make test [ARGS=...]     run the tests"
+	@echo "make test-ffmpeg9        run them on FFmpeg 9, which the wheel ships"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
 	@echo "make test-clients        test beside decord and torchcodec, and under their clients"
 	@echo "make test-ray            test read_videos on two local Ray nodes"
@@ -34,7 +36,7 @@ demo: $(BUILT) $(if $(VIDEO),,$(FFMPEG_READY))
 	@$(PYTHON) -m scripts.demo $(if $(VIDEO),"$$VIDEO")
 
 test: $(BUILT) $(TEST_READY) $(FFMPEG_READY)
-	$(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(PYTHON) -m pytest $(WORKERS) $(ARGS)
 
 test-install: $(BUILT) $(TEST_READY)
 	$(PYTHON) -m pytest -m install tests/test_install.py $(ARGS)
@@ -92,4 +94,5 @@ $(BUILT): $(VENV_READY) setup.py $(CYTHON_SOURCES) $(shell find pydecode vendor 
 	@echo "$(CURDIR)" >"$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/pydecode.pth"
 	@touch $@
 
--include bench/bench.mk tests/clients/clients.mk tests/cluster/ray.mk tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk
+-include bench/bench.mk tests/clients/clients.mk tests/cluster/ray.mk tests/ffmpeg9.mk \
+	tests/gpu/gpu.mk vendor/ffmpeg/wheel.mk

@@ -46,7 +46,7 @@ def pkg_config(*arguments: str) -> list[str]:
 
 
 class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
-    """Looks FFmpeg up only when compiling, so that an sdist can be made without it."""
+    """Looks FFmpeg up, and runs Cython, only when compiling: an sdist needs neither."""
 
     def run(self) -> None:
         wanted = [f"{name} >= {version}" for name, version in LIBRARIES.items()]
@@ -56,10 +56,18 @@ class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
         link_flags += [f"-Wl,-rpath,{flag[2:]}" for flag in link_flags if flag.startswith("-L")]
         if sys.platform == "linux":
             link_flags.append("-ldl")  # Before glibc 2.34, dlopen is there.
-        for extension in self.extensions:
+        self.parallel = os.cpu_count()
+        translated = cythonize(
+            self.extensions,
+            build_dir="build/cython",
+            compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+            nthreads=self.parallel,
+        )
+        for extension, translation in zip(self.extensions, translated, strict=True):
+            # In place, because setuptools has already noted things on each extension.
+            vars(extension).update(vars(translation))
             extension.extra_compile_args = extension.extra_compile_args + compile_flags
             extension.extra_link_args = extension.extra_link_args + link_flags
-        self.parallel = os.cpu_count()
         super().run()
 
 
@@ -83,12 +91,10 @@ def extension(source: Path) -> Extension:
     )
 
 
-setup(
-    ext_modules=cythonize(
-        [extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
-    ),
-    cmdclass={"build_ext": BuildWithFFmpeg},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
-)
+# Cython's worker processes may import this file.
+if __name__ == "__main__":
+    setup(
+        ext_modules=[extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],
+        cmdclass={"build_ext": BuildWithFFmpeg},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )
