@@ -1,6 +1,7 @@
 """Small videos that are HDR, anamorphic or interlaced, and what the standards make of them."""
 
 import functools
+import itertools
 import re
 import tempfile
 from pathlib import Path
@@ -29,6 +30,8 @@ BT709_FROM_BT2020 = np.linalg.inv(
 LUMINANCE = np.array([0.2627, 0.6780, 0.0593])
 M1, M2, C1, C2, C3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875
 A, B, C = 0.17883277, 0.28466892, 0.55991073
+# The reader follows PQ along chords 1/256 long, which lie up to this share of the light above it.
+CURVE_ERROR = 2e-4
 
 # Options, and the size to which they resize a picture of HEIGHT by WIDTH or its transpose.
 GEOMETRIES = [
@@ -70,23 +73,30 @@ def eetf(nits):
     return pq_nits(np.where(e < knee, e, spline) * pq_signal(1000))
 
 
-def tone_mapped(signal, transfer):
+def tone_mapped(signal, transfer, gains=1):
     """From BT.2020's HDR signal to BT.709's SDR one, both from 0 to 1."""
-    nits = (pq_nits if transfer == PQ else hlg_nits)(signal.clip(0, 1)) @ BT709_FROM_BT2020.T
-    nits = nits.clip(0)
+    nits = (pq_nits if transfer == PQ else hlg_nits)(signal.clip(0, 1)) * gains
+    nits = (nits @ BT709_FROM_BT2020.T).clip(0)
     least, most = nits.min(-1, keepdims=True), nits.max(-1, keepdims=True)
     between = (nits - least) / np.maximum(most - least, 1e-12)
     return ((eetf(least) + between * (eetf(most) - eetf(least))) / 203) ** (1 / 2.4)
 
 
-def assert_tones(frame, sdr):
+def assert_tones(frame, signal, transfer):
     """Near black the signal is so steep that light, and not the signal, shows what is an error."""
+    sdr = tone_mapped(signal, transfer)
     assert frame.shape == sdr.shape
     if frame.dtype.kind == "u":
         frame = frame / np.iinfo(frame.dtype).max
-    # Far above the peak, a weak channel is a small difference of large amounts of light.
+    # Far above the peak, a weak channel is a small difference of large amounts of light, so the
+    # curves' own error can move it by several levels. Allow what that error explains, and no more.
     is_clipped = sdr.max(-1) > 0.99999
-    assert np.abs(frame**2.4 - sdr**2.4)[is_clipped].max(initial=0) < 0.01
+    explained = [
+        tone_mapped(signal[is_clipped], transfer, np.array(gains))
+        for gains in itertools.product([1, 1 + CURVE_ERROR], repeat=3)
+    ]
+    assert (frame[is_clipped] > np.min(explained, 0) - 0.7 / 255).all()
+    assert (frame[is_clipped] < np.max(explained, 0) + 0.7 / 255).all()
     frame, sdr = frame[~is_clipped], sdr[~is_clipped]
     assert np.abs(frame - sdr)[sdr > 0.2].max(initial=0) < 0.7 / 255
     assert np.abs(frame**2.4 - sdr**2.4)[sdr <= 0.2].max(initial=0) < 1e-3
@@ -162,7 +172,9 @@ def woven_noise(order, pixel_format="yuv420p", size=(WIDTH, HEIGHT), tags=""):
         samples = np.concatenate([plane.ravel() for plane in planes])
         return write_samples("a.mkv", samples, pixel_format, options, tags, size)
 
-    return write(planes, f"-vf setfield={order} -c:v ffv1 -level 3"), write(whole, "-c:v ffv1")
+    # FFmpeg 5.1 loses rows of a tiny picture when it codes it in several slices.
+    woven = write(planes, f"-vf setfield={order} -c:v ffv1 -level 3 -slices 1")
+    return woven, write(whole, "-c:v ffv1")
 
 
 @functools.cache

@@ -12,6 +12,8 @@ from tests.pictures import GEOMETRIES, mixed_mpeg2, telecined, woven_noise
 
 ONE_FIELD = FrameFormat(deinterlace=True)
 GRAY = FrameFormat(channels="gray")
+# Limited-range luma of 0 and of 255, as unclipped gray.
+LOWEST, HIGHEST = (np.array([0, 255]) - 16) * 255 / 219
 
 
 def assert_same(woven, whole, **options):
@@ -23,7 +25,13 @@ def assert_same(woven, whole, **options):
 @pytest.mark.parametrize("order", ["tff", "bff"])
 @pytest.mark.parametrize(
     "kind",
-    [("yuv420p",), ("yuv422p10le",), ("yuv420p", (37, 27)), ("yuv444p16le", (13, 4))],
+    [
+        ("yuv420p",),
+        ("yuv422p10le",),
+        ("yuv420p", (37, 27)),
+        ("yuv444p16le", (13, 4)),
+        ("yuv444p16le", (5, 2)),
+    ],
     ids=str,
 )
 def test_luma_and_chroma_come_from_the_first_field(order, kind):
@@ -71,9 +79,13 @@ def fields_kept(path, frames=slice(None), **options):
     def letter(frame, woven):
         if np.array_equal(frame, woven):
             return "."
-        # A few samples ring beyond the legal range, and are clipped only after the mean.
-        errors = [np.abs(frame - pictures.spread(woven, first)) for first in (0, 1)]
-        near = [np.quantile(error, 0.999) <= 2 for error in errors]
+        # The mean is taken before clipping, so a 0 or a 255 may stand for any code beyond it.
+        least, most = np.where(woven == 0, LOWEST, woven), np.where(woven == 255, HIGHEST, woven)
+        near = [
+            (frame >= pictures.spread(least, first) - 2).all()
+            and (frame <= pictures.spread(most, first) + 2).all()
+            for first in (0, 1)
+        ]
         return "tb?"[[*near, True].index(True)]
 
     return "".join(map(letter, treated, plain))

@@ -57,7 +57,7 @@ def test_shadows_and_mid_tones_stay_and_highlights_roll_off():
 def test_every_pixel_follows_the_standards(transfer, kind):
     path, signal = hdr_noise(transfer, *kind)
     assert VideoReader(path).metadata.hdr == {PQ: "pq", HLG: "hlg"}[transfer]
-    assert_tones(first(path), tone_mapped(signal, transfer))
+    assert_tones(first(path), signal, transfer)
 
 
 @pytest.mark.parametrize("turned", [False, True])
@@ -65,17 +65,18 @@ def test_with_any_geometry(turned):
     path, signal = hdr_noise(HLG)
     if turned:
         path, signal = pictures.rotated(path), np.rot90(signal, -1)
-    assert_tones(first(path), tone_mapped(signal, HLG))
+    assert_tones(first(path), signal, HLG)
     for options, size in GEOMETRIES:
         shaped = pictures.shaped(signal, FrameFormat(**options), size)
-        assert_tones(first(path, **options), tone_mapped(shaped, HLG))
+        assert_tones(first(path, **options), shaped, HLG)
     assert np.array_equal(first(path, crop=(5, 7, 30, 21)), first(path)[5:35, 7:28])
 
 
 def test_with_any_channels_type_and_layout():
     path, signal = hdr_noise(PQ)
     sdr, floats = tone_mapped(signal, PQ), first(path, dtype="float32")
-    assert_tones(floats, sdr)
+    assert_tones(floats, signal, PQ)
+    # Clipped pixels have the bound above, which allows for the curves' error.
     assert np.abs(floats - sdr)[(sdr > 0.2) & (sdr.max(-1, keepdims=True) < 0.99999)].max() < 1e-3
     assert np.abs(first(path, dtype="uint16") - floats * 65535.0).max() < 0.51
     assert np.array_equal(first(path, dtype="float16"), floats.astype(np.float16))

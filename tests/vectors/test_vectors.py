@@ -18,7 +18,7 @@ from tests.vectors import oracle
 from tests.vectors.oracle import FIELDS, as_rows
 
 CASES = [
-    *("h264_bpyramid", "h264_open_gop", "h264_mbaff", "paff_fields"),
+    *("h264_bpyramid", "h264_open_gop", "h264_intra_refresh", "h264_mbaff", "paff_fields"),
     *("mpeg1", "mpeg2_open_gop", "cat_program_streams", "mpeg4_bframes", "avi_xvid_packed"),
     *("avi_mpeg4_interlaced", "mpeg4_simple_bframes"),
 ]
@@ -50,20 +50,18 @@ def test_any_order_of_reading_gives_a_sequential_decode_s(exported, case):
     expected = [rows[:0] if is_mpeg4 and kind == "B" else rows for kind, rows in exported(path)]
     assert sum(map(len, expected)) > 1000
     count, random = len(expected), np.random.default_rng(0)
-    # Around a keyframe, the middle, where some cases are joined, and the end.
-    some = [*range(GOP - 3, GOP + 4), *range(count // 2 - 2, count // 2 + 2), count - 2, count - 1]
     for threads, scan, batches in [
         (4, "full", [range(count)]),
-        (1, "full", [[i] for i in some]),
-        (4, "quick", [[i] for i in reversed(some)]),
-        (3, "quick", random.integers(0, count, (3, 5))),
+        (1, "full", [[i] for i in range(count)]),
+        (4, "quick", [[i] for i in reversed(range(count))]),
+        (3, "quick", random.integers(0, count, (12, 5))),
     ]:
         reader = VideoReader(path, num_threads=threads, scan=scan, index=False)
         found = [vectors for batch in batches for vectors in reader.get_motion_vectors(batch)]
         assert_same(found, [expected[i] for batch in batches for i in batch])
         assert reader.stats.recoveries == 0
-    alone = [VideoReader(path).get_motion_vectors([i])[0] for i in some]
-    assert_same(alone, [expected[i] for i in some])
+    alone = [VideoReader(path).get_motion_vectors([i])[0] for i in range(count)]
+    assert_same(alone, expected)
 
 
 def test_they_cost_the_packets_that_frames_do_and_no_conversion(monkeypatch):
@@ -78,9 +76,9 @@ def test_they_cost_the_packets_that_frames_do_and_no_conversion(monkeypatch):
 
 def test_reads_of_frames_and_of_vectors_leave_each_other_alone(exported, torch):
     path = video("h264_bpyramid")
-    expected, frames = exported(path), VideoReader(path, width=40, height=30)[:10]
+    expected, frames = exported(path), VideoReader(path, width=40, height=30)[:30]
     reader = VideoReader(path, width=40, height=30, output="torch")
-    for i in range(10):
+    for i in range(30):
         assert_array_equal(reader.next(), frames[i])
         assert_same(reader.get_motion_vectors([i + 1]), [expected[i + 1][1]])
     copy = pickle.loads(pickle.dumps(reader))

@@ -9,7 +9,7 @@ from pydecode import FrameFormat, VideoReader
 from tests import pictures
 from tests.corpus import encode, video, x264, x265
 from tests.gpu.suite.helpers import allowing_fallback, open_gpu, open_without_nvdec
-from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, hdr_noise, hdr_tags, tone_mapped
+from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, hdr_noise, hdr_tags
 
 # NVDEC takes no smaller HEVC.
 SIZE = 160, 144
@@ -23,7 +23,7 @@ def fallback(path, **options):
 def test_tone_mapping_follows_the_standards_with_either_decoder(transfer):
     path, signal = hdr_noise(transfer, size=SIZE)
     reader = open_gpu(path, format=FrameFormat(tone_map=True))
-    assert_tones(reader[0].asnumpy(), tone_mapped(signal, transfer))
+    assert_tones(reader[0].asnumpy(), signal, transfer)
     assert reader.stats.decoder == "nvdec"
     assert np.array_equal(reader[:].asnumpy(), fallback(path, tone_map=True))
 
