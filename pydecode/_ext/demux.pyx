@@ -8,7 +8,8 @@ from libc.stdlib cimport calloc, free
 
 from pydecode._ext.report cimport check, enter, leave, watch_demuxer
 
-from pydecode._base.containers import container_named
+from pydecode._containers import container_named
+from pydecode._ext.bitstream.raw import guess_raw_format
 from pydecode.errors import Kind, MediaError
 
 
@@ -17,6 +18,14 @@ cdef extern from "compat.h" nogil:
         AV_PKT_DATA_DOVI_CONF
 
     const void* stream_side_data(const av.AVStream*, int kind, size_t bytes)
+
+
+cdef extern from "<libavformat/avformat.h>" nogil:
+    enum:
+        AVPROBE_SCORE_RETRY
+
+    const av.AVInputFormat* av_find_input_format(const char*)
+    const void* av_dict_get(const av.AVDictionary*, const char*, const void*, int)
 
 
 cdef extern from "<libavutil/dovi_meta.h>" nogil:
@@ -29,6 +38,7 @@ cdef enum:
     # As far as the compatibility.
     DOLBY_RECORD_BYTES = 8
     BUFFER_BYTES = 32768
+    RAW_HEAD_BYTES = 65536
     # Read errors in a row, each further into the file, after which the rest is given up.
     MAX_READ_ERRORS = 10000
 
@@ -107,6 +117,10 @@ cdef class Demuxer:
             enter()
             code = leave(av.av_probe_input_buffer2(self.io, &kind, "", NULL, 0, 0))
         halt.raise_if_stopped()
+        if code == av.AVERROR_INVALIDDATA or 0 <= code <= AVPROBE_SCORE_RETRY:
+            name = guess_raw_format(storage.read(0, RAW_HEAD_BYTES)).encode()
+            if av_find_input_format(name):
+                kind, code = av_find_input_format(name), 0
         if code == av.AVERROR_INVALIDDATA or (code >= 0 and kind.name.decode() in TEXT_FORMATS):
             raise MediaError("it is not in any video format that FFmpeg knows")
         check(code, NULL)
@@ -239,6 +253,7 @@ cdef class Demuxer:
             "average_rate": (stream.avg_frame_rate.num, stream.avg_frame_rate.den),
             "base_rate": (stream.r_frame_rate.num, stream.r_frame_rate.den),
             "sample_aspect": (stream.sample_aspect_ratio.num, stream.sample_aspect_ratio.den),
+            "is_encrypted": av_dict_get(stream.metadata, "enc_key_id", NULL, 0) != NULL,
             "listed_packets": stream.nb_frames,
             "display_matrix": [matrix[i] for i in range(9)] if matrix else None,
             "dolby_vision": (dolby.profile, dolby.compatibility) if dolby else None,

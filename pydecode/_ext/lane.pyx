@@ -229,7 +229,7 @@ cdef class Lane:
             needed = (
                 self.lifetime[row] or not 0 <= self.frame[row] < job.wanted[job.count - 1].frame
                 or self.first_field[row - 1]
-            )
+            ) and (self.lifetime[row] or self.entry[row] >= 0 or self.frame[row] >= 0)
         else:
             self.drained = True
             return self.blame(-1) if self.decoder.drain() == Status.REJECTED else RUNNING

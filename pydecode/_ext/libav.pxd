@@ -187,6 +187,8 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         AV_CODEC_ID_H264
         AV_CODEC_ID_HEVC
         AV_CODEC_ID_MJPEG
+        AV_CODEC_ID_FFV1
+        AV_CODEC_ID_VP8
         AV_CODEC_ID_FLAC
         AV_CODEC_ID_OPUS
         AV_CODEC_ID_VORBIS
@@ -344,9 +346,9 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         const AVClass* priv_class
 
     ctypedef struct AVStream:
-        int id
         int index
         int id
+        AVDictionary* metadata
         AVCodecParameters* codecpar
         AVRational time_base
         AVRational avg_frame_rate

@@ -3,7 +3,7 @@
 from libc cimport errno as system
 from libc.errno cimport EAGAIN, ENOMEM, EPERM
 from libc.stdio cimport fputs, stderr
-from libc.string cimport strlen, strncmp
+from libc.string cimport strlen, strncmp, strstr
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
 from pydecode._ext cimport libav as av
@@ -75,6 +75,11 @@ cdef bint means_damage(const av.AVCodecContext* decoder, const char* template) n
     if decoder.codec_id == av.AV_CODEC_ID_MJPEG:
         # The decoder gives up, and returns the picture with whatever its buffer held before.
         return starts_with(template, "error y=") or starts_with(template, "overread ")
+    if decoder.codec_id == av.AV_CODEC_ID_FFV1:
+        # It fills the slice in from the picture before.
+        return strstr(template, "CRC mismatch") != NULL
+    if decoder.codec_id == av.AV_CODEC_ID_HEVC and starts_with(template, "mismatching checksum"):
+        return True
     # A concealed reference comes out, flagged, only after the pictures that it spoiled; and
     # FFmpeg 5.1's frame threads lose the flag. The first line is prompt in both cases. Nothing is
     # concealed in an H.264 field, which has only the second.

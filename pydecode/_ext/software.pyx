@@ -24,6 +24,7 @@ from pydecode.errors import Kind, MediaError
 cdef extern from "<libavcodec/avcodec.h>":
     enum:
         AV_CODEC_EXPORT_DATA_MVS
+        AV_EF_CRCCHECK
 
 
 cdef enum:
@@ -33,6 +34,7 @@ cdef enum:
     FILM_GRAIN_MESSAGE = 19
     # Broadcast HLG names its transfer in this.
     TRANSFER_MESSAGE = 147
+    HASH_MESSAGE = 132
     # Turns an error into a debugging message.
     SILENCING_OFFSET = 32
     MAX_BUFFERS = 96
@@ -98,14 +100,18 @@ cdef int prepend(av.AVPacket* packet, bytes data) except -1:
     return 0
 
 
-cdef int blank_hevc_messages(av.AVPacket* packet, int length_bytes) except -1 nogil:
+cdef int blank_hevc_messages(
+    av.AVPacket* packet, int length_bytes, bint keeps_hashes
+) except -1 nogil:
     """Relabel SEI units as filler, so that a malformed one is not taken for a damaged picture."""
     if av.av_packet_make_writable(packet) < 0:
         raise MemoryError
     cdef Units units = split_units(packet.data, packet.size, length_bytes)
     while next_unit(&units):
         if units.data[0] >> 1 in (HEVC_PREFIX_SEI, HEVC_SUFFIX_SEI):
-            if units.size > 2 and units.data[2] not in (FILM_GRAIN_MESSAGE, TRANSFER_MESSAGE):
+            if units.size > 2 and units.data[2] not in (FILM_GRAIN_MESSAGE, TRANSFER_MESSAGE) and (
+                units.data[2] != HASH_MESSAGE or not keeps_hashes
+            ):
                 (<uint8_t*>units.data)[0] = HEVC_FILLER << 1
     return 0
 
@@ -120,7 +126,7 @@ cdef class SoftwareDecoder(Decoder):
     cdef av.AVCodecContext* context
     cdef pid_t owner
     cdef int asked_threads
-    cdef bint blanks_messages
+    cdef bint blanks_messages, checks_hashes
     cdef int length_bytes
     cdef bint careful
     cdef Watch watch
@@ -150,7 +156,7 @@ cdef class SoftwareDecoder(Decoder):
         # dav1d looks at no slot but those that a header names. Other decoders are untried.
         self.takes_parts = <bytes>self.codec.name == b"libdav1d"
         if self.codec.id == av.AV_CODEC_ID_HEVC:
-            self.coverage = Coverage()
+            self.checks_hashes, self.coverage = setup.checks_hashes, Coverage()
             self.watch.coverage = <void*>self.coverage
         if self.codec.id == av.AV_CODEC_ID_H264:
             self.interlacing = Interlacing()
@@ -219,7 +225,8 @@ cdef class SoftwareDecoder(Decoder):
         context.color_primaries, context.color_trc = codec.color_primaries, codec.color_transfer
         context.max_pixels = self.max_pixels
         context.thread_count = threads
-        context.thread_type = av.FF_THREAD_SLICE
+        # Slice threads change the pixels of some VP8 streams.
+        context.thread_type = 0 if self.codec.id == av.AV_CODEC_ID_VP8 else av.FF_THREAD_SLICE
         if not self.setup.intra_only:
             context.thread_type |= av.FF_THREAD_FRAME
         context.flags = av.AV_CODEC_FLAG_UNALIGNED
@@ -227,6 +234,8 @@ cdef class SoftwareDecoder(Decoder):
             # Otherwise some versions withhold sound pictures that follow a skip or an open GOP.
             context.flags |= av.AV_CODEC_FLAG_OUTPUT_CORRUPT
         context.err_recognition = av.AV_EF_EXPLODE if strict else 0
+        if self.checks_hashes:
+            context.err_recognition |= AV_EF_CRCCHECK
         if self.codec.id == av.AV_CODEC_ID_H264:
             # Left to guess the depth, the decoder throws away pictures that arrive too late.
             context.has_b_frames = self.setup.reorder_depth
@@ -347,7 +356,7 @@ cdef class SoftwareDecoder(Decoder):
         if self.interlacing is not None:
             self.interlacing.read_packet(packet)
         if self.blanks_messages:
-            blank_hevc_messages(packet, self.length_bytes)
+            blank_hevc_messages(packet, self.length_bytes, self.checks_hashes)
         if self.rejects_promptly:
             self.watch.complaints.text[0] = 0
         if self.watch.coverage:

@@ -18,6 +18,8 @@ cdef enum:
     SWITCH_FRAME = 3
     # The value of a sequence's tool switch that leaves the choice to each frame.
     PER_FRAME = 2
+    METADATA = 5
+    PADDING = 15
 
 
 cdef struct Sequence:
@@ -170,7 +172,7 @@ cdef class Av1Parser(Parser):
         cdef Header header
         cdef int frames = 0, shown = 0
         cdef uint64_t reads = 0, writes = 0
-        cdef bint needed = False, new_sequence = False
+        cdef bint needed = False, new_sequence = False, is_odd = False
         while data < end:
             if shown and data[0] == 0:  # Padding after the last unit.
                 data += 1
@@ -180,6 +182,7 @@ cdef class Av1Parser(Parser):
                 found.facts |= Fact.UNPARSABLE
                 return
             bits = plain_bits(unit.payload, unit.size)
+            is_odd |= unit.kind not in (SEQUENCE_HEADER, METADATA, PADDING) and unit.size > 0
             if unit.kind == SEQUENCE_HEADER:
                 read_sequence(&bits, &self.sequence)
                 if self.sequence.valid and unit.start[0] & 2:
@@ -206,6 +209,9 @@ cdef class Av1Parser(Parser):
             # No encoder writes a picture that is neither shown nor kept.
             found.facts |= Fact.UNPARSABLE
             return
+        elif frames or is_odd:
+            # A temporal unit ends with the picture that it shows.
+            found.facts |= Fact.UNEXPLAINED
         if self.sequence.layered:
             # A decoder shows one layer of each unit, and layers change the header's syntax.
             return

@@ -7,7 +7,11 @@ from pydecode._ext.bitstream.bits cimport (
     Bits, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, read_signed,
     skip_bits
 )
-from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
+from pydecode._ext.bitstream.h264_references cimport (
+    CURRENT_IS_LONG, DROP_ALL, MAKE_LONG, MAX_COMMANDS, Command, Current, Marking, ReferenceList,
+    References, add_reference, earliest_gop
+)
+from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, is_blank
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
 from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
 
@@ -20,7 +24,10 @@ cdef enum:
     SPS = 7
     PPS = 8
     DELIMITER = 9
+    END_OF_SEQUENCE = 10
+    END_OF_STREAM = 11
     FILLER = 12
+    EXTENSION_SLICE = 20
     P_SLICE = 0
     B_SLICE = 1
     I_SLICE = 2
@@ -40,6 +47,7 @@ cdef struct Sps:
     int cycle_length
     # Running totals of offset_for_ref_frame.
     int64_t cycle_offsets[256]
+    int max_references
     bint allows_gaps
     bint frames_only
     Layout layout
@@ -69,6 +77,9 @@ cdef struct Slice:
     int32_t order_deltas[2]
     # memory_management_control_operation 5.
     bint resets
+    int list_count
+    ReferenceList lists[2]
+    Marking marking
 
 
 cdef void skip_scaling_list(Bits* bits, int size) noexcept nogil:
@@ -94,13 +105,18 @@ cdef Layout read_layout(Bits bits, int chroma_format) noexcept nogil:
     return cropped(0 if bits.failed else width, height, crop[0], crop[1], crop[2], crop[3])
 
 
+cdef bint states_chroma(int profile) noexcept nogil:
+    """All profiles but Baseline, Main and Extended do."""
+    return profile in (44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 144, 244)
+
+
 cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
     cdef int profile = read_bits(bits, 8), chroma_format = 1, number
     cdef int64_t total = 0
     memset(sps, 0, sizeof(Sps))
     skip_bits(bits, 16)
     number = read_bounded(bits, 31)
-    if profile in (44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 144, 244):
+    if states_chroma(profile):
         chroma_format = read_bounded(bits, 3)
         sps.separate_planes = chroma_format == 3 and read_flag(bits)
         read_golomb(bits)  # Luma depth.
@@ -123,7 +139,7 @@ cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
         for i in range(sps.cycle_length):
             total += read_signed(bits)
             sps.cycle_offsets[i] = total
-    read_golomb(bits)  # Reference frames.
+    sps.max_references = max(<int>min(read_golomb(bits), 16), 1)
     sps.allows_gaps = read_flag(bits)
     sps.layout = read_layout(bits[0], chroma_format)
     read_golomb(bits)  # Width.
@@ -151,25 +167,30 @@ cdef int read_pps(Bits* bits, Pps* pps) noexcept nogil:
     return number
 
 
-cdef void skip_reference_lists(
-    Bits* bits, int kind, const Sps* sps, const Pps* pps
+cdef void read_reference_lists(
+    Bits* bits, int kind, const Sps* sps, const Pps* pps, Slice* out
 ) noexcept nogil:
-    cdef int lists = 2 if kind == B_SLICE else 1
-    cdef int counts[2]
-    counts[0], counts[1] = pps.reference_counts[0], pps.reference_counts[1]
+    cdef ReferenceList* entries
+    cdef int operation
+    out.list_count = 2 if kind == B_SLICE else 1
     if kind == B_SLICE:
         read_flag(bits)
-    if read_flag(bits):
-        for i in range(lists):
-            counts[i] = read_bounded(bits, 31) + 1
-    for _ in range(lists):
-        if read_flag(bits):
-            while read_bounded(bits, 3) != 3 and not bits.failed:
-                read_golomb(bits)
+    cdef bint overrides = read_flag(bits)
+    for i in range(out.list_count):
+        out.lists[i].length = read_bounded(bits, 31) + 1 if overrides else pps.reference_counts[i]
+    for i in range(out.list_count):
+        entries = &out.lists[i]
+        operation = read_bounded(bits, 3) if read_flag(bits) else 3
+        while operation != 3 and not bits.failed:
+            bits.failed = entries.count == entries.length
+            if not bits.failed:
+                entries.commands[entries.count] = Command(operation, read_golomb(bits), 0)
+                entries.count += 1
+                operation = read_bounded(bits, 3)
     if pps.weights_b if kind == B_SLICE else pps.weights_p:
         for _ in range(1 + sps.has_chroma):
             read_golomb(bits)
-        for _ in range(counts[0] + (counts[1] if kind == B_SLICE else 0)):
+        for _ in range(out.lists[0].length + out.lists[1].length):
             if read_flag(bits):
                 read_signed(bits)
                 read_signed(bits)
@@ -178,18 +199,30 @@ cdef void skip_reference_lists(
                     read_signed(bits)
 
 
-cdef bint read_marking(Bits* bits) noexcept nogil:
-    """Return whether the reference marking resets the picture order."""
-    cdef int operation = read_flag(bits)
-    cdef bint resets = False
-    while operation:
-        operation = read_bounded(bits, 6)
-        resets |= operation == 5
-        if operation and operation != 5:
-            read_golomb(bits)
-        if operation == 3:
-            read_golomb(bits)
-    return resets
+cdef void read_marking(Bits* bits, Slice* out) noexcept nogil:
+    cdef Command command = Command(read_bounded(bits, 6) if read_flag(bits) else 0, 0, 0)
+    while command.operation and not bits.failed:
+        out.resets |= command.operation == DROP_ALL
+        if command.operation not in (DROP_ALL, CURRENT_IS_LONG):
+            command.value = read_golomb(bits)
+        if command.operation in (MAKE_LONG, CURRENT_IS_LONG):
+            command.long_index = read_golomb(bits) & 31
+        if out.marking.count < MAX_COMMANDS:
+            out.marking.commands[out.marking.count] = command
+            out.marking.count += 1
+        command.operation = read_bounded(bits, 6)
+
+
+cdef bint may_stand_alone(const uint8_t* unit, int size) noexcept nogil:
+    """Whether muxers put such a unit in a sample without a picture. Any other was a slice."""
+    cdef int kind = unit[0] & 31
+    if kind in (DELIMITER, END_OF_SEQUENCE, END_OF_STREAM):
+        return is_blank(unit + 2, size - 2)
+    if kind == FILLER:
+        return size < 3 or unit[1] in (0xFF, 0x80)
+    if kind == SPS:
+        return size > 1 and (unit[1] in (66, 77, 88) or states_chroma(unit[1]))
+    return kind in (SEI, PPS, EXTENSION_SLICE)
 
 
 cdef class H264Parser(NalParser):
@@ -204,6 +237,11 @@ cdef class H264Parser(NalParser):
     cdef Slice unpaired
     cdef int64_t entry_order
     cdef bint entry_is_open
+    cdef References references
+    # The latest frame or field, its marking, and the earliest GOP that its slices need so far.
+    cdef Current picture
+    cdef Slice first_slice
+    cdef int needed_gop
 
     def __cinit__(self):
         self.syntax = Syntax.H264_SYNTAX
@@ -266,10 +304,11 @@ cdef class H264Parser(NalParser):
             if sps.order_type == 0 or (sps.order_type == 1 and not sps.order_deltas_are_zero):
                 out.order_deltas[1] = read_signed(&bits)
         out.redundant = pps.has_redundant_count and read_golomb(&bits) != 0
-        if out.reference and out.first and not out.idr:
+        if not out.idr and (self.references.gop or out.reference and out.first):
             if kind in (P_SLICE, B_SLICE, SP_SLICE):
-                skip_reference_lists(&bits, kind, sps, pps)
-            out.resets = read_marking(&bits)
+                read_reference_lists(&bits, kind, sps, pps, out)
+            if out.reference:
+                read_marking(&bits, out)
         return not bits.failed
 
     cdef int64_t count_from_lsb(self, const Slice* picture) noexcept nogil:
@@ -338,16 +377,57 @@ cdef class H264Parser(NalParser):
             and picture.bottom != self.unpaired.bottom and picture.frame_num == self.frame_num
         )
 
+    cdef void begin_picture(self, const Slice* first, int64_t order, bint recovers) noexcept nogil:
+        """The picture before it is complete, so its marking takes effect."""
+        cdef References* held = &self.references
+        if held.gop and self.first_slice.reference:
+            add_reference(
+                held, &self.picture, &self.first_slice.marking, self.needed_gop,
+                self.first_slice.sps.max_references,
+            )
+        if first.idr:
+            held.gop = 0
+        elif recovers:
+            if not held.gop:
+                held.count, held.has_unknown = 0, True
+            held.gop += 1
+        if held.gop:
+            self.first_slice, self.needed_gop = first[0], held.gop
+            self.picture = Current(
+                order, first.frame_num, 1 << first.sps.frame_num_bits, first.field
+            )
+
+    cdef void follow_lists(self, const Slice* current) noexcept nogil:
+        cdef int i
+        for i in range(current.list_count if self.references.gop else 0):
+            self.needed_gop = min(self.needed_gop, earliest_gop(
+                &self.references, &self.picture, &current.lists[i],
+                2 * i - 1 if current.list_count == 2 else 0,
+            ))
+
+    cdef void judge_reach(self, Findings* found) noexcept nogil:
+        cdef int reach = self.references.gop - self.needed_gop if self.references.gop else 0
+        if reach > 1:
+            found.facts |= Fact.UNPROVEN
+        if reach and self.picture.order >= self.entry_order:
+            found.facts |= Fact.REACHES_BACK
+            # That undoes the entry point, so its GOP and the one before are one.
+            for i in range(self.references.count):
+                self.references.known[i].gop = self.references.gop
+            self.needed_gop, self.references.has_unknown = self.references.gop, False
+
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
         cdef Units units = self.split(data, size)
-        cdef Messages messages = Messages(False, False, False)
+        cdef Messages messages = Messages(False, False, False, False)
         cdef Slice current
         cdef int kind, pictures = 0
         cdef int64_t order
         cdef bint any_unit = False, needed = False, idr = False, intra = True, second = False
+        cdef bint is_odd = False, recovers = False
         while next_unit(&units):
             any_unit = True
             kind = units.data[0] & 31
+            is_odd |= not may_stand_alone(units.data, units.size)
             if kind == SEI:
                 self.read_messages(units.data + 1, units.size - 1, &messages)
             elif kind not in (SLICE, PARTITION_A, IDR_SLICE):
@@ -368,7 +448,12 @@ cdef class H264Parser(NalParser):
                         found.facts |= Fact.UNPROVEN
                     if self.follows_gap(&current):
                         found.facts |= Fact.LACKS_REFERENCE
+                        self.references.gop = 0
                     order = self.advance(&current)
+                    # FFmpeg seeds film grain from state that only an IDR picture resets.
+                    if not pictures and not second and not self.has_film_grain:
+                        recovers = current.intra and messages.recovers_at_once
+                    self.begin_picture(&current, order, recovers and not pictures)
                     found.order = min(order, found.order) if pictures else order
                     if not pictures:
                         idr = current.idr
@@ -376,25 +461,28 @@ cdef class H264Parser(NalParser):
                     self.unpaired = current
                     self.unpaired.field = current.field and not second
                     pictures += 1
+                self.follow_lists(&current)
                 # The second field of an entry point may be predicted from the first.
                 intra &= current.intra or second
         if units.failed or not any_unit:
             found.facts |= Fact.UNPARSABLE
         if found.facts & Fact.UNPARSABLE:
-            self.unpaired.field = False
+            self.unpaired.field, self.references.gop = False, 0
             return
         if not needed and not messages.stateful:
             found.facts |= Fact.DISPOSABLE
         if not pictures:
-            found.facts |= Fact.EMPTY
+            found.facts |= Fact.EMPTY | (Fact.UNEXPLAINED if is_odd or messages.malformed else 0)
+            return
+        if idr or (intra and recovers):
+            found.facts |= Fact.ENTRY
+            self.entry_order, self.entry_is_open = found.order, not idr
+        self.judge_reach(found)
         if not found.facts & Fact.PICTURE:
             return
         if self.unpaired.field:
             found.facts |= Fact.FIRST_FIELD
-        # FFmpeg seeds film grain from state that only an IDR picture resets.
-        if idr or (intra and messages.recovers_at_once and not self.has_film_grain):
-            found.facts |= Fact.ENTRY
-            self.entry_order, self.entry_is_open = found.order, not idr
+        if found.facts & Fact.ENTRY:
             return
         if intra or messages.recovery_point:
             found.facts |= Fact.CANDIDATE

@@ -1,12 +1,12 @@
 """HEVC: entry points, leading and disposable pictures, order and references (clauses 7.3, 8.3)."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from pydecode._ext.bitstream.bits cimport (
     Bits, bit_width, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, skip_bits
 )
-from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole
+from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, is_blank
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
 from pydecode._ext.bitstream.units cimport (
     Syntax, Units, configured_length_bytes, in_base_layer, next_unit
@@ -183,6 +183,20 @@ cdef inline int unit_type(const uint8_t* unit) noexcept nogil:
     return unit[0] >> 1 & 63
 
 
+cdef bint may_stand_alone(const uint8_t* unit, int size) noexcept nogil:
+    """Whether muxers put such a unit in a sample without a picture. Any other was a slice."""
+    cdef int kind = unit_type(unit)
+    if size < 2 or not unit[1] & 7:
+        return False
+    if kind in (DELIMITER, END_OF_SEQUENCE, END_OF_STREAM):
+        return is_blank(unit + 3, size - 3)
+    if kind == FILLER:
+        return size < 4 or unit[2] in (0xFF, 0x80)
+    if kind == VPS:
+        return size > 5 and unit[4] == 0xFF == unit[5]  # Reserved bits.
+    return kind in (SPS, PPS, PREFIX_SEI, SUFFIX_SEI) or kind >= DOLBY_VISION_METADATA
+
+
 cdef class HevcParser(NalParser):
     cdef Sps sps[16]
     cdef Pps pps[64]
@@ -192,6 +206,10 @@ cdef class HevcParser(NalParser):
     # The order count of the last picture that anchors the next one's.
     cdef int64_t anchor
     cdef bint skips_rasl
+    # The order count of the last entry point, if it is of a kind that has RASL pictures.
+    cdef int64_t skipped_below
+    # Whether a sample with a picture has had units of other layers.
+    cdef bint has_layers
     # Order counts of the pictures that a decoder holds for reference.
     cdef int64_t held[MAX_REFERENCES + 1]
     cdef int held_count
@@ -322,6 +340,7 @@ cdef class HevcParser(NalParser):
             self.held_count = 0
         if entry:
             self.skips_rasl = resets
+            self.skipped_below = count if kind in (BLA_W_LP, CRA) else INT64_MIN
             self.started = self.in_sequence = True
             # FFmpeg seeds film grain from the order count, which a start at a CRA changes.
             found.facts |= Fact.CANDIDATE if self.has_film_grain and not resets else Fact.ENTRY
@@ -331,7 +350,7 @@ cdef class HevcParser(NalParser):
         if not needed:
             found.facts |= (Fact.DISPOSABLE if unreferenced else 0) | (Fact.LEADING * leading)
         if rasl and self.skips_rasl:
-            found.facts |= Fact.EMPTY
+            found.facts |= Fact.EMPTY | (Fact.UNEXPLAINED if count >= self.skipped_below else 0)
             return
         if not self.hold_references(&picture.references, count) and not entry:
             found.facts |= Fact.LACKS_REFERENCE
@@ -342,15 +361,19 @@ cdef class HevcParser(NalParser):
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
         cdef Units units = self.split(data, size)
-        cdef Messages messages = Messages(False, False, False)
+        cdef Messages messages = Messages(False, False, False, False)
         cdef Slice picture
         cdef int kind, picture_kind = -1
         cdef bint any_unit = False, needed = False, ends_sequence = False
+        cdef bint is_odd = False, has_layers = False, has_vps = False
+        cdef int sets = self.sets_read
         while next_unit(&units):
             any_unit = True
             kind = unit_type(units.data)
+            if in_base_layer(units.data, units.size):
+                is_odd |= not may_stand_alone(units.data, units.size)
             if not in_base_layer(units.data, units.size):
-                needed = True
+                needed = has_layers = True
             elif kind == PREFIX_SEI or kind == SUFFIX_SEI:
                 self.read_messages(units.data + 2, units.size - 2, &messages)
             elif kind == END_OF_SEQUENCE or kind == END_OF_STREAM:
@@ -359,6 +382,7 @@ cdef class HevcParser(NalParser):
                 self.in_sequence &= ends_sequence
             elif kind > CRA or RASL_R < kind < BLA_W_LP:
                 self.read_parameter_set(units.data, units.size)
+                sets, has_vps = sets + (VPS <= kind <= PPS), has_vps or kind == VPS
                 needed |= kind not in (DELIMITER, FILLER, DOLBY_VISION_METADATA)
             elif units.size < 3 or not units.data[1] & 7 or has_hole(units.data, units.size):
                 found.facts |= 0 if units.may_be_stray else Fact.UNPARSABLE
@@ -378,8 +402,12 @@ cdef class HevcParser(NalParser):
             found.facts |= Fact.UNPARSABLE
         if picture_kind >= 0:
             self.add_picture(picture_kind, &picture, needed, found)
+            self.has_layers |= has_layers
         elif not found.facts & Fact.UNPARSABLE:
-            found.facts |= Fact.EMPTY
+            is_odd |= has_layers and not self.has_layers
+            # One bit turns a slice into a parameter set, which is then broken or new.
+            is_odd |= not has_vps and (sets != self.sets_read or self.changed)
+            found.facts |= Fact.EMPTY | (Fact.UNEXPLAINED if is_odd or messages.malformed else 0)
         else:
             # It may have been the entry point of the next leading pictures.
             self.skips_rasl = False

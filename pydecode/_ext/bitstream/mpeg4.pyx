@@ -21,6 +21,7 @@ cdef enum:
     # Start codes.
     FIRST_LAYER = 0x20
     LAST_LAYER = 0x2F
+    END_OF_SEQUENCE = 0xB1
     USER_DATA = 0xB2
     GROUP_OF_PLANES = 0xB3
     PLANE_START = 0xB6
@@ -179,7 +180,7 @@ cdef class Mpeg4Parser(MpegParser):
         cdef Bits bits
         cdef Plane first = Plane(0, False, 0, 0, 0), last = first
         cdef int code, planes = 0
-        cdef bint needed = False, in_headers = False
+        cdef bint needed = False, in_headers = False, ends = False
         while next_unit(&units):
             code = units.data[0]
             bits = plain_bits(units.data + 1, units.size - 1)
@@ -201,6 +202,10 @@ cdef class Mpeg4Parser(MpegParser):
                 self.read_user_data(&units, in_headers and not planes)
             elif code == GROUP_OF_PLANES:
                 self.read_group(bits)
+            ends |= code == END_OF_SEQUENCE
+        if ends and not planes and not in_headers and not self.has_kept:
+            found.facts |= Fact.EMPTY | Fact.DISPOSABLE
+            return
         if planes == 1 and self.follow_chain(&first, needed, found):
             return
         cdef bint breaks_chain = self.has_kept
@@ -217,3 +222,5 @@ cdef class Mpeg4Parser(MpegParser):
             self.add_plane(&first, needed, found)
         elif size > 1 and (not needed or breaks_chain or found.facts & Fact.ZERO_TAIL):
             found.facts |= Fact.UNPARSABLE
+        elif size > 1:
+            found.facts |= Fact.EMPTY if in_headers else Fact.UNEXPLAINED

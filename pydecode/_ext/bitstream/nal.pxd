@@ -10,6 +10,8 @@ cdef struct Messages:
     bint recovery_point
     # The recovery point promises exact pixels from this very picture on.
     bint recovers_at_once
+    # They do not end where their unit does.
+    bint malformed
 
 
 cdef class NalParser(Parser):
@@ -18,6 +20,8 @@ cdef class NalParser(Parser):
     # Whether the last packet had start codes, though the container announced length fields.
     cdef bint lacks_lengths
     cdef bint has_film_grain
+    # How many sound parameter sets there were.
+    cdef int sets_read
     # Keyed by (unit type, id): all sets in force, and those that the container supplies.
     cdef dict parameter_sets
     cdef dict configured_sets
@@ -31,3 +35,4 @@ cdef class NalParser(Parser):
 
 
 cdef bint has_hole(const uint8_t* data, int size) noexcept nogil
+cdef bint is_blank(const uint8_t* data, int size) noexcept nogil

@@ -39,6 +39,13 @@ cdef bint has_hole(const uint8_t* data, int size) noexcept nogil:
     return False
 
 
+cdef bint is_blank(const uint8_t* data, int size) noexcept nogil:
+    for i in range(size):
+        if data[i]:
+            return False
+    return True
+
+
 cdef int64_t read_extended_byte(Bits* bits) noexcept nogil:
     cdef int64_t total = 0
     cdef uint32_t byte = 255
@@ -97,6 +104,7 @@ cdef class NalParser(Parser):
 
     cdef bint keep_set(self, int kind, int number, const uint8_t* data, int size) noexcept with gil:
         """Make a parameter set the one in force for its id, and return whether it is new."""
+        self.sets_read += 1
         try:
             unit = data[:size].rstrip(b"\0")
             if self.parameter_sets.get((kind, number)) == unit:
@@ -151,3 +159,4 @@ cdef class NalParser(Parser):
                 found.stateful = True
                 self.has_film_grain |= kind == FILM_GRAIN
         found.stateful |= bits.failed
+        found.malformed |= bits.failed or not is_blank(bits.next + 1, bits.end - bits.next - 1)

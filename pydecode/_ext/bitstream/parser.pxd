@@ -24,6 +24,8 @@ cpdef enum Fact:
     SPLICE = 1 << 18
     FIRST_FIELD = 1 << 19
     ON_TRIAL = 1 << 20
+    UNEXPLAINED = 1 << 21
+    REACHES_BACK = 1 << 22
 
 
 cdef struct Findings:
