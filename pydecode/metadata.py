@@ -40,6 +40,8 @@ class Metadata:
     hdr: str | None = None
     # With any base layer.
     dolby_vision: bool = False
+    # The file ends before its container says it should, or inside a packet.
+    truncated: bool = False
 
 
 def describe(stream: Stream) -> Metadata:
@@ -67,6 +69,7 @@ def describe(stream: Stream) -> Metadata:
         start_time=stream.start_time,
         hdr=stream.hdr,
         dolby_vision=bool(stream.dolby_vision),
+        truncated=stream.truncated,
     )
 
 

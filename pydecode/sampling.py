@@ -65,15 +65,19 @@ def _tolerance(value: Any) -> float:
     return float(value)
 
 
-def _on_screen(index: Index, times: Seconds) -> Numbers:
-    return np.searchsorted(index.times, times + ROUNDING, "right") - 1
+def _slack(index: Index) -> float:
+    return ROUNDING + index.stream.rounding.slack
+
+
+def on_screen(index: Index, times: Seconds) -> Numbers:
+    return np.searchsorted(index.times, times + _slack(index), "right") - 1
 
 
 def frames_before(index: Index, seconds: float | None) -> int:
     """How many begin before this time. None is the end."""
     if seconds is None:
         return len(index)
-    return int(np.searchsorted(index.times, float(seconds) - ROUNDING))
+    return int(np.searchsorted(index.times, float(seconds) - _slack(index)))
 
 
 def _check_inside(index: Index, times: Seconds, name: str) -> None:
@@ -114,11 +118,11 @@ def frames_at(video: Video, seconds: Any, tolerance: float) -> Numbers:
     index, name = video.index, video.name
     times, tolerance = _as_times(seconds), _tolerance(tolerance)
     _check_inside(index, times, name)
-    frames = _on_screen(index, times)
+    frames = on_screen(index, times)
     # `get_frame_timestamp` rounds to float32, which is coarser than ROUNDING after 16 s.
     following = index.times[np.minimum(frames + 1, len(index) - 1)]
     is_rounded = (following.astype(np.float32) == times) & (index.times[frames] != times)
-    frames = _on_screen(index, np.where(is_rounded, following, times))
+    frames = on_screen(index, np.where(is_rounded, following, times))
     return _cheapest(video, times, frames, tolerance, range(len(index)))
 
 
@@ -136,8 +140,8 @@ class Sampling:
     def __post_init__(self) -> None:
         checks = {"every": positive_number, "fps": positive_number, "count": positive_integer}
         given = [name for name in checks if getattr(self, name) is not None]
-        if len(given) > 1:
-            raise ValueError(f"give one of every, fps and count; not {' and '.join(given)}")
+        if self.every is not None and self.fps is not None:
+            raise ValueError("give every or fps, not both")
         for name in given:
             checks[name](name, getattr(self, name))
         _tolerance(self.tolerance)
@@ -151,18 +155,23 @@ class Sampling:
         end = min(math.inf if self.end is None else float(self.end), index.stream.duration)
         _check_inside(index, np.array([start]), name)
         span = range(frames_before(index, start), frames_before(index, end))
-        if self.count is not None:
+        if self.every is not None or self.fps is not None:
+            every, fps = float(self.every or 1), float(self.fps or 1)
+            most = max(end - _slack(index) - start, 0) * fps / every
+            if self.count is not None and self.count - 1 >= most:
+                raise TimeError(
+                    f"from {start:g} s to {end:g} s, {name} has {math.ceil(most):,} frames at that"
+                    f" rate; not {self.count:,}"
+                )
+            times = start + np.arange(_bounded(self.count or most)) * every / fps
+            frames = on_screen(index, times)
+        elif self.count is not None:
             # A span so short that no frame begins in it still shows one.
             showing = max(span.start - 1, 0)
             span = span or range(showing, showing + 1)
             times = np.linspace(index.times[span[0]], index.times[span[-1]], _bounded(self.count))
-            frames = _on_screen(index, times)
+            frames = on_screen(index, times)
             frames[0] = span[0]
-        elif self.every is not None or self.fps is not None:
-            every, fps = float(self.every or 1), float(self.fps or 1)
-            steps = np.arange(_bounded(max(end - ROUNDING - start, 0) * fps / every))
-            times = start + steps * every / fps
-            frames = _on_screen(index, times)
         else:
             return np.arange(span.start, span.stop)
         return _cheapest(video, times, frames, float(self.tolerance), span)
@@ -189,7 +198,7 @@ def _cheapest(
     np.minimum.at(earliest, places, times)
     np.maximum.at(latest, places, times)
     low = np.searchsorted(index.times, latest - tolerance - ROUNDING).clip(span.start)
-    high = _on_screen(index, earliest + tolerance).clip(max=span.stop - 1)
+    high = on_screen(index, earliest + tolerance).clip(max=span.stop - 1)
     low, high = np.minimum(low, exact), np.maximum(high, exact)
     # Leave a frame for each earlier time.
     rank = np.arange(len(exact))

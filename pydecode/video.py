@@ -224,12 +224,6 @@ class VideoReader:
         """
         return self.__frames(frames_at(self.__video, seconds, tolerance), format)
 
-    def get_frames_at(
-        self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
-    ) -> Frames:
-        """`get_frames_played_at`. It takes seconds, where torchcodec's takes frame numbers."""
-        return self.__frames(frames_at(self.__video, seconds, tolerance), format)
-
     def get_frames_nearest(
         self, seconds: Any, within: float | None = None, format: FrameFormat | None = None
     ) -> Frames:
@@ -246,12 +240,13 @@ class VideoReader:
         tolerance: float = 0,
         format: FrameFormat | None = None,
     ) -> Frames:
-        """Read frames from `start <= time < end`: all of them, or as one of these says.
+        """Read frames from `start <= time < end`: all of them, or as these say.
 
         Args:
             every: A frame every so many seconds, from `start`.
             fps: So many frames a second, from `start`.
-            count: So many frames, evenly spaced in time, the first and the last included.
+            count: So many frames, evenly spaced in time, the first and the last included. With
+                `every` or `fps`, the first so many at that rate.
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
         sampling = Sampling(every, fps, count, start, end, tolerance)
@@ -332,7 +327,7 @@ class VideoReader:
         index, frames = self.__video.index, frame_numbers(idx, self._num_frame)
         start = index.clock.start[frames]
         ticks = np.stack([start, start + index.clock.duration[frames]], axis=-1)
-        return index.seconds(ticks).astype(np.float32)
+        return index.true_seconds(ticks).astype(np.float32)
 
 
 def core_of(reader: VideoReader) -> tuple[Video, Settings]:

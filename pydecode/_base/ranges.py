@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 # Start and stop.
 Range = tuple[int, int]
 
 # Fetching this much for nothing costs less than another request.
 GAP_BYTES = 65536
+
+
+class Readable(Protocol):
+    """A storage, for modules that stand below the extensions."""
+
+    @property
+    def size(self) -> int: ...
+
+    def read(self, offset: int, count: int) -> bytes: ...
 
 
 def merge(ranges: Iterable[Range], longest: float = math.inf) -> list[Range]:

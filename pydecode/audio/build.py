@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
+from pydecode._containers import mp4
 from pydecode._ext.audio_decoder import AudioDecoder, describe_codec
 from pydecode._ext.audio_packets import ROW_FIELDS, AudioScanner, open_audio
 from pydecode._ext.demux import Demuxer
@@ -18,7 +19,6 @@ from pydecode.audio.packets import REJECTED, Packets, entry_for
 from pydecode.audio.timeline import AudioHeader, build_timeline
 from pydecode.errors import MediaError, NoAudioError, open_error
 from pydecode.index import cache
-from pydecode.index.build import boxes
 from pydecode.index.build.samples import list_samples
 from pydecode.index.store import Lookup, indexing
 from pydecode.index.table import Places
@@ -76,7 +76,7 @@ class _Builder:
         return self._finish(rows, packets, counts, False)
 
     def from_table(self) -> AudioIndex | None:
-        movie = boxes.find_movie(self.storage) if self.header.container.has_sample_table else None
+        movie = mp4.find_movie(self.storage) if self.header.container.has_sample_table else None
         samples = list_samples(self.storage, movie, self.demuxer) if movie else None
         if samples is None:
             return None
@@ -138,7 +138,7 @@ def obtain_audio_index(
         found = read_cached(lookup.data) if lookup.data else None
         if found and lookup.fits(found[0].identity, found[1], found[0].is_quick):
             return found[0]
-        may_be_listed = lookup.may_be_quick and boxes.may_be_mp4(source.storage)
+        may_be_listed = lookup.may_be_quick and mp4.may_be_mp4(source.storage)
         index = _Builder(lookup, halt, wanted).from_table() if may_be_listed else None
         index = index or _Builder(lookup, halt, wanted).from_scan()
         halt.raise_if_stopped()

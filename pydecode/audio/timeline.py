@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pydecode._base.containers import Container, container_named
 from pydecode._base.lazy import lazy
+from pydecode._containers import Container, container_named
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
 # Recorders' timestamps jitter, and following every wobble would add clicks.

@@ -25,7 +25,7 @@ from pydecode.cli.writing import check_writable
 from pydecode.errors import OpenError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
-from pydecode.index.inner import Index, name_in_folder
+from pydecode.index.folder import find_in, save_in
 from pydecode.index.stored import Identity
 from pydecode.source.opening import Source, open_source
 
@@ -63,17 +63,13 @@ def _clear_cache() -> None:
 
 def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
     identity = Identity(source.storage.size, source.digest())
-    for path in (folder / name_in_folder(identity, number) for number in (stream, None)):
-        if path.exists():
-            try:
-                index = Index.load(path)
-            except OpenError as error:
-                raise OSError(f"--overwrite replaces its unusable index ({error})") from None
-            if index.rules != RULES_VERSION:
-                raise OSError(f"--overwrite replaces its outdated index, {path}")
-            if stream in (None, index.stream.number):
-                return True
-    return False
+    try:
+        index = find_in(folder, source.storage, identity, stream)
+    except OpenError as error:
+        raise OSError(f"--overwrite replaces its unusable index ({error})") from None
+    if index and index.rules != RULES_VERSION:
+        raise OSError(f"--overwrite replaces its outdated index ({index.name})")
+    return index is not None
 
 
 def run(arguments: Namespace) -> int:
@@ -99,7 +95,7 @@ def run(arguments: Namespace) -> int:
                 source, False if folder else "auto", stream, "full", len(videos) == 1
             )
         if folder:
-            video.index.save(folder)
+            save_in(folder, video.index)
         return "indexed"
 
     tally: Counter[str] = Counter()

@@ -162,6 +162,8 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         rows["Random read"] = _range(facts["packets_per_random_read"], "packet")
     if facts["decoded_to_index"]:
         rows["First open"] = f"decodes the whole stream, because {facts['decoded_to_index']}"
+    if facts["truncated"]:
+        rows["Cut short"] = "the file is incomplete; this describes the part that is there"
     if facts["lost_frames"]:
         rows["Damage"] = f"at least {counted(facts['lost_frames'], 'frame')} lost; see verify"
     audio = "\n".join(map(_describe_audio, facts["audio"]))

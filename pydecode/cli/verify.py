@@ -10,7 +10,7 @@ from contextlib import closing
 
 import numpy as np
 
-from pydecode._base.containers import container_named
+from pydecode._containers import container_named
 from pydecode._read.core import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import VideoBar, find_videos, try_each
@@ -48,6 +48,9 @@ def find_problems(
     stated_size = container_named(metadata.container).stated_size(video.storage)
     if (missing := stated_size - video.storage.size) > 0:
         problems.append(f"cut short by {counted(missing, 'byte')}")
+    elif metadata.truncated:
+        problems.append("cut short inside its last packet")
+    video.index = video.index.checking_hashes()
     settings, sums = video.prepare(arguments.device, num_threads=1, on_error="black"), []
     for frames in split(np.arange(count), *size):
         sums += [zlib.crc32(frame) for frame in video.read(frames, settings, "numpy")]

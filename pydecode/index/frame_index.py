@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode.errors import open_error
+from pydecode.index.folder import save_in
 from pydecode.index.inner import Index
 
 
@@ -85,7 +86,8 @@ class FrameIndex:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a file; or into an existing folder, named so that `index=folder` finds it."""
-        return self._full().save(Path(path))
+        full, target = self._full(), Path(path)
+        return save_in(target, full) if target.is_dir() else full.save(target)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> FrameIndex:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,16 +16,12 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import schema, stored
 from pydecode.index.claims import Claims, Listing
+from pydecode.index.header_checksums import Checksum
 from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
 
 Part = TypeVar("Part", Places, Table, Clock, Listing)
-
-
-def name_in_folder(identity: Identity, stream_index: int | None) -> str:
-    stream = "" if stream_index is None else f"-{stream_index}"
-    return f"{identity.digest.hex()}{stream}{stored.SUFFIX}"
 
 
 class Index:
@@ -33,6 +30,7 @@ class Index:
     def __init__(
         self,
         identity: Identity,
+        headers: tuple[Checksum, ...],
         rules: int,
         stream: Stream,
         parts: tuple[Places, Table, Clock] | tuple[Claims, Clock] | Unpacked,
@@ -40,6 +38,7 @@ class Index:
         top_layer: int = -1,
     ) -> None:
         self.identity, self.rules, self.stream, self.name = identity, rules, stream, name
+        self.headers = headers
         # Of a quick index: the highest temporal layer of its first GOP.
         self.top_layer, self.is_quick = top_layer, top_layer >= 0
         self._parts: tuple[Any, ...] | Unpacked = parts
@@ -63,6 +62,11 @@ class Index:
         vars(other).update({k: v for k, v in vars(self).copy().items() if k not in own})
         return other
 
+    def checking_hashes(self) -> Index:
+        """The same, for decoders that hold each picture against the hash in the stream."""
+        stream = replace(self.stream, setup=replace(self.stream.setup, checks_hashes=True))
+        return Index(self.identity, self.headers, self.rules, stream, self._parts, self.name)
+
     @lazy
     def claims(self) -> Claims:
         """Only a quick index has them."""
@@ -82,12 +86,12 @@ class Index:
 
     @lazy
     def times(self) -> NDArray[np.float64]:
-        return self.seconds(self.clock.start)
+        return self.true_seconds(self.clock.start)
 
     @lazy
     def durations(self) -> NDArray[np.float64]:
         # A packet's stated duration may be shorter than the wait for the next frame.
-        return self.seconds(np.append(np.diff(self.clock.start), self.clock.duration[-1]))
+        return self.true_seconds(np.append(np.diff(self.clock.start), self.clock.duration[-1]))
 
     @lazy
     def sizes(self) -> NDArray[np.int64]:
@@ -99,10 +103,11 @@ class Index:
     def seconds(self, ticks: NDArray[np.int64]) -> NDArray[np.float64]:
         return ticks * float(self.stream.tick_numerator) / self.stream.tick_denominator
 
+    def true_seconds(self, ticks: NDArray[np.int64]) -> NDArray[np.float64]:
+        """With the container's rounding undone."""
+        return self.stream.rounding.restore(self.seconds(ticks))
+
     def save(self, target: Path) -> Path:
-        if target.is_dir():
-            number = None if self.stream.is_default else self.stream.number
-            target /= name_in_folder(self.identity, number)
         with drafting(target) as draft:
             draft.write_bytes(self.to_bytes())
         return target
@@ -123,17 +128,18 @@ class Index:
     def from_bytes(cls, data: bytes, name: str) -> Index:
         try:
             unpacked = Unpacked(data)
-            rules, stream, top_layer = schema.read_header(unpacked.header)
+            rules, stream, top_layer, headers = schema.read_header(unpacked.header)
             _check_stream(stream)
         except FormatError as error:
             raise open_error(name, error) from None
-        return cls(unpacked.identity, rules, stream, unpacked, name, top_layer)
+        return cls(unpacked.identity, headers, rules, stream, unpacked, name, top_layer)
 
     def to_bytes(self, stamp: str | None = None) -> bytes:
         if isinstance(self._parts, Unpacked):
             return self._parts.data
         columns = {n: getattr(part, n) for part in self._parts for n in schema.COLUMNS[type(part)]}
         header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
+        header["headers"] = schema.write_checksums(self.headers)
         header |= {"top_layer": self.top_layer} if self.is_quick else {}
         return stored.pack(self.identity, header, columns, self.is_quick)
 
@@ -153,9 +159,13 @@ def _check_stream(stream: Stream) -> None:
     """Refuse numbers that would overflow in the extensions."""
     picture, codec = stream.picture, stream.setup.codec
     positive = [picture.width, picture.height, stream.frame_count]
-    positive += [stream.tick_numerator, stream.tick_denominator]
+    positive += [stream.tick_numerator, stream.tick_denominator, stream.rounding.seconds]
     others = [value for name, value in vars(codec).items() if type(value) is int and name != "tag"]
-    others += [stream.number, *(state.x264_build for state in stream.states)]
+    others += [
+        stream.number,
+        stream.rounding.frames,
+        *(state.x264_build for state in stream.states),
+    ]
     if not (
         all(0 < value < 2**31 for value in positive)
         and all(abs(value) < 2**31 for value in others)

@@ -12,6 +12,8 @@ from typing import Any
 
 from pydecode.format import Orientation
 from pydecode.index.claims import Listing
+from pydecode.index.header_checksums import Checksum
+from pydecode.index.rounding import Rounding
 from pydecode.index.stored import FormatError
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream
 from pydecode.index.table import Clock, Places, Table
@@ -76,18 +78,21 @@ PICTURE = Record(
 )
 STREAM = Record(
     Stream,
-    {"doubt": "", "dolby_vision": ""},
+    {"doubt": "", "dolby_vision": "", "rounding": vars(Rounding()), "truncated": False},
     **_all(int, "number frame_count tick_numerator tick_denominator bit_rate rotation"),
     **_all(float, "fps duration start_time"),
     is_default=bool,
     container=str,
     doubt=str,
     dolby_vision=str,
+    rounding=Record(Rounding, resolution=float, frames=int, seconds=int),
+    truncated=bool,
     orientation=Record(Orientation, **_all(bool, "transpose mirror_x mirror_y")),
     picture=PICTURE,
     setup=SETUP,
     states=[STATE],
 )
+HEADERS = [Record(Checksum, **_all(int, "start stop crc"))]
 
 COLUMNS: dict[type, dict[str, str]] = {
     Places: {
@@ -110,10 +115,18 @@ COLUMNS: dict[type, dict[str, str]] = {
 }
 
 
-def read_header(header: Mapping[str, Any]) -> tuple[int, Stream, int]:
-    """Return the version of the rules, the stream, and a quick index's top layer or -1."""
+def write_checksums(headers: tuple[Checksum, ...]) -> Any:
+    return _write(HEADERS, headers)
+
+
+def read_checksums(header: Mapping[str, Any]) -> tuple[Checksum, ...]:
+    return _read(HEADERS, header.get("headers", []))
+
+
+def read_header(header: Mapping[str, Any]) -> tuple[int, Stream, int, tuple[Checksum, ...]]:
+    """Return the rules' version, the stream, a quick index's top layer or -1, and the checksums."""
     try:
         rules, top_layer = _read(int, header["rules"]), _read(int, header.get("top_layer", -1))
-        return rules, _read(STREAM, header["stream"]), top_layer
+        return rules, _read(STREAM, header["stream"]), top_layer, read_checksums(header)
     except (ValueError, KeyError) as error:
         raise FormatError(f"its header is malformed ({error!r:.80})") from None

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydecode._base.lazy import lazy
+from pydecode._containers import mp4
 from pydecode._ext.halt import Halt
 from pydecode._ext.report import ffmpeg_version
 from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, open_error
-from pydecode.index import cache, stored
-from pydecode.index.build import boxes
+from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION, build_index
 from pydecode.index.build.quick import list_index
+from pydecode.index.folder import find_in
 from pydecode.index.frame_index import FrameIndex, inner_index
-from pydecode.index.inner import Index, name_in_folder
+from pydecode.index.header_checksums import Checksum, headers_match
+from pydecode.index.inner import Index
 from pydecode.index.stored import Identity
 from pydecode.source.opening import Source
 
@@ -42,15 +44,20 @@ class Lookup:
             self.data = cache.get(self.key)
         if self.may_be_quick and not self.data:
             # Now, so that these requests and the digest's are under way together.
-            source.storage.prefetch(boxes.foresee(source.storage))
+            source.storage.prefetch(mp4.foresee(source.storage))
 
     @lazy
     def identity(self) -> Identity:
         return Identity(self.source.storage.size, self.source.digest())
 
-    def fits(self, identity: Identity, stamp: object, is_quick: bool) -> bool:
-        is_enough = self.may_be_quick or not is_quick
-        return is_enough and identity == self.identity and stamp == self.source.stamp()
+    def fits(
+        self, identity: Identity, stamp: object, is_quick: bool, headers: Iterable[Checksum] = ()
+    ) -> bool:
+        return (
+            (self.may_be_quick or not is_quick)
+            and (identity, stamp) == (self.identity, self.source.stamp())
+            and headers_match(self.source.storage, headers, small_only=bool(stamp))
+        )
 
 
 @contextmanager
@@ -103,7 +110,7 @@ def _cached(lookup: Lookup) -> Index | None:
     with suppress(OpenError):
         if lookup.data:
             index = Index.from_bytes(lookup.data, f"the cached index of {lookup.source.name}")
-            fits = lookup.fits(index.identity, index.stamp, index.is_quick)
+            fits = lookup.fits(index.identity, index.stamp, index.is_quick, index.headers)
             return index if fits and index.rules == RULES_VERSION else None
     return None
 
@@ -133,45 +140,21 @@ def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
 def _passed(
     source: Source, identity: Identity, choice: IndexChoice, stream_index: int | None
 ) -> Index:
+    if not isinstance(choice, FrameIndex | Index | str | os.PathLike):
+        raise TypeError(f'index must be "auto", False, a FrameIndex or a path; not {choice!r}')
     if isinstance(choice, FrameIndex | Index):
         index = inner_index(choice) if isinstance(choice, FrameIndex) else choice
-    elif not isinstance(choice, str | os.PathLike):
-        raise TypeError(f'index must be "auto", False, a FrameIndex or a path; not {choice!r}')
-    elif os.path.isdir(choice):
-        index = _from_folder(source, identity, Path(choice), stream_index)
-    else:
+    elif not os.path.isdir(choice):
         index = Index.load(choice)
-    if index.identity != identity:
+    elif found := find_in(Path(choice), source.storage, identity, stream_index):
+        return found
+    else:
+        missing = MediaError(f"the folder {choice} holds no index that fits it", Kind.NO_INDEX)
+        raise open_error(source.name, missing, MissingFileError)
+    if index.identity != identity or not headers_match(source.storage, index.headers, False):
         cause = f"{index.name} does not fit: it is another file's"
         raise open_error(source.name, MediaError(cause, Kind.CHANGED))
     if stream_index not in (None, index.stream.number):
         cause = f"{index.name} does not fit: it is of stream {index.stream.number}"
         raise open_error(source.name, cause)
     return index
-
-
-def _from_folder(
-    source: Source, identity: Identity, folder: Path, stream_index: int | None
-) -> Index:
-    for path in _files_of(identity, folder, stream_index):
-        index = Index.load(path)
-        stream = index.stream
-        if stream.is_default if stream_index is None else stream.number == stream_index:
-            return index
-    cause = MediaError(f"the folder {folder} holds no index that fits it", Kind.NO_INDEX)
-    raise open_error(source.name, cause, MissingFileError)
-
-
-def _files_of(identity: Identity, folder: Path, stream_index: int | None) -> Iterator[Path]:
-    """The names that `save` gives come first; an index under any other takes a search."""
-    for number in (stream_index, None):
-        if (path := folder / name_in_folder(identity, number)).is_file():
-            yield path
-    for path in folder.iterdir():
-        start = b""
-        with suppress(OSError):
-            if path.is_file():
-                with open(path, "rb", buffering=0) as file:
-                    start = file.read(stored.PREAMBLE.size)
-        if stored.peek_identity(start) == identity:
-            yield path

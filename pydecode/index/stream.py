@@ -11,6 +11,7 @@ from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.mpeg4 import announces_packing
 from pydecode.errors import MediaError
 from pydecode.format import Conversion, FrameFormat, Orientation, plan_conversion
+from pydecode.index.rounding import Rounding
 
 # Whether a Dolby Vision stream's base layer is also HDR10, HLG or SDR.
 DOLBY_COMPATIBLE, DOLBY_ONLY = "compatible", "only"
@@ -53,6 +54,8 @@ class DecoderSetup:
     reusable: bool
     # The most pictures that a decoder must hold back to show them in order.
     reorder_depth: int
+    # Whether to hold HEVC's pictures against their MD5 sums. It is never stored.
+    checks_hashes: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,9 @@ class Stream:
     doubt: str
     # DOLBY_COMPATIBLE, DOLBY_ONLY or nothing.
     dolby_vision: str
+    rounding: Rounding
+    # Whether the file ends before its container says it should, or inside a packet.
+    truncated: bool
 
     @property
     def upright_size(self) -> tuple[int, int]:

@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-from pydecode._base.containers import container_named
 from pydecode._base.limits import MAX_PIXELS
+from pydecode._containers import container_named, mp4
 from pydecode._ext.demux import Demuxer
 from pydecode._ext.header import describe_container, probe
-from pydecode.index.build import boxes
 from pydecode.index.store import indexing
 from pydecode.index.stream import read_display_matrix
 from pydecode.source.opening import Source, open_from_start
@@ -99,7 +98,7 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
 def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
     """`for_video` spares a decode where the video's index will tell the rest."""
     with indexing(source) as halt:
-        source.storage.prefetch(boxes.foresee(source.storage))
+        source.storage.prefetch(mp4.foresee(source.storage))
         demuxer = Demuxer(source.storage, halt)
         found = describe_container(demuxer)
         videos = sum(stream["kind"] == "video" for stream in found["streams"])

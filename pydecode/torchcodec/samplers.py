@@ -1,4 +1,4 @@
-"""torchcodec's clip samplers. They use only a decoder's public side, and torch's generator."""
+"""torchcodec's clip samplers. They take any decoder, and draw from torch's generator."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import torch
 
 from pydecode._base.arguments import one_of
 from pydecode.torchcodec import frames
+from pydecode.torchcodec.video_decoder import VideoDecoder
 
 POLICIES = ("repeat_last", "wrap", "error")
 
@@ -98,7 +99,10 @@ def _by_times(
     clips = []
     for first in choose(start, end).tolist():
         clips.append([time for n in range(length) if (time := first + n * step) < finish])
-    return _gather(decoder.get_frames_played_at, clips, length, policy)
+    if not isinstance(decoder, VideoDecoder):
+        return _gather(decoder.get_frames_played_at, clips, length, policy)
+    clips = [decoder.frames_in_steps(start, times).tolist() for times in clips]
+    return _gather(decoder.get_frames_at, clips, length, policy)
 
 
 def clips_at_random_indices(

@@ -20,6 +20,7 @@ from pydecode._read.core import Video
 from pydecode.context import CPU, DECORDContext, as_context
 from pydecode.errors import DecodeError, Kind
 from pydecode.index.stream import Stream
+from pydecode.sampling import on_screen
 from pydecode.torchcodec import frames
 from pydecode.torchcodec.container import known, turned
 from pydecode.torchcodec.cuda import CpuFallbackStatus
@@ -238,6 +239,15 @@ class VideoDecoder:
             )
         return np.searchsorted(self._starts, times, "right") - 1
 
+    def frames_in_steps(self, start: float, times: Any) -> NDArray[np.int64]:
+        """The frames at times that were counted from `start`, by the frames' true times.
+
+        The container's rounded times would have a frame twice, and skip the next.
+        """
+        index, [first] = self._video.index, self._on_screen([start], RuntimeError)
+        origin = start - index.times[first] if start == self._starts[first] else self._starts[0]
+        return on_screen(index, np.asarray(times) - origin)
+
     def get_frame_played_at(self, seconds: float) -> frames.Frame:
         return self._frame(int(self._on_screen([float(seconds)], IndexError)[0]))
 
@@ -264,7 +274,7 @@ class VideoDecoder:
         if not 0 < fps < math.inf:
             raise RuntimeError(f"fps must be positive, not {fps}")
         times = start + np.arange(math.floor((stop - start) * fps + 0.5)) * (1 / fps)
-        data = self._read(self._on_screen(times, RuntimeError).tolist())
+        data = self._read(self.frames_in_steps(start, times).tolist())
         return frames.FrameBatch(
             data, *map(torch.from_numpy, (times, np.full(len(times), 1 / fps)))
         )

@@ -4,23 +4,32 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from pydecode._containers import mp4
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.halt import Halt
 from pydecode._ext.storage import Storage
 from pydecode.errors import Kind, MediaError
-from pydecode.index.build import damage, headers
+from pydecode.index.build import damage, headers, repair
 from pydecode.index.build.facts import Yield
 from pydecode.index.build.learn import learn_yield
-from pydecode.index.build.order import MAX_REORDER_DEPTH, display_order, reorder_depth
+from pydecode.index.build.order import (
+    MAX_REORDER_DEPTH,
+    depth_within_gops,
+    display_order,
+    reorder_depth,
+)
 from pydecode.index.build.pictures import NO_FRAMES, Description, Pictures
 from pydecode.index.build.scanning import Heading, Scanned, check_size, scan_stream
 from pydecode.index.build.tables import make_places, make_table
 from pydecode.index.build.timing import average_rate, build_clock, first_stamp
+from pydecode.index.header_checksums import measure_headers
 from pydecode.index.inner import Index
+from pydecode.index.rounding import find_rounding
 from pydecode.index.stored import Identity
 from pydecode.index.stream import (
     DecoderSetup,
@@ -33,8 +42,9 @@ from pydecode.index.stream import (
 from pydecode.index.table import LOST, Clock, Places, Table
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
-RULES_VERSION = 5
+RULES_VERSION = 6
 DEFAULT_FPS = 25.0
+OUTSIDE_DATA = "it only refers to frames in another file, and pydecode opens no other file"
 
 
 def _ratio(pair: tuple[int, int]) -> float:
@@ -54,6 +64,7 @@ def describe_stream(
     picture: Description,
     setup: DecoderSetup,
     states: tuple[DecoderState, ...],
+    truncated: bool,
     doubt: str = "",
 ) -> Stream:
     check_size(picture["width"], picture["height"])
@@ -62,14 +73,20 @@ def describe_stream(
     rotation, orientation = read_display_matrix(matrix)
     signs = setup.codec.tag, picture.pop("has_dolby_data"), picture["color_transfer"]
     aspect = _ratio(header["sample_aspect"]) or _ratio(picture["sample_aspect"]) or 1.0
-    duration = int(clock.start[-1] + clock.duration[-1]) * tick[0] / tick[1]
+    rates = [Fraction(*header[key]) for key in ("average_rate", "base_rate") if _ratio(header[key])]
+    rounding = find_rounding(clock.start, Fraction(*tick), rates)
+    end = int(clock.start[-1] + clock.duration[-1]) * tick[0] / tick[1]
+    duration = float(rounding.restore(np.array(end))) or end
     stated_fps = _ratio(header["average_rate"]) if header["has_timestamps"] else 0
+    fps = average_rate(clock, tick[1] / tick[0], stated_fps)
+    if round(duration * rounding.frames / rounding.seconds) == len(clock.start):
+        fps = rounding.frames / rounding.seconds
     return Stream(
         number=heading.number,
         is_default=heading.is_default,
         container=header["container"],
         frame_count=len(clock.start),
-        fps=average_rate(clock, tick[1] / tick[0], stated_fps),
+        fps=fps,
         tick_numerator=tick[0],
         tick_denominator=tick[1],
         duration=duration,
@@ -82,6 +99,8 @@ def describe_stream(
         states=states,
         doubt=doubt,
         dolby_vision=judge_dolby_vision(header["dolby_vision"], *signs),
+        rounding=rounding,
+        truncated=truncated,
     )
 
 
@@ -90,6 +109,7 @@ class _Builder:
         self.storage, self.halt, self.scanned = storage, halt, scanned
         self.heading, self.states = scanned.heading, scanned.states
         self.scan, self.setup, self.doubt = scanned.scan, scanned.heading.setup, ""
+        self.is_truncated = scanned.is_truncated
         if not len(self.scan):
             raise MediaError(NO_FRAMES, Kind.NO_FRAMES)
         self.places = make_places(self.scan, scanned.contiguous)
@@ -142,18 +162,28 @@ class _Builder:
         """Also completes `setup`, and drops a last packet that turns out to be cut short."""
         found = headers.read_yield(self.scan)
         if self.ends_inside_a_packet(found):
-            found = self.drop_last_packet()
+            found, self.is_truncated = self.drop_last_packet(), True
         if len(self.scan) > 1 and self.scan.rows["facts"][-1] & Fact.FIRST_FIELD:
             found = self.drop_last_packet()
-        self.doubt = headers.find_doubt(self.scan, found) or self.try_entries()
+        doubt = headers.find_doubt(self.scan, found)
+        if doubt and self.setup.codec.name in ("h264", "hevc"):
+            self.scan = repair.give_up_miscounted_gops(self.scan, found)
+            found = headers.read_yield(self.scan)
+            doubt = headers.find_doubt(self.scan, found)
+        self.doubt = doubt or self.try_entries()
         proven = not self.doubt
         depth = reorder_depth(display_order(self.scan, found, damage.find_spoiled(found))[0])
+        if depth > MAX_REORDER_DEPTH:
+            depth = 0
+        if not proven:
+            # Left to guess, H.264's decoder throws away the first picture that comes late.
+            depth = max(depth, depth_within_gops(self.scan))
         self.setup = replace(
             self.setup,
             intra_only=proven and bool(self.scan.has(Fact.ENTRY).all()),
             entries_proven=proven,
             reusable=proven and not self.scanned.state_varies,
-            reorder_depth=depth if depth <= MAX_REORDER_DEPTH else 0,
+            reorder_depth=depth,
         )
         return found if proven else learn_yield(self.pictures.trials())
 
@@ -178,14 +208,22 @@ class _Builder:
             self.forget_stated_size(table, picture)
         clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps(self.heading))
         timing = clock, first_stamp(self.scan, table.row, clock)
+        decoding = picture, self.setup, self.states
         stream = describe_stream(
-            self.heading, self.places, *timing, picture, self.setup, self.states, self.doubt
+            self.heading, self.places, *timing, *decoding, self.is_truncated, self.doubt
         )
-        return Index(identity, RULES_VERSION, stream, (self.places, table, clock))
+        parts = self.places, table, clock
+        return Index(identity, measure_headers(self.storage), RULES_VERSION, stream, parts)
 
 
 def build_index(
     storage: Storage, halt: Halt, identity: Identity, stream_index: int | None
 ) -> Index:
     """The full scan. Raises MediaError, with the cause alone."""
-    return _Builder(storage, halt, scan_stream(storage, halt, stream_index)).build(identity)
+    scanned = scan_stream(storage, halt, stream_index)
+    try:
+        return _Builder(storage, halt, scanned).build(identity)
+    except MediaError as error:
+        if error.kind is Kind.NO_FRAMES and mp4.has_outside_data(storage, scanned.heading.track_id):
+            raise MediaError(OUTSIDE_DATA, Kind.NO_FRAMES) from None
+        raise

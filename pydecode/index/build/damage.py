@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Mask, Scan, Yield, near
+from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, near
 from pydecode.index.stamps import NO_TIME
 
 # How far, in rows, the signs of one loss may lie apart: timestamps are reordered, parsers lag.
@@ -64,10 +64,14 @@ def find_gaps(scan: Scan) -> Mask:
     return (lacking & (skipped | troubled)) | (complained & skipped) | miscounted
 
 
-def find_spoiled(found: Yield) -> Mask:
-    """Mark the rows that are damaged, or may depend on a damaged or missing packet."""
+def latest_harm(found: Yield) -> Numbers:
+    """Per row, the latest entry point so far whose packets are damaged or missing; or -1."""
     # What went missing before a row belongs to the entry point that was in force until then.
     entry_before = np.append(-1, np.maximum.accumulate(found.entry)[:-1])
     harmed = np.where(found.damaged, found.entry, -1)
-    harmed = np.maximum(harmed, np.where(found.after_gap, entry_before, -1))
-    return found.damaged | (found.entry >= 0) & (found.entry <= np.maximum.accumulate(harmed))
+    return np.maximum.accumulate(np.maximum(harmed, np.where(found.after_gap, entry_before, -1)))
+
+
+def find_spoiled(found: Yield) -> Mask:
+    """Mark the rows that are damaged, or may depend on a damaged or missing packet."""
+    return found.damaged | (found.entry >= 0) & (found.entry <= latest_harm(found))

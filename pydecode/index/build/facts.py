@@ -7,10 +7,12 @@ From the bitstream:
     CANDIDATE        It may be an entry point, but only a decode can tell.
     DISPOSABLE       It leaves nothing behind in a decoder (HEVC: if in the top temporal layer).
     NEEDS_EARLIER    It follows an entry point, but depends on pictures before that.
+    REACHES_BACK     It may depend on those too, though it is shown after the entry point.
     LEADING          Only the other leading pictures of its entry point may depend on it.
     FIRST_FIELD      It ends with half a frame.
     SECOND_FIELD     It completes the frame of the packet before it.
     EMPTY            It is sound, yet holds nothing that can be decoded.
+    UNEXPLAINED      It yields no picture, and is of no kind that an encoder writes without one.
     UNPARSABLE       Its headers are damaged.
     LACKS_REFERENCE  It refers to a picture that the stream did not hold.
     UNPROVEN         Its headers do not settle what a decoder will yield.
@@ -52,6 +54,8 @@ class Scan:
     ticks_per_second: float
     # Whether the container has a table of all the packets.
     is_listed: bool
+    # Whether that is an MP4's, in which each sample must hold a picture.
+    has_sample_table: bool
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -15,11 +15,14 @@ from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.survey import Surveyor
 from pydecode.index.build import damage
 from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, latest
+from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import LOST
 
 # Rows that a trial goes on without a new match, beyond the decoder's delay and the next candidate.
 PATIENCE = 6
+# MPEG-4's pictures that are not coded take no more.
+MAX_NOT_CODED_BYTES = 19
 
 Pictures = list[tuple[int, bytes, bool]]
 
@@ -107,6 +110,9 @@ def learn_yield(trials: Trials) -> Yield:
     # Old decoders take a run of zeros for data. One that reaches into a gap is not.
     zeroed = scan.has(Fact.ZERO_TAIL) & np.append(after_gap[1:], False)
     damaged |= (excused | zeroed) & (pictures > 0)
+    if not scan.is_byte_stream:
+        is_due = ~scan.has(Fact.EMPTY | Fact.DISCARD) if scan.has_sample_table else ~expendable
+        damaged |= _lacks_its_picture(scan, pictures) & is_due
     # No trial matches a patched-up picture, yet it spoils the GOP that it is in.
     own_gop = damaged & ~scan.has(Fact.NEEDS_EARLIER)
     entry[own_gop] = np.maximum.accumulate(entry)[own_gop]
@@ -115,7 +121,28 @@ def learn_yield(trials: Trials) -> Yield:
         damaged[-1], excused[-1], pictures[-1] = False, True, 0
     entry[excused & ~damaged] = LOST
     pictures[damaged & (pictures == 0) & ~scan.first_field] = 1
-    return Yield(pictures, order, entry, damaged, after_gap, tuple(echoes))
+    found = Yield(pictures, order, entry, damaged, after_gap, tuple(echoes))
+    # Nor does a trial match what follows damage, which would pass for leading pictures.
+    np.maximum(entry, damage.latest_harm(found), out=entry, where=entry != LOST)
+    return found
+
+
+def _lacks_its_picture(scan: Scan, pictures: Numbers) -> Mask:
+    """Mark the samples that a decoder has passed over, though their headers promise a picture."""
+    if scan.has(Fact.UNPROVEN).all():
+        return np.zeros(len(scan), bool)
+    is_bound = scan.has_sample_table & (scan.rows["size"] > MAX_NOT_CODED_BYTES)
+    promised = scan.has(Fact.PICTURE) & (is_bound | ~scan.has(Fact.OPAQUE | Fact.UNPROVEN))
+    # Some entry points make a decoder drop the pictures that are waiting.
+    for row in np.flatnonzero(scan.has(Fact.ENTRY) & scan.has(Fact.UNPROVEN)):
+        promised[max(row - 2 * MAX_REORDER_DEPTH, 0) : row] = False
+    promised[1:] |= (promised & scan.first_field)[:-1]
+    promised = promised & ~scan.first_field | scan.has(Fact.UNPARSABLE)
+    # A file that starts mid-stream may lack the references of its whole first GOP.
+    has_begun = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE) & (pictures > 0))
+    first_order = scan.rows["order"][has_begun.astype(bool).argmax()]
+    is_sure = (has_begun > 1) | (has_begun > 0) & (scan.rows["order"] >= first_order)
+    return promised & is_sure & (pictures == 0)
 
 
 def _first_decodable_row(scan: Scan) -> int:

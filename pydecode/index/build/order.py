@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pydecode._ext.bitstream.parser import Fact
 from pydecode.index.build.facts import Mask, Numbers, Scan, Yield
 from pydecode.index.stamps import NO_TIME
 
@@ -16,6 +17,16 @@ def reorder_depth(shown: Numbers) -> int:
     decode_rank = np.empty(len(shown), np.int64)
     decode_rank[np.argsort(shown, kind="stable")] = np.arange(len(shown))
     return int((decode_rank - np.arange(len(shown))).max(initial=0))
+
+
+def depth_within_gops(scan: Scan) -> int:
+    """The reorder depth by the headers, which needs no proven entry point."""
+    rows = np.flatnonzero(scan.has(Fact.PICTURE))
+    gop = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE))[rows]
+    delays = np.lexsort((scan.rows["order"][rows], gop)) - np.arange(len(rows))
+    # A longer delay is the work of damage, or of a join.
+    is_sane = ~np.isin(gop, gop[delays > MAX_REORDER_DEPTH])
+    return int(delays[is_sane].max(initial=0))
 
 
 def display_order(scan: Scan, found: Yield, spoiled: Mask) -> tuple[Numbers, Mask]:

@@ -65,7 +65,9 @@ class Pictures:
             row = int(table.row[frame])
             start = int(table.entry[row])
             stop = start + 1 + int(table.first_field[start])
-            if picture := trials.describe(start, stop if self.setup.entries_proven else row + 1):
+            # The entry point's own picture is the cheapest, but it may be one that is not shown.
+            picture = trials.describe(start, stop) if self.setup.entries_proven else None
+            if picture := picture or trials.describe(start, row + 1):
                 return picture
         cause = trials.surveyor.decoder.explain() if trials.surveyor.rejected else ""
         raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES, Kind.NO_FRAMES)

@@ -18,6 +18,7 @@ from pydecode._ext.scan import scan_listed
 from pydecode._ext.storage import Storage
 from pydecode.index.build import headers
 from pydecode.index.build.facts import Scan
+from pydecode.index.build.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.build.scanning import ROW_TYPE
 from pydecode.index.claims import Claims
 from pydecode.index.inner import Index
@@ -32,7 +33,8 @@ MAX_FALSE_KEYS = 8
 # A remote storage keeps only so many separate ranges.
 WAVE_STRETCHES = 100
 
-TROUBLE = Fact.UNPARSABLE | Fact.UNPROVEN | Fact.OPAQUE | Fact.FIRST_FIELD | Fact.SECOND_FIELD
+TROUBLE = Fact.UNPARSABLE | Fact.UNPROVEN | Fact.OPAQUE | Fact.REACHES_BACK
+TROUBLE |= Fact.FIRST_FIELD | Fact.SECOND_FIELD
 
 
 class Contradiction(Exception):
@@ -60,7 +62,7 @@ def byte_range(claims: Claims, stretch: Stretch) -> Range:
 
 def read_stretch(packets: PacketReader, parser: Parser, stretch: Stretch) -> Scan:
     data, varies = scan_listed(packets, parser, stretch.start, stretch.stop)
-    scan = Scan(np.frombuffer(data, ROW_TYPE), False, False, False, 1, True)
+    scan = Scan(np.frombuffer(data, ROW_TYPE), False, False, False, 1, True, True)
     # What a decoder is told at one keyframe might not be repeated at the next.
     if varies and scan.rows["facts"][0] & Fact.ENTRY:
         raise Contradiction
@@ -101,6 +103,13 @@ class Prover:
     @lazy
     def claims(self) -> Claims:
         return self.index.claims
+
+    @lazy
+    def parameter_sets(self) -> ParameterSets | None:
+        codec, [state] = self.index.stream.setup.codec.name, self.index.stream.states
+        if codec not in SYNTAXES:
+            return None
+        return ParameterSets(self.storage, self.claims.listing, codec, state.extradata)
 
     def _lasts(self, frames: Sequence[int]) -> dict[int, int]:
         """For each claimed entry point, the last row that is wanted and not yet proven."""
@@ -149,6 +158,12 @@ class Prover:
         first = scan.rows["facts"][0]
         if first & Fact.ENTRY:
             if parser.headers() != state.headers or parser.x264_build != state.x264_build:
+                raise Contradiction
+            if (
+                stretch.start
+                and (sets := self.parameter_sets)
+                and not sets.are_proven(stretch.start)
+            ):
                 raise Contradiction
             commit(self.claims, stretch, scan, self.index.top_layer)
         elif first & TROUBLE or not stretch.start or self.claims.false_keys >= MAX_FALSE_KEYS:

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from pydecode._base.limits import MAX_PIXELS
+from pydecode._containers import mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.storage import Storage
-from pydecode.index.build import boxes, proofs
+from pydecode.index.build import proofs
 from pydecode.index.build.builder import RULES_VERSION, describe_stream, fallback_fps
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.build.pictures import Pictures
@@ -22,6 +23,7 @@ from pydecode.index.build.samples import Columns, list_samples
 from pydecode.index.build.scanning import Heading, read_heading
 from pydecode.index.build.timing import listed_clock
 from pydecode.index.claims import Claims, Listing
+from pydecode.index.header_checksums import measure_headers
 from pydecode.index.inner import Index
 from pydecode.index.stored import Identity
 from pydecode.index.stream import DecoderState
@@ -85,18 +87,22 @@ def _build(
     picture = Pictures(storage, halt, heading.number, claims.places, scan, states, setup).at(0)
     if picture is None or picture["interlaced"]:
         raise Contradiction
-    stream = describe_stream(heading, claims.places, clock, int(times[0]), picture, setup, states)
-    return Index(identity, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
+    timing = clock, int(times[0])
+    stream = describe_stream(
+        heading, claims.places, *timing, picture, setup, states, heading.is_short
+    )
+    headers = measure_headers(storage)
+    return Index(identity, headers, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
 
 
 def list_index(
     storage: Storage, halt: Halt, identity: Identity, stream_index: int | None
 ) -> Index | None:
     """None for a file that needs the full scan."""
-    if (movie := boxes.find_movie(storage)) is None:
+    if (movie := mp4.find_movie(storage)) is None:
         return None
     demuxer = Demuxer(storage, halt)
-    heading = read_heading(demuxer, stream_index)
+    heading = read_heading(storage, demuxer, stream_index)
     if not heading.container.has_sample_table or heading.setup.codec.name not in MIN_SAMPLE_BYTES:
         return None
     samples = list_samples(storage, movie, demuxer)

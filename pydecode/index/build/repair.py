@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Mask, Scan, latest
+from pydecode.index.build.facts import Mask, Scan, Yield, latest
+from pydecode.index.stamps import NO_TIME
 
 # One step of `order` that outweighs any count within a sequence.
 NEW_SEQUENCE = 1 << 32
@@ -59,6 +60,38 @@ def count_wiped_pictures(scan: Scan) -> Scan:
     return _with_fact(_with_fact(scan, Fact.EMPTY, empty & ~wiped), Fact.UNPARSABLE, broken | wiped)
 
 
+def suspect_hidden_frames(scan: Scan) -> Scan:
+    """A frame that its encoder hid takes no time. One that a flipped bit hid keeps its turn."""
+    hidden = ~scan.has(Fact.PICTURE | Fact.UNPARSABLE)
+    if len(scan) < 3 or not hidden.any():
+        return scan
+    steps = np.diff(scan.rows["pts"].astype(float))
+    is_full = steps > 0.5 * np.median(steps)
+    has_turn = np.append(False, is_full) & np.append(is_full, True)
+    return _with_fact(scan, Fact.UNEXPLAINED, hidden & has_turn)
+
+
+def count_unexplained_samples(scan: Scan) -> Scan:
+    """A sample holds a picture, or a sound reason why not. A byte stream has no samples."""
+    if scan.is_byte_stream or not scan.has_any(Fact.UNEXPLAINED):
+        return scan
+    odd = scan.has(Fact.UNEXPLAINED)
+    scan = _with_fact(scan, Fact.EMPTY, scan.has(Fact.EMPTY) & ~odd)
+    return _with_fact(scan, Fact.UNPARSABLE, scan.has(Fact.UNPARSABLE) | odd)
+
+
+def doubt_recovery_points(scan: Scan) -> Scan:
+    """An entry point is only a candidate if a picture that follows it can refer to earlier ones."""
+    if not scan.has_any(Fact.REACHES_BACK):
+        return scan
+    entries = scan.has(Fact.ENTRY)
+    entry = latest(entries)
+    in_doubt = np.isin(entry, entry[scan.has(Fact.REACHES_BACK)])
+    scan = _with_fact(scan, Fact.CANDIDATE, scan.has(Fact.CANDIDATE) | entries & in_doubt)
+    scan = _with_fact(scan, Fact.NEEDS_EARLIER, scan.has(Fact.NEEDS_EARLIER) & ~in_doubt)
+    return _with_fact(scan, Fact.ENTRY, entries & ~in_doubt)
+
+
 def pair_damaged_fields(scan: Scan) -> Scan:
     """Where each field has a packet, pair them by counting if damage put the parser out of step."""
     # A byte stream may have lost packets altogether.
@@ -107,3 +140,30 @@ def mark_splices(scan: Scan) -> Scan:
     scan = _with_fact(scan, Fact.SPLICE, splices)
     scan.rows["order"] += np.cumsum(splices) * NEW_SEQUENCE
     return scan
+
+
+def give_up_miscounted_gops(scan: Scan, found: Yield) -> Scan:
+    """Find damaged order counts, by which a decoder would shuffle sound pictures.
+
+    They are uneven in a stream whose others are even, and timestamps or references speak against
+    them. Misplaced timestamps leave the counts even, and so does a stream that lacks a layer.
+    """
+    rows = np.flatnonzero(scan.has(Fact.PICTURE) & ~scan.has(Fact.DISCARD))
+    times, order = scan.rows["pts"][rows], scan.rows["order"][rows]
+    if not scan.has_timestamps or scan.is_byte_stream or NO_TIME in times:
+        return scan
+    if (np.diff(times) >= 0).all() and np.count_nonzero(np.diff(order) < 0) > 2:
+        return scan  # The timestamps were handed out in decode order.
+    gops = latest(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+    gop = gops[rows]
+    is_inside = np.diff(gop) == 0
+    steps = np.diff(order[np.lexsort((order, gop))])
+    is_uneven = is_inside & (steps != np.median(steps[is_inside] if is_inside.any() else 0))
+    falls = is_inside & (np.diff(order[np.lexsort((times, gop))]) <= 0)
+    doubted = np.union1d(gop[1:][falls], gops[scan.has(Fact.LACKS_REFERENCE)])
+    if 4 * is_uneven.sum() > len(rows) or len(doubted) > max(len(np.unique(gop)) / 4, 2):
+        return scan
+    known = gops[found.damaged | found.after_gap]
+    miscounted = np.isin(gops, np.setdiff1d(np.intersect1d(doubted, gop[1:][is_uneven]), known))
+    miscounted &= scan.has(Fact.PICTURE | Fact.SECOND_FIELD) & (found.entry >= 0)
+    return _with_fact(scan, Fact.UNPARSABLE, scan.has(Fact.UNPARSABLE) | miscounted)

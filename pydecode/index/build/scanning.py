@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.containers import Container, container_named
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
+from pydecode._containers import Container, container_named, mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.demux import Demuxer
@@ -23,6 +23,7 @@ from pydecode.index.stream import Codec, DecoderSetup, DecoderState
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000
+ENCRYPTED = "it is encrypted, and pydecode does not decrypt"
 
 
 class Heading(NamedTuple):
@@ -35,6 +36,9 @@ class Heading(NamedTuple):
     header: dict[str, Any]
     setup: DecoderSetup
     tick: tuple[int, int]
+    track_id: int
+    # Whether the file is shorter than the container says.
+    is_short: bool
 
 
 class Scanned(NamedTuple):
@@ -43,6 +47,7 @@ class Scanned(NamedTuple):
     states: tuple[DecoderState, ...]
     state_varies: bool
     contiguous: bool
+    is_truncated: bool
 
 
 def check_size(width: int, height: int) -> None:
@@ -56,21 +61,24 @@ def _read_packets(demuxer: Demuxer, header: dict[str, Any]) -> tuple[Scanner, ND
     return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
 
 
-def read_heading(demuxer: Demuxer, stream_index: int | None) -> Heading:
+def read_heading(storage: Storage, demuxer: Demuxer, stream_index: int | None) -> Heading:
     demuxer.select_video(stream_index, MAX_PIXELS)
     number, header = demuxer.stream_index, demuxer.describe()
     is_default, container = number == demuxer.find_video(None), container_named(header["container"])
     setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
     check_size(setup.codec.width, setup.codec.height)
+    if header["is_encrypted"] or mp4.is_encrypted(storage, demuxer.track_id):
+        raise MediaError(ENCRYPTED)
     # A missing decoder should show before a long scan.
     SoftwareDecoder(setup, MAX_PIXELS)
     tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
-    return Heading(number, is_default, container, header, setup, tick)
+    is_short = container.stated_size(storage) > storage.size
+    return Heading(number, is_default, container, header, setup, tick, demuxer.track_id, is_short)
 
 
 def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:
     demuxer = Demuxer(storage, halt)
-    heading = read_heading(demuxer, stream_index)
+    heading = read_heading(storage, demuxer, stream_index)
     container, header, tick = heading.container, heading.header, heading.tick
     indexed = demuxer.indexed_packets if container.hides_damage else 0
     scanner, rows = _read_packets(demuxer, header)
@@ -87,10 +95,15 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
         header["clock_may_jump"],
         tick[1] / tick[0],
         header["listed_packets"] > 0,
+        container.has_sample_table,
     )
+    if container.has_sample_table and heading.setup.codec.name == "vp9":
+        scan = repair.suspect_hidden_frames(scan)
     if container.join_magic and scan.has_any(Fact.AFTER_ERROR):
         scan = repair.excuse_joins(scan, container.join_magic, storage.read)
     scan = repair.count_wiped_pictures(repair.settle_corruption(scan))
-    scan = repair.mark_splices(repair.pair_damaged_fields(scan))
+    scan = repair.pair_damaged_fields(repair.count_unexplained_samples(scan))
+    scan = repair.mark_splices(repair.doubt_recovery_points(scan))
     states = tuple(DecoderState(*state) for state in scanner.states)
-    return Scanned(heading, scan, states, scanner.state_varies, scanner.contiguous)
+    is_truncated = heading.is_short or len(scan) < len(rows)
+    return Scanned(heading, scan, states, scanner.state_varies, scanner.contiguous, is_truncated)

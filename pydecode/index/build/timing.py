@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Numbers, Scan
+from pydecode.index.build.facts import Numbers, Scan, latest
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 from pydecode.index.table import Clock
 
@@ -85,6 +85,10 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     rows = frame_rows - paired
     stamps = _stamps(scan, rows)
     stated = scan.rows["duration"][rows] + paired * scan.rows["duration"][frame_rows].astype(float)
+    if not scan.has_timestamps:
+        # Past the packets that it probed, FFmpeg 9 gives one tick if the stream states no rate.
+        known = latest(stated > 1)
+        stated = np.where(known < 0, 0, stated[known])
     durations = _durations(stamps[stamps != NO_TIME], stated, scan.ticks_per_second / fallback_fps)
     segments = np.maximum.accumulate(clock_segments(scan)[rows])
     bounds = [0, *(np.flatnonzero(np.diff(segments)) + 1).tolist(), len(rows)]

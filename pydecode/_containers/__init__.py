@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pydecode._base.stated_sizes import Storage, avi_size, matroska_size, mp4_size
+from pydecode._base.ranges import Range, Readable
+from pydecode._containers import matroska, mp4
+from pydecode._containers.stated_sizes import asf_size, avi_size, flv_size
 
 
 class Container(NamedTuple):
@@ -23,17 +25,20 @@ class Container(NamedTuple):
     hides_truncation: bool = False
     # If whole files can be joined end to end: the bytes with which each begins.
     join_magic: bytes = b""
-    stated_size: Callable[[Storage], int] = lambda storage: 0
+    # How long the file should be; 0 if it does not say.
+    stated_size: Callable[[Readable], int] = lambda storage: 0
 
 
 # By the first of the demuxer's names.
 CONTAINERS = {
+    "asf": Container(stated_size=asf_size),
     "avi": Container(hides_damage=True, stated_size=avi_size),
+    "flv": Container(stated_size=flv_size),
     "matroska": Container(
-        hides_negative_times=True, join_magic=b"\x1a\x45\xdf\xa3", stated_size=matroska_size
+        hides_negative_times=True, join_magic=matroska.MAGIC, stated_size=matroska.stated_size
     ),
     "mov": Container(
-        has_sample_table=True, audio_lies_whole=True, has_edits=True, stated_size=mp4_size
+        has_sample_table=True, audio_lies_whole=True, has_edits=True, stated_size=mp4.stated_size
     ),
     "nut": Container(hides_truncation=True),
     "wav": Container(audio_lies_whole=True),
@@ -42,3 +47,10 @@ CONTAINERS = {
 
 def container_named(names: str) -> Container:
     return CONTAINERS.get(names.partition(",")[0], Container())
+
+
+def header_ranges(storage: Readable) -> list[Range]:
+    """Where the streams are described, in the containers that may have that far from both ends."""
+    if storage.read(0, 4) == matroska.MAGIC:
+        return matroska.header_ranges(storage)
+    return mp4.header_ranges(storage)

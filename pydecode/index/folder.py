@@ -1,0 +1,98 @@
+"""A folder of saved indexes: naming them, and finding a video's among them."""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pydecode._base.forks import lock_for
+from pydecode._ext.storage import Storage
+from pydecode.errors import OpenError
+from pydecode.index import stored
+from pydecode.index.header_checksums import headers_match
+from pydecode.index.inner import Index
+from pydecode.index.stored import Identity
+
+# Some file systems keep times no finer than this.
+SETTLED_SECONDS = 2
+MAX_FOLDERS = 8
+
+
+def _path(folder: Path, identity: Identity, stream: int | None, suffix: str = "") -> Path:
+    number = "" if stream is None else f"-{stream}"
+    return folder / f"{identity.digest.hex()}{number}{suffix}{stored.SUFFIX}"
+
+
+def save_in(folder: Path, index: Index) -> Path:
+    """Videos that differ only in their headers share a digest, so the later gets a suffix."""
+    stream = None if index.stream.is_default else index.stream.number
+    with lock_for(path := _path(folder, index.identity, stream)):
+        with suppress(OpenError):
+            if Index.load(path).headers not in (index.headers, ()):
+                suffix = f"-{zlib.crc32(repr(index.headers).encode()):08x}"
+                path = _path(folder, index.identity, stream, suffix)
+        return index.save(path)
+
+
+def _peek(path: str) -> Identity | None:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return stored.peek_identity(file.read(stored.PREAMBLE.size))
+    return None
+
+
+class _Listing(NamedTuple):
+    # The folder's modification time; None if it may change again within that moment.
+    version: int | None
+    # By name and inode.
+    identities: dict[tuple[str, int], Identity | None]
+    names: dict[Identity | None, list[str]]
+
+
+class _Catalogue:
+    """Whose index each file in a folder is. Each file is opened once, however many videos ask."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder, self.listing = folder, _Listing(None, {}, {})
+
+    def names_for(self, identity: Identity) -> list[str]:
+        listing, status = self.listing, os.stat(self.folder)
+        if listing.version != status.st_mtime_ns:
+            is_settled = time.time() - status.st_mtime > SETTLED_SECONDS
+            known, listing = listing.identities, _Listing(None, {}, {})
+            with os.scandir(self.folder) as files:
+                for file in filter(os.DirEntry.is_file, files):
+                    key = file.name, file.inode()
+                    its = listing.identities[key] = known.get(key) or _peek(file.path)
+                    listing.names.setdefault(its, []).append(file.name)
+            self.listing = listing._replace(version=status.st_mtime_ns if is_settled else None)
+        return listing.names.get(identity, [])
+
+
+_catalogue_of = lru_cache(MAX_FOLDERS)(_Catalogue)
+
+
+def _files_of(identity: Identity, folder: Path, stream: int | None) -> Iterator[Path]:
+    """The names that `save_in` gives come first; an index under any other takes a search."""
+    for number in (stream, None):
+        if (path := _path(folder, identity, number)).is_file():
+            yield path
+    yield from map(folder.joinpath, _catalogue_of(os.path.abspath(folder)).names_for(identity))
+
+
+def find_in(folder: Path, storage: Storage, identity: Identity, stream: int | None) -> Index | None:
+    for path in _files_of(identity, folder, stream):
+        index = Index.load(path)
+        is_wanted = index.stream.is_default if stream is None else index.stream.number == stream
+        if (
+            is_wanted
+            and index.identity == identity
+            and headers_match(storage, index.headers, False)
+        ):
+            return index
+    return None
