@@ -7,9 +7,10 @@ import pytest
 
 from pydecode import FrameIndex, VideoReader
 from pydecode._ext.bitstream import parser_for
+from pydecode._ext.software import SoftwareDecoder
 from pydecode.index.build import builder as build
 from pydecode.index.build.pictures import Pictures
-from tests.corpus import CASES, video
+from tests.corpus import CASES, VP8, encode, video
 from tests.corpus.inspection import payloads
 from tests.oracle import reference_frames
 
@@ -99,3 +100,13 @@ def test_a_start_code_is_found_at_any_offset():
         found = {repr(parser_for("mpeg2video").inspect((filler * n)[:n] + key)) for n in range(400)}
         assert len(found) == 1
         assert found != {repr(parser_for("mpeg2video").inspect(filler * 400))}
+
+
+def test_vp8_gets_no_slice_threads(tmp_path):
+    """They race in FFmpeg's loop filter, and change a few pixels now and then."""
+    encode(tmp_path / "a.webm", f"{VP8} -g 1 -slices 4", count=2)
+    stream = VideoReader(tmp_path / "a.webm").frame_index._inner.stream
+    decoder = SoftwareDecoder(stream.setup, 2**20)
+    decoder.restart(stream.states[0], 4, False)
+    assert stream.setup.intra_only
+    assert decoder.threads == 1

@@ -31,12 +31,12 @@ def test_the_repr_is_one_line(reader):
     assert repr(reader.sample(count=3)) == (
         "<Frames: 3 frames (#0 at 0.000 s to #99 at 3.960 s), shape (3, 144, 192, 3), uint8>"
     )
-    assert "1 frame (#25 at 1.000 s)," in repr(reader.get_frames_at([1]))
-    assert "0 frames," in repr(reader.get_frames_at([]))
+    assert "1 frame (#25 at 1.000 s)," in repr(reader.get_frames_played_at([1]))
+    assert "0 frames," in repr(reader.get_frames_played_at([]))
 
 
 def test_the_sheet_has_numbers_and_times_and_a_limit(reader, texts):
-    reader.get_frames_at([2, 0.12])._repr_png_()
+    reader.get_frames_played_at([2, 0.12])._repr_png_()
     assert texts == ["2 frames", "192x144, uint8", "#50", "0:02.000", "#3", "0:00.120"]
     texts.clear()
     reader.sample()._repr_png_()
@@ -51,7 +51,7 @@ def test_the_sheet_has_numbers_and_times_and_a_limit(reader, texts):
 @pytest.mark.parametrize("output", ["numpy", "torch"])
 def test_any_format_shows_in_its_true_colours(frame_format, output, torch):
     reader = VideoReader(video("h264_bpyramid"), output=output)
-    frames = reader.get_frames_at([1], format=frame_format)
+    frames = reader.get_frames_played_at([1], format=frame_format)
     if output == "numpy":  # torch cannot pickle uint16.
         frames = pickle.loads(pickle.dumps(frames))
     assert abs(first_tile(frames) - truth("h264_bpyramid")[25]).max() <= 1
@@ -59,12 +59,12 @@ def test_any_format_shows_in_its_true_colours(frame_format, output, torch):
 
 
 def test_gray_shows_as_gray(reader):
-    frames = reader.get_frames_at([1], format=FrameFormat(channels="gray", layout="CHW"))
+    frames = reader.get_frames_played_at([1], format=FrameFormat(channels="gray", layout="CHW"))
     assert (first_tile(frames) == frames.data[0, 0, :, :, None]).all()
 
 
 def test_a_caller_s_own_data_shows_if_it_is_pictures(reader, torch):
-    frames, expected = reader.get_frames_at([1]), truth("h264_bpyramid")[25]
+    frames, expected = reader.get_frames_played_at([1]), truth("h264_bpyramid")[25]
     scaled = torch.from_numpy(frames.data).permute(0, 3, 1, 2) / 255
     assert abs(first_tile(replace(frames, data=scaled.bfloat16())) - expected).max() <= 1
     stretched = first_tile(replace(frames, data=scaled * 8 - 4))
@@ -72,4 +72,4 @@ def test_a_caller_s_own_data_shows_if_it_is_pictures(reader, torch):
     for data in None, np.zeros((1, 512)), np.zeros((1, 8, 8, 8)):
         assert replace(frames, data=data)._repr_png_() is None
         assert "1 frame" in repr(replace(frames, data=data))
-    assert reader.get_frames_at([])._repr_png_() is None
+    assert reader.get_frames_played_at([])._repr_png_() is None

@@ -110,7 +110,7 @@ def test_every_read_takes_a_format_for_that_call_alone():
     for result in (
         reader.next(format=gray)[None],
         reader.get_batch([25], format=gray),
-        reader.get_frames_at([1], format=gray).data,
+        reader.get_frames_played_at([1], format=gray).data,
         reader.get_frames_played_at([1.03], format=gray).data,
         reader.get_frames_nearest([0.99], format=gray).data,
         reader.sample(count=1, start=1, format=gray).data,

@@ -25,13 +25,13 @@ def reader():
 
 
 def test_the_frame_on_screen(reader):
-    frames = reader.get_frames_at([1.039, 0, 1.04, 3.999, 1.04])
+    frames = reader.get_frames_played_at([1.039, 0, 1.04, 3.999, 1.04])
     assert isinstance(frames, Frames)
     assert len(frames) == 5
     assert numbers(frames.data) == frames.indices.tolist() == [25, 0, 26, 99, 26]
     assert frames.times.tolist() == [1, 0, 1.04, 3.96, 1.04]
-    assert reader.get_frames_at(Fraction(1, 2)).indices.tolist() == [12]
-    assert reader.get_frames_at([]).data.shape == (0, 144, 192, 3)
+    assert reader.get_frames_played_at(Fraction(1, 2)).indices.tolist() == [12]
+    assert reader.get_frames_played_at([]).data.shape == (0, 144, 192, 3)
 
 
 def test_a_variable_rate_follows_the_timestamps():
@@ -53,8 +53,8 @@ def test_a_frames_own_time_finds_it_an_hour_in(tmp_path):
     computed = [0] + [(108000 + i) / (30000 / 1001) for i in range(1, 100)]
     rounded = reader.get_frame_timestamp(everything)[:, 0]
     for times in (exact, computed, rounded, rounded.tolist(), exact.round(6)):
-        assert reader.get_frames_at(times).indices.tolist() == everything
-    assert reader.get_frames_at(exact[1:] - 1e-3).indices.tolist() == everything[:-1]
+        assert reader.get_frames_played_at(times).indices.tolist() == everything
+    assert reader.get_frames_played_at(exact[1:] - 1e-3).indices.tolist() == everything[:-1]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_bad_arguments_raise_at_the_call(reader, arguments, error, text):
 @pytest.mark.parametrize("time", [-0.01, 4, float("inf"), float("nan")])
 def test_a_time_outside_the_video_raises(reader, time):
     with pytest.raises(ValueError, match="outside"):
-        reader.get_frames_at([1, time])
+        reader.get_frames_played_at([1, time])
 
 
 def test_a_tolerance_of_half_the_interval_takes_one_packet_a_frame(reader):
@@ -119,7 +119,7 @@ def test_a_tolerance_of_half_the_interval_takes_one_packet_a_frame(reader):
 
 
 def test_tolerance_stays_put_where_nothing_is_cheaper():
-    frames = VideoReader(video("mjpeg")).get_frames_at([1, 2, 2.04], tolerance=1)
+    frames = VideoReader(video("mjpeg")).get_frames_played_at([1, 2, 2.04], tolerance=1)
     assert frames.indices.tolist() == [25, 50, 51]
 
 

@@ -1,12 +1,16 @@
 """A quick index gives what the full scan gives, or raises."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pydecode import DecodeError, PydecodeError, VideoReader
-from tests.corpus import CASES, video
+from tests.corpus import CASES, video, x264, x265
+from tests.corpus.cases.framing import encode_samples
+from tests.corpus.mp4_writer import write_mp4
+from tests.oracle import reference_frames
 from tests.quick import planting
 from tests.quick.planting import PLANTED, plant
 
@@ -45,7 +49,7 @@ def test_the_corpus_reads_as_after_a_full_scan(name):
     assert quick.get_key_indices() == full.get_key_indices()
 
 
-@pytest.mark.parametrize("name", ["h264_bpyramid", "hevc_short_gop", "rotate_90"])
+@pytest.mark.parametrize("name", ["h264_bpyramid", "h264_open_gop", "hevc_short_gop", "rotate_90"])
 def test_an_ordinary_file_is_never_scanned(name, scans):
     assert len(list(VideoReader(video(name), scan="quick"))) == 100
     assert not scans
@@ -92,3 +96,24 @@ def test_swapped_times_are_found_by_every_read_that_they_would_mislead(tmp_path)
     assert DecodeError in found
     for frame, result in zip(PLANTED, found, strict=True):
         assert result in (DecodeError, outcome(full, frame)), frame
+
+
+def test_each_frame_of_joined_open_gops_is_right_from_a_new_reader():
+    path = video("concat_open_gop")
+    for frame, wanted in list(enumerate(reference_frames(path)))[::5]:
+        assert np.array_equal(VideoReader(path, index=False, scan="quick")[frame], wanted), frame
+
+
+@pytest.mark.parametrize("encoder", [x264, x265])
+def test_parameter_sets_that_only_an_earlier_idr_picture_brought_are_found(
+    encoder, tmp_path, scans
+):
+    options = "open-gop=1", "keyint=12", "info=0" if encoder is x265 else "ref=2"
+    other = "cbqpoffs=6" if encoder is x265 else "chroma-qp-offset=6"
+    description, samples = encode_samples(tmp_path / "a.mp4", encoder(*options), 24)
+    _, headed = encode_samples(tmp_path / "b.mp4", encoder(*options, other, "repeat-headers=1"), 48)
+    _, bare = encode_samples(tmp_path / "b.mp4", encoder(*options, other), 48)
+    samples += [replace(sample, pts=sample.pts + 24 * 40) for sample in [headed[0], *bare[1:]]]
+    write_mp4(path := tmp_path / "joined.mp4", [description], samples)
+    assert np.array_equal(VideoReader(path, scan="quick")[65], reference_frames(path)[65])
+    assert len(scans) == 1

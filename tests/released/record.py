@@ -117,7 +117,7 @@ def things():
         "errors": [
             error_of(lambda: VideoReader("absent.mp4")),
             error_of(lambda: VideoReader(b"no video")),
-            error_of(lambda: reader.get_frames_at([99])),
+            error_of(lambda: reader.get_frames_played_at([99])),
         ],
         "paths": data.LabeledVideoPaths.from_path("list.csv"),
         "encoded_video": data.EncodedVideo.from_path("h264.mp4", num_frames=2),

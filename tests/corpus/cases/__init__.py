@@ -13,6 +13,7 @@ from tests.corpus.cases import (  # noqa: F401
     interrupted,
     joined,
     layout,
+    misleading,
     mp4_tables,
     old_codecs,
     prediction,

@@ -24,7 +24,7 @@ def test_vectors_come_from_the_cpu_and_frames_still_from_the_gpu():
 
 
 def test_frames_on_the_gpu_show_in_a_notebook():
-    frames = open_gpu(NAME).get_frames_at([1, 2])
+    frames = open_gpu(NAME).get_frames_played_at([1, 2])
     assert "shape (2, 144, 192, 3), uint8" in repr(frames)
     with Image.open(io.BytesIO(frames._repr_png_())) as sheet:
         tile = np.asarray(sheet)[MARGIN + HEADING :, MARGIN:][: SIZE[1], : SIZE[0]]
