@@ -9,7 +9,16 @@ from types import ModuleType
 from typing import Any
 
 from pydecode._read.core import Video, reopen
+from pydecode.source.opening import Source
+from pydecode.source.ranges import cut
 
+OPENERS = {
+    "_open_bytes": "source.memory:open_bytes",
+    "_open_lazily": "source.file_objects:open_lazily",
+    "_open_path": "source.files:open_path",
+    "_reopen_part": "_released:_reopen_part",
+    "_reopen_url": "source.remote.opening:reopen_url",
+}
 MOVED = {
     "audio_track": {"_reopen": "audio.track:_reopen"},
     "cuda": {},
@@ -20,15 +29,17 @@ MOVED = {
         "Settings": "_read.filling:Settings",
         "Stats": "metadata:Stats",
     },
-    "source": {
-        name: f"source.opening:{name}"
-        for name in ("_open_bytes", "_open_lazily", "_open_path", "_reopen_url")
-    },
+    "source": OPENERS,
+    "source.opening": OPENERS,
 }
 
 
 def _reopen_with_settings(source: Any, index: Any, settings: Any) -> tuple[Video, Any]:
     return reopen(source, index), settings
+
+
+def _reopen_part(open_whole: Any, arguments: tuple[Any, ...], offset: int, size: int) -> Source:
+    return cut(open_whole(*arguments), offset, size)
 
 
 def _find(module: str, name: str) -> Any:

@@ -12,8 +12,10 @@ import pytest
 
 from pydecode import DecodeError, FrameIndex, VideoReader
 from pydecode.index import cache
-from tests.corpus import encode, packets, video, x264
+from pydecode.source import files
+from tests.corpus import encode, video, x264
 from tests.helpers import ROOT, count_scans, numbers, run_python
+from tests.twins import write_twins
 
 
 @pytest.fixture(autouse=True)
@@ -184,13 +186,7 @@ def test_the_default_folder(monkeypatch, tmp_path):
 
 @pytest.fixture
 def twins(tmp_path):
-    """Two videos of one size and digest, which differ in frame 5."""
-    first, second = tmp_path / "first.y4m", tmp_path / "second.y4m"
-    encode(first, "-pix_fmt yuv420p", count=9)
-    data, at = bytearray(first.read_bytes()), int(packets(first)[5]["pos"]) + 20000
-    data[at] ^= 0x80
-    second.write_bytes(data)
-    return first, second
+    return write_twins(tmp_path)
 
 
 @pytest.mark.parametrize("kind", [open, lambda path, _: io.BytesIO(path.read_bytes())])
@@ -202,10 +198,12 @@ def test_lazy_files_with_one_digest_are_told_apart(twins, kind, monkeypatch):
     assert len(scans) == 2
 
 
-def test_an_entry_that_turns_out_not_to_fit_is_dropped(twins):
-    first, second = (io.BufferedReader(io.BytesIO(path.read_bytes())) for path in twins)
-    VideoReader(first, lazy=True)
+def test_an_entry_that_turns_out_not_to_fit_is_dropped(twins, monkeypatch):
+    """As on a mount that makes up its files' inodes and times."""
+    monkeypatch.setattr(files, "file_version", lambda status: "always the same")
+    first, second = twins
+    VideoReader(first)
+    shutil.copy(second, first)
     with pytest.raises(DecodeError, match="has changed"):
-        VideoReader(second, lazy=True)[5]
-    second.seek(0)
-    assert (VideoReader(second, lazy=True)[5] == VideoReader(twins[1])[5]).all()
+        VideoReader(first)[5]
+    assert (VideoReader(first)[5] == VideoReader(second)[5]).all()

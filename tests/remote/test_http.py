@@ -295,6 +295,9 @@ def test_the_cache_serves_a_url_until_its_file_changes(server, clip, long_video,
     server.validator = validator
     url = server.put(long_video)
     assert is_scanned(server, f"{url}?signature=1")
+    assert not is_scanned(server, f"{url}?signature=1")
+    # Only an ETag shows that another query gives the same file.
+    assert is_scanned(server, f"{url}?signature=2") == (validator != "ETag")
     assert not is_scanned(server, f"{url}?signature=2")
     server.put(altered(long_video) if validator else clip)
     assert is_scanned(server, f"{url}?signature=2")

@@ -15,12 +15,7 @@ from pydecode.source.remote.filesystem_errors import plain_errors
 from pydecode.source.remote.origin import CHANGED, persist
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.storage import RemoteStorage
-
-# What file systems call a file's version, the most telling first.
-STAMP_KEYS = (
-    *("ETag", "etag", "generation", "blob_id", "CRC", "mtime", "LastModified", "last_modified"),
-    *("Last-Modified", "updated", "modify", "created"),
-)
+from pydecode.source.remote.versions import version_in
 
 # A file system's own timeouts multiply with its retries, to many minutes. So a request gets this
 # long, and the time that its bytes take on a slow link.
@@ -132,7 +127,8 @@ class _Link:
             if locked:
                 self.system_lock.release()
 
-    def version(self) -> tuple[int, str]:
+    def version(self) -> tuple[int, str, bool]:
+        """The size, the stamp, and whether that is strong."""
         with self._turn(), plain_errors(self.url):
             self.system.invalidate_cache(self.path)
             deadline = {"timeout": DEADLINE_SECONDS} if self.is_async else {}
@@ -141,7 +137,7 @@ class _Link:
             raise OSError("it is a folder")
         if info.get("size") is None:
             raise OSError("its file system does not tell its size")
-        return int(info["size"]), next((str(info[key]) for key in STAMP_KEYS if info.get(key)), "")
+        return int(info["size"]), *version_in(info)
 
     def _open(self, size: int) -> Any:
         from fsspec.implementations.cached import CachingFileSystem
@@ -175,14 +171,14 @@ class _Link:
 class FilesystemOrigin:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self.link = PerProcess(partial(_Link, url, options))
-        self.size, self.stamp = 0, ""
+        self.size, self.stamp, self.has_strong_stamp = 0, "", False
 
     def close(self) -> None:
         if link := self.link.peek():
             link.close()
 
     def open(self) -> RemoteStorage:
-        self.size, self.stamp = persist(lambda: self.link.get().version())
+        self.size, self.stamp, self.has_strong_stamp = persist(lambda: self.link.get().version())
         return RemoteStorage(self)
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
@@ -201,5 +197,5 @@ class FilesystemOrigin:
         yield data
 
     def _check_version(self, link: _Link) -> None:
-        if link.version() != (self.size, self.stamp):
+        if link.version()[:2] != (self.size, self.stamp):
             raise OSError(CHANGED)

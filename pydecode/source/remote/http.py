@@ -91,7 +91,7 @@ class HttpOrigin:
         self.shortcut: Address = self.address
         # The first is given up if a shortcut is refused before any has worked.
         self.takes_shortcuts, self.shortcut_has_worked = True, False
-        self.size, self.stamp = 0, ""
+        self.size, self.stamp, self.has_strong_stamp = 0, "", False
 
     def _get(self, wanted: str | None, address: Address | None = None) -> Response:
         url, headers = used = address or self.shortcut
@@ -151,6 +151,10 @@ class HttpOrigin:
         """Ask for the first bytes, since a signed URL allows no HEAD request."""
         return persist(lambda: self._open(head_bytes))
 
+    def _note_version(self, response: Response) -> None:
+        self.stamp = _stamp(response)
+        self.has_strong_stamp = bool(self.stamp) and self.stamp == response.headers.get("ETag")
+
     def _open(self, head_bytes: int) -> Storage:
         with self._get(f"0-{head_bytes - 1}") as response:
             if response.status_code == 416:
@@ -159,7 +163,7 @@ class HttpOrigin:
                 return self._spool(response)
             start, self.size = _place(response) or (-1, 0)
             if start == 0:
-                self.stamp = _stamp(response)
+                self._note_version(response)
                 head = b""
                 for piece in self._body(response):
                     if len(head := head + piece) >= head_bytes:
@@ -175,7 +179,7 @@ class HttpOrigin:
         kind = response.headers.get("Content-Type", "")
         if kind.startswith("multipart/x-mixed-replace") or "icy-name" in response.headers:
             raise OSError("it is a live stream, which has no end to index")
-        self.stamp = _stamp(response)
+        self._note_version(response)
         limit = math.inf if _place(response) else MAX_UNSIZED_BYTES
         with tempfile.TemporaryFile() as file:
             for piece in self._body(response):

@@ -34,6 +34,8 @@ class Origin(Protocol):
     size: int
     # Names the version. Empty if the server does not.
     stamp: str
+    # Whether the stamp is a strong validator, such as an ETag, and not a time.
+    has_strong_stamp: bool
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         """Make one request, and yield bytes from `start` on. It may end before `stop`."""

@@ -38,19 +38,27 @@ def split_user(url: str) -> tuple[str, str]:
     return (url.replace(match[0], "", 1), match[0][:-1]) if match else (url, "")
 
 
+def without_users(url: str) -> str:
+    return _USER.sub("", url)
+
+
+def user_names(url: str) -> list[str]:
+    return [user[:-1].partition(":")[0] for user in _USER.findall(url)]
+
+
 def _query_pattern(url: str) -> re.Pattern[str]:
     return _QUERY if _WEB.search(url) else _QUERY_ALONE
 
 
 def shown(url: str) -> str:
     """Leave out user, password and query: any parameter may be a signature or a token."""
-    return _query_pattern(url).sub("?...", _USER.sub("", url))
+    return _query_pattern(url).sub("?...", without_users(url))
 
 
 def scrub(text: str, url: str) -> str:
     """Remove from a library's message whatever `shown` leaves out of the URL."""
     users = [user[:-1] for user in _USER.findall(url)]
-    queries = [query[1:] for query in _query_pattern(url).findall(_USER.sub("", url))]
+    queries = [query[1:] for query in _query_pattern(url).findall(without_users(url))]
     # A library may quote any part alone. Very short parts would match ordinary words.
     parts = [part for whole in users + queries for part in re.split("[:/&=]", whole)]
     secrets = {*users, *queries, *(part for part in parts if len(part) > 3)}

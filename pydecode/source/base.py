@@ -1,0 +1,91 @@
+"""`Source`: a video's bytes, with what the index cache needs to tell them from any others."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pydecode._ext.storage import CallbackStorage, Storage
+from pydecode.source.recipes import Recipe, open_recipe
+
+# The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
+END_BYTES = 16384
+SAMPLE_BYTES = 4096
+SAMPLES = 6
+QUICK_LOCAL_BYTES, QUICK_REMOTE_BYTES = 2**25, 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    # For messages.
+    name: str
+    storage: Storage
+    recipe: Recipe
+    # Names the video in the index cache, and holds no credential. If empty, the digest names it.
+    location: str = ""
+    # Changes whenever the content does, as far as that can be told without reading it.
+    version: str = ""
+    # Gives the bytes, where they are in memory. Their checksum then serves as the version.
+    content: Callable[[], memoryview] | None = None
+    # False where a scan costs little more than telling that a cached index fits, or none could fit.
+    is_worth_caching: bool = True
+    # From this size on, a full scan costs much more than a quick index.
+    quick_from: int = QUICK_LOCAL_BYTES
+    # Whether the recipe is small, and holds no credential.
+    is_public: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_recipe, (self.recipe,)
+
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether the recipe holds the bytes themselves."""
+        return bool(self.recipe[0] == "bytes")
+
+    def stamp(self) -> str:
+        """A cached index fits only if it was stored with the same stamp."""
+        return str(zlib.crc32(self.content())) if self.content else self.version
+
+    def digest(self) -> bytes:
+        size = self.storage.size
+        ranges = [(0, size)]
+        if size > 2 * END_BYTES + SAMPLES * SAMPLE_BYTES:
+            middle = [(size * (i + 1) // (SAMPLES + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
+            ranges = [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]
+        digest = hashlib.sha256(size.to_bytes(8, "little"))
+        with self.storage.expecting((offset, offset + count) for offset, count in ranges):
+            for offset, count in ranges:
+                digest.update(self.storage.read(offset, count))
+        return digest.digest()[:16]
+
+    def watched(self, tell: Callable[[int], None]) -> Source:
+        """The same bytes. `tell` gets the length of each read."""
+        return replace(self, storage=_Watched(self.storage, tell))
+
+
+class _Watched(CallbackStorage):
+    def __new__(cls, storage: Storage, tell: Callable[[int], None]) -> Self:
+        def read_range(offset: int, count: int) -> bytes:
+            tell(len(data := storage.read(offset, count)))
+            return data
+
+        # The base class is set up as it is allocated.
+        return super().__new__(cls, read_range, storage.size)  # type: ignore[call-arg]
+
+    def __init__(self, storage: Storage, tell: Callable[[int], None]) -> None:
+        for name in ("expecting", "keeping", "prefetch"):
+            setattr(self, name, getattr(storage, name))
+
+
+def unknown_version() -> str:
+    """It equals no other, so no cached index fits."""
+    return f"unknown {secrets.token_hex(16)}"
+
+
+def concealed(*parts: object) -> str:
+    """For the parts of a location that may hold a credential."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -1,0 +1,149 @@
+"""File objects: read whole, or on demand."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydecode._ext.storage import CallbackStorage
+from pydecode.source.base import QUICK_REMOTE_BYTES, Source, concealed, unknown_version
+from pydecode.source.file_locks import files_to_lock, locked
+from pydecode.source.files import file_version
+from pydecode.source.memory import name_by_size, open_bytes
+from pydecode.source.ranges import narrow
+from pydecode.source.recipes import opens
+from pydecode.source.remote.versions import version_in
+
+PIECE_BYTES = 2**20
+
+
+def _checked_bytes(data: object) -> bytes:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"the file object's read() gave {type(data).__name__}, not bytes")
+    return bytes(data)
+
+
+def _check_binary(file: Any) -> None:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("the file object is in text mode: open it with 'rb'")
+
+
+def _read_rest(file: Any) -> bytes:
+    try:
+        data = file.read()
+    except TypeError:
+        # Its `read` needs a size.
+        return b"".join(iter(lambda: _checked_bytes(file.read(PIECE_BYTES)), b""))
+    return _checked_bytes(data)
+
+
+def read_whole(file: Any) -> bytes:
+    _check_binary(file)
+    return locked(files_to_lock(file), _read_rest, file)
+
+
+def open_whole(file: Any) -> Source:
+    return open_bytes(read_whole(file), getattr(file, "name", None))
+
+
+def _move(file: Any, whence: int) -> int | None:
+    """Return the new position, if the object tells it."""
+    try:
+        position = file.seek(0, whence)
+    except TypeError:
+        return None  # Its `seek` knows only offsets.
+    return file.tell() if hasattr(file, "tell") else position
+
+
+def _span(file: Any, start: int | None) -> tuple[int, int] | None:
+    start = _move(file, os.SEEK_CUR) if start is None else start
+    return None if start is None else (start, _move(file, os.SEEK_END) or 0)
+
+
+@opens("file_object")
+def open_lazily(file: Any, start: int | None) -> Source:
+    """The video is what lies between `start`, or else the object's position, and its end."""
+    _check_binary(file)
+    if not hasattr(file, "seek") or not getattr(file, "seekable", lambda: True)():
+        raise ValueError("lazy=True needs a file object that can seek")
+    if (span := locked(files_to_lock(file), _span, file, start)) is None:
+        return open_whole(file)
+    start, end = span
+    holder, offset = _place_in_tar(file) or (file, 0)
+    whole = _identified(_open_up_to(holder, offset + end), holder, holder is file)
+    size = max(end - start, 0)
+    name = name_by_size(size, getattr(file, "name", None))
+    return narrow(whole, offset + start, size, name, ("file_object", file, start))
+
+
+def _is_plain(file: Any) -> bool:
+    return type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
+
+
+def _is_instance(file: Any, module: str, name: str) -> bool:
+    """Without importing the module: whoever made such an object has done that."""
+    return isinstance(file, getattr(sys.modules.get(module), name, ()))
+
+
+def _place_in_tar(file: Any) -> tuple[Any, int] | None:
+    """For a member of an uncompressed tar file: that file, and the member's offset in it."""
+    if not _is_instance(file, "tarfile", "ExFileObject"):
+        return None
+    member = file.raw
+    # A sparse member has several extents.
+    if len(getattr(member, "map", ())) != 1 or not member.map[0][0]:
+        return None
+    is_direct = _is_plain(member.fileobj) or type(member.fileobj) is io.BytesIO
+    return (member.fileobj, member.offset) if is_direct else None
+
+
+def _open_up_to(file: Any, end: int) -> Source:
+    is_plain = _is_plain(file)
+
+    def read_part(offset: int, count: int) -> bytes:
+        if is_plain:
+            # Threads and forked processes share an open file's position.
+            return os.pread(file.fileno(), count, offset)
+        file.seek(offset, os.SEEK_SET)
+        return _checked_bytes(file.read(count))
+
+    def read_range(offset: int, count: int) -> bytes:
+        parts = []
+        while count > 0 and (part := read_part(offset, count)):
+            parts.append(part)
+            offset, count = offset + len(part), count - len(part)
+        return b"".join(parts)
+
+    read = partial(locked, [] if is_plain else files_to_lock(file), read_range)
+    source = Source("", CallbackStorage(read, end), ("file_object", file, 0))
+    return source if is_plain else replace(source, quick_from=QUICK_REMOTE_BYTES)
+
+
+def _identified(source: Source, file: Any, reaches_end: bool) -> Source:
+    """With what tells the object from another of the same size and digest."""
+
+    def shows(size: int) -> bool:
+        # A wrapper may pass on the descriptor of a file of which it shows only a part.
+        return size == source.storage.size or not reaches_end
+
+    # Any of these may be missing or fail, and then the object is simply not known.
+    with suppress(Exception):
+        # Unlike `getbuffer`, `getvalue` makes no copy of bytes that the object shares.
+        if isinstance(file, io.BytesIO) and shows(len(file.getvalue())):
+            return replace(source, content=lambda: memoryview(file.getvalue()))
+        if _is_instance(file, "fsspec.spec", "AbstractBufferedFile"):
+            version, is_strong = version_in(file.details)
+            if is_strong:
+                location = f"fsspec {concealed(file.fs.protocol, file.path)}"
+                return replace(source, location=location, version=version)
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode) and shows(status.st_size):
+            location = f"inode {status.st_dev} {status.st_ino}"
+            return replace(source, location=location, version=file_version(status))
+    return replace(source, version=unknown_version(), is_worth_caching=False)

@@ -1,0 +1,41 @@
+"""A range of another source's bytes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pydecode._ext.storage import PartStorage
+from pydecode.errors import open_error
+from pydecode.source.base import Source
+from pydecode.source.kinds import part_name
+from pydecode.source.memory import open_bytes
+from pydecode.source.recipes import Recipe, open_recipe, opens
+
+
+def narrow(whole: Source, offset: int, size: int, name: str, recipe: Recipe) -> Source:
+    """The part has a place of its own in the cache, and a checksum of its own bytes alone."""
+    content = whole.content
+    return replace(
+        whole,
+        name=name,
+        storage=PartStorage(whole.storage, offset, size, True),
+        recipe=recipe,
+        location=whole.location and part_name(whole.location, offset, size),
+        content=(lambda: content()[offset : offset + size]) if content else None,
+    )
+
+
+def cut(whole: Source, offset: int, size: int) -> Source:
+    name, total = part_name(whole.name, offset, size), whole.storage.size
+    if offset + size > total:
+        whole.storage.close()
+        raise open_error(name, f"the range ends beyond the file, which has {total:,} bytes")
+    if whole.is_in_memory:
+        # A copy, so that neither the reader nor its pickle holds the whole shard.
+        return open_bytes(whole.storage.read(offset, size), None)
+    return narrow(whole, offset, size, name, ("range", whole.recipe, offset, size))
+
+
+@opens("range")
+def _reopen(whole: Recipe, offset: int, size: int) -> Source:
+    return cut(open_recipe(whole), offset, size)
