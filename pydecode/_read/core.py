@@ -43,7 +43,7 @@ from pydecode.index.frame_index import FrameIndex, inner_index
 from pydecode.index.inner import Index
 from pydecode.index.store import SCANS, IndexChoice, complete_index, obtain_index
 from pydecode.metadata import Metadata, Stats, describe
-from pydecode.source.opening import Source, Uri, open_source
+from pydecode.source.opening import Source, Uri, open_recipe, open_source
 
 MISLISTED = (
     "its sample table does not list its frames as they decode, so this reader numbers them wrongly."
@@ -345,7 +345,7 @@ class _Completer:
     def __init__(self, video: Video, source: Source) -> None:
         self.video: Callable[[], Video | None] | None = weakref.ref(video)
         self.recipe, self.is_public = source.recipe, source.is_public
-        self.is_in_memory = not source.is_worth_caching
+        self.is_in_memory = source.is_in_memory
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "video": None}
@@ -353,7 +353,10 @@ class _Completer:
     def complete(self, quick: Index) -> Index:
         if (video := self.video() if self.video else None) is not None and video.source:
             return video.complete()
-        with reopen(self.recipe[0](*self.recipe[1]), quick) as video:
+        # Pickles of 0.1.0 hold a function and its arguments.
+        kind, arguments = self.recipe[:2]
+        source = kind(*arguments) if callable(kind) else open_recipe(self.recipe)
+        with reopen(source, quick) as video:
             return video.complete()
 
     def for_pickle(self, quick: Index) -> tuple[Index, Self | None]:
