@@ -55,7 +55,7 @@ def compressed_tar_members(videos):
 def ranges_of_a_zip_member(videos):
     with zipfile.ZipFile(file := Yielding(), "w") as archive:
         archive.writestr("shard", joined(videos))
-    shard = zipfile.ZipFile(file).open("shard")
+    shard = zipfile.ZipFile(file).open("shard")  # noqa: SIM115
     return [ByteRange(shard, *place) for place in places(videos)]
 
 

@@ -44,7 +44,7 @@ def forms(twins, tmp_path):
     tar = write_tar(tmp_path / "a.tar", twins)
     with ExitStack() as stack:
         keep = stack.enter_context
-        file = keep(open(shard, "rb"))
+        file = keep(shard.open("rb"))
 
         def member(number, archive):
             return keep(tarfile.open(fileobj=archive)).extractfile(str(number))
@@ -55,7 +55,7 @@ def forms(twins, tmp_path):
             "range of a BytesIO": lambda n: ByteRange(io.BytesIO(joined), n * size, size),
             "outer range": lambda n: ByteRange(ByteRange(file, n * size, size), 0, size),
             "inner range": lambda n: ByteRange(ByteRange(file, 0, 2 * size), n * size, size),
-            "tar member": lambda n: member(n, keep(open(tar, "rb"))),
+            "tar member": lambda n: member(n, keep(tar.open("rb"))),
             "tar member in memory": lambda n: member(n, io.BytesIO(tar.read_bytes())),
             "tar.gz member": lambda n: member(n, io.BytesIO(gzip.compress(tar.read_bytes(), 1))),
             "zip member": lambda n: keep(zipfile.ZipFile(tmp_path / "a.zip")).open(str(n)),

@@ -8,7 +8,7 @@ import pytest
 
 from pydecode import MissingFileError, PydecodeError, VideoReader
 from pydecode.source.remote.outage import is_outage
-from tests.remote.server import Handler
+from tests.remote.server import Handler, Server
 
 REPO, FILE = "someone/videos", "train/a clip #1.mp4"
 URL = f"hf://datasets/{REPO}/{FILE}"
@@ -30,7 +30,7 @@ class Hub(Handler):
             server.logins.add(self.headers.get("Authorization"))
             if unquote(path) != f"/datasets/{REPO}/resolve/{server.revision}/{FILE}":
                 return self.begin(404, 0)
-            self.begin(302, 0, {"Location": f"/video?signed={quote(wanted)}"})
+            self.begin(302, 0, {"Location": f"{server.cdn}/video?signed={quote(wanted)}"})
         elif parse_qs(query)["signed"] != [wanted]:
             server.refusals += 1
             self.begin(403, 0)
@@ -48,6 +48,7 @@ def hub(server, long_video, monkeypatch, tmp_path):
     HfFileSystem.clear_instance_cache()
     server.RequestHandlerClass = Hub
     vars(server).update(api_calls=[], api_status=200, logins=set(), refusals=0, revision="main")
+    server.cdn = ""
     server.put(long_video)
     return server
 
@@ -65,6 +66,15 @@ def test_an_open_and_a_read_cost_few_api_calls(hub, local, revision):
         )
     assert 0 < len(hub.api_calls) <= 3
     assert (hub.refusals, hub.logins) == (0, {"Bearer hf_secret"})
+
+
+def test_the_token_stays_with_the_hub(hub, long_video, local):
+    with Server() as cdn:
+        hub.cdn = cdn.put(long_video).removesuffix("/video")
+        assert np.array_equal(open_on(hub)[700], local[700])
+    assert hub.logins == {"Bearer hf_secret"}
+    assert cdn.requests
+    assert "hf_" not in repr(cdn.requests)
 
 
 def test_the_web_address_works_as_well(hub, local):

@@ -8,12 +8,15 @@ import ssl
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from requests.utils import check_header_validity
 
 from pydecode._base.forks import PerProcess
+from pydecode.source.remote.redirects import is_same_server
 from pydecode.source.remote.urls import scrub, shown
 
 # Idle connections kept to each host, for all of the process's readers.
@@ -78,40 +81,53 @@ def _plain_errors(url: str, timeout: float) -> Iterator[None]:
         _thread.is_ours = False
 
 
-class _Session(requests.Session):
-    """Sends the caller's own login for as long as redirects stay on its server.
+class Address(NamedTuple):
+    url: str
+    # For that URL's server alone. None leaves a header out.
+    headers: Mapping[str, Any]
 
-    At each redirect, `requests` would drop its cookies, and let ~/.netrc replace its Authorization.
+
+def _prepare(
+    session: requests.Session, address: Address, shared: Mapping[str, str]
+) -> requests.PreparedRequest:
+    request = session.prepare_request(requests.Request("GET", address.url))
+    # Set afterwards, or ~/.netrc would replace a login, and a cookie those that a redirect set.
+    for name, value in (*address.headers.items(), *shared.items()):
+        if value is None:
+            request.headers.pop(name, None)
+            continue
+        check_header_validity((name, value))
+        is_added = name.lower() == "cookie" and name in request.headers
+        request.headers[name] = f"{request.headers[name]!s}; {value}" if is_added else value
+    return request
+
+
+def get(address: Address, wanted: str | None, timeout: float) -> tuple[requests.Response, Address]:
+    """Ask for the range `wanted`, and return once the headers are in. Close the response.
+
+    Also returns where the redirects led; `address` itself if there were none. They are followed
+    here, since `requests` would pass the caller's headers to any server, and keep the first proxy.
     """
-
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        super().__init__()
-        given = {name.lower(): value for name, value in headers.items() if value is not None}
-        self.login = {name: given[name] for name in ("authorization", "cookie") if name in given}
-        if "authorization" in self.login:
-            self.auth = lambda request: request  # Otherwise ~/.netrc would win.
-
-    def rebuild_auth(
-        self, prepared_request: requests.PreparedRequest, response: requests.Response
-    ) -> None:
-        super().rebuild_auth(prepared_request, response)
-        if self.should_strip_auth(str(response.request.url), str(prepared_request.url)):
-            self.login = {}
-        headers = prepared_request.headers
-        for name, value in self.login.items():
-            # A redirect may set cookies of its own.
-            is_shared = name == "cookie" and name in headers
-            headers[name.title()] = f"{headers[name]!s}; {value}" if is_shared else value
-
-
-def get(url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:
-    """Follow redirects, and return once the headers are in. Close the result."""
     # Sessions are not thread-safe; the adapter's pools are.
-    session = _Session(headers)
+    session = requests.Session()
+    session.headers["Accept-Encoding"] = "identity"
     session.mount("http://", _adapter.get())
     session.mount("https://", _adapter.get())
-    with _plain_errors(url, timeout):
-        return session.get(url, headers=headers, timeout=timeout, stream=True)
+    with _plain_errors(address.url, timeout):
+        for redirects in range(session.max_redirects + 1):
+            request = _prepare(session, address, {"Range": f"bytes={wanted}"} if wanted else {})
+            settings = session.merge_environment_settings(str(request.url), {}, True, None, None)
+            response = session.send(request, allow_redirects=False, timeout=timeout, **settings)
+            if response.next is None:
+                if redirects and (cookie := request.headers.get("Cookie")):
+                    others = {k: v for k, v in address.headers.items() if k.lower() != "cookie"}
+                    address = Address(address.url, {**others, "Cookie": cookie})
+                return response, address
+            target = str(response.next.url)
+            address = Address(
+                target, address.headers if is_same_server(address.url, target) else {}
+            )
+        raise requests.TooManyRedirects
 
 
 def read_some(response: requests.Response, timeout: float) -> bytes:

@@ -14,6 +14,7 @@ from pydecode._base.forks import PerProcess, lock_for
 from pydecode.source.remote.filesystem_errors import plain_errors
 from pydecode.source.remote.origin import CHANGED, persist
 from pydecode.source.remote.outage import OutageError
+from pydecode.source.remote.redirects import with_private_headers
 from pydecode.source.remote.storage import RemoteStorage
 from pydecode.source.remote.versions import version_in
 
@@ -36,7 +37,7 @@ def connect(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
             " or gcsfs for gs://"
         ) from None
     with plain_errors(url):
-        return url_to_fs(url, **options)
+        return url_to_fs(url, **with_private_headers(options))
 
 
 def _is_folder(system: Any, path: str) -> bool:

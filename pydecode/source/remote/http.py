@@ -20,6 +20,7 @@ from urllib3.exceptions import InvalidHeader
 
 from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
 from pydecode.source.remote import connections
+from pydecode.source.remote.connections import Address
 from pydecode.source.remote.origin import CHANGED, PASSING_STATUSES, BusyError, persist
 from pydecode.source.remote.storage import RemoteStorage
 from pydecode.source.remote.urls import split_user
@@ -31,9 +32,6 @@ TRICKLE_BYTES = 1024
 MAX_UNSIZED_BYTES = 4 * 2**30
 # What a server may answer to too many requests at once.
 CROWDED_STATUSES = (429, 503)
-
-# A URL, and the headers to send there.
-Address = tuple[str, Mapping[str, Any]]
 
 
 def _pause(response: Response) -> float:
@@ -82,31 +80,28 @@ class HttpOrigin:
         if not isinstance(own_headers := options.get("headers", {}), Mapping):
             raise TypeError(f"headers must be a dict, not {type(own_headers).__name__}")
         url, user = split_user(url)
-        headers = {"Accept-Encoding": "identity"}
+        headers = {}
         if user:
             login = unquote_to_bytes(user if ":" in user else f"{user}:")
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        self.address: Address = url, {**headers, **own_headers}
-        # Where the redirects led, and the headers that `requests` saw fit to send there.
-        self.shortcut: Address = self.address
+        self.address = Address(url, {**headers, **own_headers})
+        # Where the redirects led, and the headers that may go there.
+        self.shortcut = self.address
         # The first is given up if a shortcut is refused before any has worked.
         self.takes_shortcuts, self.shortcut_has_worked = True, False
         self.size, self.stamp, self.has_strong_stamp = 0, "", False
 
     def _get(self, wanted: str | None, address: Address | None = None) -> Response:
-        url, headers = used = address or self.shortcut
-        extra = {"Range": f"bytes={wanted}"} if wanted else {}
+        used = address or self.shortcut
         try:
-            response = connections.get(url, {**headers, **extra}, self.timeout)
+            response, reached = connections.get(used, wanted, self.timeout)
         except OSError:
             self.shortcut = self.address
             raise
         if response.status_code in (200, 206, 416):
             self.shortcut_has_worked |= used is not self.address
-            if response.history and self.takes_shortcuts:
-                sent = response.request.headers.copy()
-                sent.pop("Range", None)
-                self.shortcut = response.url, sent
+            if reached is not used and self.takes_shortcuts:
+                self.shortcut = reached
             return response
         response.close()
         if used is self.address:
