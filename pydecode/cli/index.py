@@ -22,7 +22,7 @@ from pydecode.cli.terminal import (
     say,
 )
 from pydecode.cli.writing import check_writable
-from pydecode.errors import OpenError
+from pydecode.errors import OpenError, PydecodeError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
 from pydecode.index.inner import Index, name_in_folder
@@ -76,6 +76,20 @@ def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
     return False
 
 
+def _store(index: Index, source: Source, folder: Path | None) -> None:
+    try:
+        if folder:
+            index.save(folder)
+        # An open ignores a cache that fails. Writing again gives the cause.
+        elif cache.get(index.cache_key) != (data := index.to_bytes(source.stamp())):
+            cache.write(index.cache_key, data)
+    except OSError as error:
+        place, cause = folder or cache.folder(), error.strerror or error
+        raise PydecodeError(
+            f"cannot store the index of {source.name} in {place}: {cause}"
+        ) from None
+
+
 def run(arguments: Namespace) -> int:
     if arguments.show_cache or arguments.clear_cache:
         if arguments.paths or arguments.output:
@@ -89,6 +103,7 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--overwrite goes with --output; the cache notices a changed video")
     videos, is_complete = find_videos(arguments.paths)
     check_writable(folder or cache.folder())
+    keys: list[str] = []
 
     def index_one(uri: str) -> str:
         source = open_source(uri)
@@ -98,8 +113,9 @@ def run(arguments: Namespace) -> int:
             video = open_video(
                 source, False if folder else "auto", stream, "full", len(videos) == 1
             )
-        if folder:
-            video.index.save(folder)
+        _store(video.index, source, folder)
+        if not folder:
+            keys.append(video.index.cache_key)
         return "indexed"
 
     tally: Counter[str] = Counter()
@@ -110,6 +126,12 @@ def run(arguments: Namespace) -> int:
                 outcome = "failed"
             tally[outcome] += 1
             bar.update()
+    if evicted := sum(not cache.holds(key) for key in keys):
+        complain(
+            f"the cache is too small, and has dropped {evicted:,} of these indexes again:"
+            " raise PYDECODE_CACHE_SIZE, or write them to a folder with --output"
+        )
+        tally.update(indexed=-evicted, failed=evicted)
     summary = f"Indexed {counted(tally['indexed'], 'video')} into {folder or cache.folder()}"
     summary += f"; {tally['kept']:,} already there" * bool(tally["kept"])
     say(summary + f"; {tally['failed']:,} failed" * bool(tally["failed"]))

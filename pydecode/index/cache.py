@@ -73,18 +73,27 @@ def get(key: str) -> bytes | None:
     return data
 
 
+def holds(key: str) -> bool:
+    return os.path.isfile(_path(key))
+
+
 def put(key: str, data: bytes) -> None:
+    with suppress(OSError):
+        write(key, data)
+
+
+def write(key: str, data: bytes) -> None:
+    """As `put`, but it raises an OSError if the entry cannot be stored."""
     path, limit, size = _path(key), size_limit(), _on_disk(len(data))
     if size > limit:
-        return
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with drafting(path) as draft:
-            draft.write_bytes(data)
-        # By chance, because processes share no counter; not from `random`, which users seed.
-        chance = int.from_bytes(os.urandom(4)) / 2**32
-        if chance * min(limit * SWEEP_SHARE, MAX_SWEEP_BYTES) < size:
-            _sweep(limit, int(path.parent.name, 16), str(path))
+        raise OSError(f"it takes {size:,} bytes, and PYDECODE_CACHE_SIZE allows {limit:,}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with drafting(path) as draft:
+        draft.write_bytes(data)
+    # By chance, because processes share no counter; not from `random`, which users seed.
+    chance = int.from_bytes(os.urandom(4)) / 2**32
+    if chance * min(limit * SWEEP_SHARE, MAX_SWEEP_BYTES) < size:
+        _sweep(limit, int(path.parent.name, 16), str(path))
 
 
 def discard(key: str) -> None:
