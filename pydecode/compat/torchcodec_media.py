@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from pydecode._base.arguments import as_array
+from pydecode.compat import deep_images
 
 
 class ImageReadMode(Enum):
@@ -24,21 +26,30 @@ PILLOW_MODES = {"GRAY": "L", "GRAY_ALPHA": "LA", "RGB": "RGB", "RGB_ALPHA": "RGB
 
 
 def decode_image(source: Any, *, mode: Any = "RGB", output_dtype: Any = torch.uint8) -> Any:
-    """An upright CHW tensor of 8 bits, through Pillow. Of an animation, the first picture."""
-    if output_dtype not in (torch.uint8, "auto"):
-        raise ValueError(f"without the real torchcodec, images are uint8; not {output_dtype}")
+    """An upright CHW tensor, through Pillow. Of an animation, the first picture."""
+    if output_dtype not in (torch.uint8, "auto") and output_dtype != torch.uint16:
+        raise ValueError(f'output_dtype must be uint8, uint16 or "auto"; not {output_dtype}')
     if not isinstance(source, str | os.PathLike):
         source = io.BytesIO(source if isinstance(source, bytes) else as_array(source).tobytes())
     name = (mode if isinstance(mode, ImageReadMode) else ImageReadMode[mode.upper()]).name
     try:
-        with Image.open(source) as opened:
-            image = ImageOps.exif_transpose(opened)
+        with Image.open(source) as image:
+            is_deep = deep_images.is_deep(image)
+            pixels = deep_images.read(image, source, name) if is_deep else _read(image, name)
     except OSError as error:
         raise RuntimeError(f"cannot decode the image: {error}") from error
+    if is_deep and output_dtype == torch.uint8:
+        pixels = np.rint(pixels / 257).astype(np.uint8)
+    elif not is_deep and output_dtype not in (torch.uint8, "auto"):
+        pixels = pixels.astype(np.uint16) * 257
+    return torch.from_numpy(pixels).permute(2, 0, 1)
+
+
+def _read(opened: Image.Image, mode: str) -> NDArray[Any]:
+    image = ImageOps.exif_transpose(opened)
     own = "RGBA" if image.has_transparency_data else "RGB"
     own = image.mode if image.mode in PILLOW_MODES.values() else own
-    pixels = np.atleast_3d(np.array(image.convert(PILLOW_MODES.get(name, own))))
-    return torch.from_numpy(pixels).permute(2, 0, 1)
+    return np.atleast_3d(np.array(image.convert(PILLOW_MODES.get(mode, own))))
 
 
 decode_png = decode_webp = decode_image
