@@ -91,9 +91,22 @@ def _replace_decoders(real: ModuleType) -> None:
         vars(module).update(_named(real, *RESULTS))
 
 
+def _adopt_metadata(real: ModuleType) -> None:
+    """Make our classes subclasses of torchcodec's.
+
+    Its own classes cannot take their place, as its results do, because each release has other
+    fields. This way, too, a decoder's pickle loads where there is no torchcodec.
+    """
+    for name in ("VideoStreamMetadata", "AudioStreamMetadata"):
+        ours, theirs = getattr(face, name), getattr(real.decoders, name)
+        if not issubclass(ours, theirs):
+            ours.__bases__ += (theirs,)
+
+
 def install(subprocesses: bool) -> None:
     if real := _import_real():
         _replace_decoders(real)
+        _adopt_metadata(real)
     else:
         _stand_in().install()
     if subprocesses:

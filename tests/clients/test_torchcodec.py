@@ -2,6 +2,7 @@
 
 import functools
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -12,7 +13,10 @@ from hypothesis import strategies as st
 from torchvision.transforms import v2
 
 import pydecode.torchcodec as ours
+from pydecode.compat import torchcodec_media as media
 from tests.corpus import ffmpeg, quote, video
+from tests.helpers import run_python
+from tests.png import TURNED, deep_png, deep_samples
 from tests.sound import sweeps, write_audio
 
 NAMES = [
@@ -173,3 +177,42 @@ def test_audio(extension, options, tmp_path):
         expected, found = (each.get_samples_played_in_range(*span) for each in (theirs, own))
         torch.testing.assert_close(found.data, expected.data, rtol=0, atol=1e-5)
         assert tuple(found)[1:] == tuple(expected)[1:]
+
+
+@pytest.mark.parametrize("extra", ["", "eXIf", "tRNS"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_the_stand_in_decodes_a_deep_png(channels, extra):
+    samples = deep_samples(channels)
+    chunks = {"eXIf": TURNED} if extra == "eXIf" else {}
+    if extra == "tRNS" and channels in (1, 3):
+        chunks = {"tRNS": samples[3, 3].astype(">u2").tobytes()}
+    data = deep_png(samples, **chunks)
+    for mode in media.ImageReadMode.__members__:
+        for dtype in torch.uint8, torch.uint16, "auto":
+            own, theirs = (
+                each.decode_image(data, mode=mode, output_dtype=dtype).numpy()
+                for each in (media, torchcodec.decoders)
+            )
+            np.testing.assert_array_equal(own, theirs, f"{mode} {dtype}", strict=True)
+
+
+def test_under_the_alias_metadata_is_of_torchcodecs_classes(film, tmp_path):
+    program = """
+        import copy, dataclasses, pickle, sys, pydecode, torchcodec.decoders as real
+        classes = real.VideoStreamMetadata, real.AudioStreamMetadata
+        pydecode.alias_as_torchcodec()
+        pydecode.alias_as_torchcodec()
+        decoders = real.VideoDecoder(sys.argv[1]), real.AudioDecoder(sys.argv[1])
+        for decoder, kind in zip(decoders, classes):
+            assert type(decoder).__module__.startswith("pydecode.")
+            assert kind.__module__.startswith("torchcodec.")
+            own = decoder.metadata
+            for each in own, copy.copy(own), pickle.loads(pickle.dumps(decoder)).metadata:
+                assert isinstance(each, kind) and each == own
+            assert kind(**dataclasses.asdict(own)).codec == own.codec
+        assert not isinstance(decoders[0].metadata, classes[1])
+        pickle.dump([each.metadata for each in decoders], open(sys.argv[2], "wb"))
+    """
+    run_python(program, film, tmp_path / "pickle")
+    expected = [ours.VideoDecoder(film).metadata, ours.AudioDecoder(film).metadata]
+    assert pickle.loads((tmp_path / "pickle").read_bytes()) == expected
