@@ -138,7 +138,7 @@ def open_error(name: str, cause: object, error_class: type[OpenError] = OpenErro
         error_class = ForbiddenFileError
     elif isinstance(cause, MemoryError):
         error_class = OpenMemoryError
-    error = error_class(f"Error reading {name}...: {_text(cause)}")
+    error = error_class(f"Error reading {name}: {_text(cause)}")
     error.kind = kind_of(cause)
     if isinstance(error, OSError) and isinstance(cause, OSError):
         error.errno = cause.errno

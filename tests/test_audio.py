@@ -172,7 +172,7 @@ def test_the_first_track_with_a_decoder_is_read_unless_another_is_named(tmp_path
     assert_array_equal(pickle.loads(pickle.dumps(AudioReader(data, stream_index=2)))[:], played / 2)
     with pytest.raises(DECORDError, match="no decoder"):
         AudioReader(data, stream_index=0)
-    with pytest.raises(DECORDError, match="no audio stream with index 3"):
+    with pytest.raises(DECORDError, match="find audio stream with index 3"):
         AudioReader(data, stream_index=3)
     with pytest.raises(ValueError, match="stream_index"):
         AudioReader(data, stream_index=-1)
@@ -230,12 +230,12 @@ def test_spoiled_files_give_samples_or_our_error(track, name):
 
 
 def test_open_errors(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"gone\.wav.*ERROR opening") as caught:
+    with pytest.raises(FileNotFoundError, match=r"ERROR opening .*gone\.wav: No such") as caught:
         AudioReader(tmp_path / "gone.wav")
     assert isinstance(caught.value, DECORDError)
     with pytest.raises(DECORDError, match=r"h264_plain.*Can't find audio stream"):
         AudioReader(video("h264_plain"))
-    with pytest.raises(RuntimeError, match="Error reading 900 bytes"):
+    with pytest.raises(RuntimeError, match="ERROR opening the audio of 900 bytes"):
         AudioReader(b"no sound " * 100)
     with pytest.raises(ValueError, match="sample_rate"):
         AudioReader(b"", sample_rate=2**31)

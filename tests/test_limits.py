@@ -47,7 +47,7 @@ def test_a_batch_larger_than_the_machine_is_refused_before_it_is_promised(long_v
 def test_a_header_that_claims_a_giant_picture_is_refused(tmp_path):
     path = tmp_path / "giant.y4m"
     path.write_bytes(b"YUV4MPEG2 W16000 H16000 F25:1 C420\nFRAME\n" + bytes(1000))
-    assert "giant.y4m...: its 16000x16000 pictures pass the limit" in run_python(CAPPED, path)
+    assert "giant.y4m: its 16000x16000 pictures pass the limit" in run_python(CAPPED, path)
 
 
 @linux

@@ -264,7 +264,7 @@ def test_open_errors_name_the_file_and_the_cause(tmp_path):
             VideoReader(tmp_path / path)
         assert isinstance(caught.value, pydecode.DECORDError)
         assert isinstance(caught.value, FileNotFoundError) == (path == "gone.mp4")
-    with pytest.raises(RuntimeError, match=r"Error reading 900 bytes\.\.\."):
+    with pytest.raises(RuntimeError, match=r"Error reading 900 bytes: "):
         VideoReader(io.BytesIO(b"no video " * 100))
 
 

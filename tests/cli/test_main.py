@@ -33,7 +33,7 @@ def python(*words, env=os.environ, **options):
     [
         ("play clip.mp4", 2, "invalid choice"),
         ("info", 2, "required"),
-        ("info absent.mp4", 1, "absent.mp4...: No such file"),
+        ("info absent.mp4", 1, "absent.mp4: No such file"),
         ("info 'two\nlines.mp4'", 1, r"two\nlines.mp4"),
         ("info clip.mp4 --stream 5", 1, "cannot find video stream"),
         ("info clip.mp4 --index clip.mp4", 1, "the index clip.mp4"),

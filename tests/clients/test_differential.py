@@ -146,8 +146,8 @@ def test_the_cursor(moves):
 @pytest.mark.parametrize(
     ("call", "text"),
     [
-        ("d.VideoReader('/no/such.mp4')", "Error reading /no/such.mp4..."),
-        ("d.VideoReader(io.BytesIO(b'x' * 99))", "Error reading 99 bytes..."),
+        ("d.VideoReader('/no/such.mp4')", "Error reading /no/such.mp4"),
+        ("d.VideoReader(io.BytesIO(b'x' * 99))", "Error reading 99 bytes"),
         ("d.VideoReader(audio)", "cannot find video stream with wanted index: -1"),
         ("d.VideoReader(path, ctx=0)", ""),
         ("d.VideoReader(path)[100]", "Index: 100 out of bound: 100"),

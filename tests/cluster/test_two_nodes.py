@@ -148,7 +148,7 @@ def test_broken_files(long_video, capfd):
     assert sorted(row["frame_index"] for row in rows) == [*range(GOP), *range(2 * GOP, 100)]
     assert read_videos(paths[0], on_error="skip").count() == 0
     printed, deadline = "", time.monotonic() + 60
-    while "absent.mp4...: No such file" not in printed:
+    while "absent.mp4: No such file" not in printed:
         assert time.monotonic() < deadline, "the warning did not reach the driver"
         time.sleep(0.1)
         printed += "".join(capfd.readouterr())

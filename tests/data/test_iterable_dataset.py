@@ -197,7 +197,7 @@ def test_broken_videos_are_skipped_logged_and_counted(entries, caplog, tmp_path)
     assert indices(samples) == [9]
     assert samples.skipped == [path for path, _ in videos[:9] + videos[10:]]
     assert len(caplog.records) == 18
-    assert "absent.mp4...: No such file" in caplog.messages[-1]
+    assert "absent.mp4: No such file" in caplog.messages[-1]
 
 
 def test_workers_report_their_skips(entries):
