@@ -29,7 +29,7 @@ class Source:
     location: str = ""
     # Changes whenever the content does, as far as that can be told without reading it.
     version: str = ""
-    # Gives the bytes, where they are in memory. Their checksum then serves as the version.
+    # Gives the bytes, where they are in memory. Their checksum is then part of the stamp.
     content: Callable[[], memoryview] | None = None
     # False where a scan costs little more than telling that a cached index fits, or none could fit.
     is_worth_caching: bool = True
@@ -48,7 +48,7 @@ class Source:
 
     def stamp(self) -> str:
         """A cached index fits only if it was stored with the same stamp."""
-        return str(zlib.crc32(self.content())) if self.content else self.version
+        return self.version + (str(zlib.crc32(self.content())) if self.content else "")
 
     def digest(self) -> bytes:
         size = self.storage.size

@@ -21,6 +21,8 @@ def narrow(whole: Source, offset: int, size: int, name: str, recipe: Recipe) -> 
         storage=PartStorage(whole.storage, offset, size, True),
         recipe=recipe,
         location=whole.location and part_name(whole.location, offset, size),
+        # For a source without a location, the offset counts only here.
+        version=f"{whole.version} at {offset} " if offset else whole.version,
         content=(lambda: content()[offset : offset + size]) if content else None,
     )
 
