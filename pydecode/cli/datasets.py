@@ -93,7 +93,7 @@ def try_each(
             return video, PydecodeError(str(error))
         except Exception as error:
             cause = str(error) or type(error).__name__
-            return video, PydecodeError(f"Error reading {shown(video)}...: {cause}")
+            return video, PydecodeError(f"Error reading {shown(video)}: {cause}")
 
     count = min(jobs or usable_cpus(), len(videos))
     if count <= 1:

@@ -100,7 +100,7 @@ def run(arguments: Namespace) -> int:
             name = shown(uri)
             if isinstance(problems, Exception):
                 cause = str(problems).removeprefix(f"Error reading {name}")
-                problems = [cause.removeprefix("...").removeprefix(": ")]
+                problems = [cause.removeprefix(": ")]
             if uri in unchecked:
                 problems = [f"not checked: {problems[0]}"]
                 complain(f"{name}: {problems[0]}")

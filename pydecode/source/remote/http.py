@@ -20,6 +20,7 @@ from urllib3.exceptions import InvalidHeader
 
 from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
 from pydecode.source.remote import connections
+from pydecode.source.remote.connections import Address
 from pydecode.source.remote.origin import CHANGED, PASSING_STATUSES, BusyError, persist
 from pydecode.source.remote.storage import RemoteStorage
 from pydecode.source.remote.urls import split_user
@@ -31,9 +32,6 @@ TRICKLE_BYTES = 1024
 MAX_UNSIZED_BYTES = 4 * 2**30
 # What a server may answer to too many requests at once.
 CROWDED_STATUSES = (429, 503)
-
-# A URL, and the headers to send there.
-Address = tuple[str, Mapping[str, Any]]
 
 
 def _pause(response: Response) -> float:
@@ -82,31 +80,28 @@ class HttpOrigin:
         if not isinstance(own_headers := options.get("headers", {}), Mapping):
             raise TypeError(f"headers must be a dict, not {type(own_headers).__name__}")
         url, user = split_user(url)
-        headers = {"Accept-Encoding": "identity"}
+        headers = {}
         if user:
             login = unquote_to_bytes(user if ":" in user else f"{user}:")
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        self.address: Address = url, {**headers, **own_headers}
-        # Where the redirects led, and the headers that `requests` saw fit to send there.
-        self.shortcut: Address = self.address
+        self.address = Address(url, {**headers, **own_headers})
+        # Where the redirects led, and the headers that may go there.
+        self.shortcut = self.address
         # The first is given up if a shortcut is refused before any has worked.
         self.takes_shortcuts, self.shortcut_has_worked = True, False
-        self.size, self.stamp = 0, ""
+        self.size, self.stamp, self.has_strong_stamp = 0, "", False
 
     def _get(self, wanted: str | None, address: Address | None = None) -> Response:
-        url, headers = used = address or self.shortcut
-        extra = {"Range": f"bytes={wanted}"} if wanted else {}
+        used = address or self.shortcut
         try:
-            response = connections.get(url, {**headers, **extra}, self.timeout)
+            response, reached = connections.get(used, wanted, self.timeout)
         except OSError:
             self.shortcut = self.address
             raise
         if response.status_code in (200, 206, 416):
             self.shortcut_has_worked |= used is not self.address
-            if response.history and self.takes_shortcuts:
-                sent = response.request.headers.copy()
-                sent.pop("Range", None)
-                self.shortcut = response.url, sent
+            if reached is not used and self.takes_shortcuts:
+                self.shortcut = reached
             return response
         response.close()
         if used is self.address:
@@ -151,6 +146,10 @@ class HttpOrigin:
         """Ask for the first bytes, since a signed URL allows no HEAD request."""
         return persist(lambda: self._open(head_bytes))
 
+    def _note_version(self, response: Response) -> None:
+        self.stamp = _stamp(response)
+        self.has_strong_stamp = bool(self.stamp) and self.stamp == response.headers.get("ETag")
+
     def _open(self, head_bytes: int) -> Storage:
         with self._get(f"0-{head_bytes - 1}") as response:
             if response.status_code == 416:
@@ -159,7 +158,7 @@ class HttpOrigin:
                 return self._spool(response)
             start, self.size = _place(response) or (-1, 0)
             if start == 0:
-                self.stamp = _stamp(response)
+                self._note_version(response)
                 head = b""
                 for piece in self._body(response):
                     if len(head := head + piece) >= head_bytes:
@@ -175,7 +174,7 @@ class HttpOrigin:
         kind = response.headers.get("Content-Type", "")
         if kind.startswith("multipart/x-mixed-replace") or "icy-name" in response.headers:
             raise OSError("it is a live stream, which has no end to index")
-        self.stamp = _stamp(response)
+        self._note_version(response)
         limit = math.inf if _place(response) else MAX_UNSIZED_BYTES
         with tempfile.TemporaryFile() as file:
             for piece in self._body(response):
