@@ -21,7 +21,7 @@ from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
 from pydecode._read import tasks
 from pydecode._read.plan import Run
-from pydecode._read.playback import Playback
+from pydecode._read.session import DecodeSession
 
 PADDING = bytes(64)
 # The kinds of AV1 unit that begin a picture, and those that belong to one.
@@ -77,7 +77,7 @@ def _without_pictures(packet: bytes, omitted: int) -> bytes:
     return b"".join(kept)
 
 
-def _packets(video: Playback, run: Run, next_row: int) -> Iterator[bytes]:
+def _packets(video: DecodeSession, run: Run, next_row: int) -> Iterator[bytes]:
     """What a lane sent for a run, and after it to push the last frames out."""
     table, places = video.table, video.index.places
     for at, row in enumerate(range(run.start, next_row)):
@@ -90,9 +90,9 @@ def _packets(video: Playback, run: Run, next_row: int) -> Iterator[bytes]:
             yield _without_pictures(data, omitted[0]) if any(omitted) else data
 
 
-def _record(job: jobs.Job) -> list[tuple[Playback, list[bytes]]]:
+def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
     """Do the job once, and return the packets that each reader decoded. An empty one ends a run."""
-    recorded: dict[Playback, list[bytes]] = {}
+    recorded: dict[DecodeSession, list[bytes]] = {}
     go_on = tasks.go_on
 
     def recording(lane: Any, task: tasks.Task, feeds_on: bool) -> int:
@@ -110,7 +110,7 @@ def _record(job: jobs.Job) -> list[tuple[Playback, list[bytes]]]:
     return list(recorded.items())
 
 
-def _decode(library: ctypes.CDLL, video: Playback, packets: list[bytes]) -> float:
+def _decode(library: ctypes.CDLL, video: DecodeSession, packets: list[bytes]) -> float:
     stream, count = video.index.stream, len(packets) + 1
     name, extradata = stream.setup.codec.name.encode(), stream.states[0].extradata
     data = (ctypes.c_char_p * count)(*(packet + PADDING for packet in packets))

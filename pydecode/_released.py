@@ -1,55 +1,133 @@
-"""The names that earlier releases wrote into pickles, each with the place where it is today."""
+"""Loading the readers and indexes that earlier releases pickled, which name private things."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from dataclasses import asdict, astuple
 from functools import partial
 from pkgutil import resolve_name
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from pydecode._read.core import Video, reopen
-from pydecode.source.opening import Source
-from pydecode.source.ranges import cut
+from pydecode._read.pickling import load_settings, reopen
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
+from pydecode.context import CPU
+from pydecode.format import FrameFormat, Orientation
+from pydecode.index.frame_index import FrameIndex, unwrap
+from pydecode.index.inner import Index
+from pydecode.source.opening import open_recipe
+from pydecode.source.recipes import Recipe
+
+
+class _Opener:
+    """A function that opened one kind of source."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+
+    def recipe(self, arguments: tuple[Any, ...]) -> Recipe:
+        if self.kind == "range":
+            return "range", arguments[0].recipe(arguments[1]), *arguments[2:]
+        return self.kind, *arguments
+
+    def __call__(self, *arguments: Any) -> Any:
+        return open_recipe(self.recipe(arguments))
+
+
+def _frame_index(data: bytes, name: str, completer: Any = None) -> FrameIndex:
+    recipe = completer and completer.recipe[0].recipe(completer.recipe[1])
+    index = FrameIndex.__new__(FrameIndex)
+    index.__setstate__({"index": data, "name": name, "uses_cache": True, "source": recipe})
+    return index
+
 
 OPENERS = {
-    "_open_bytes": "source.memory:open_bytes",
-    "_open_lazily": "source.file_objects:open_lazily",
-    "_open_path": "source.files:open_path",
-    "_reopen_part": "_released:_reopen_part",
-    "_reopen_url": "source.remote.opening:reopen_url",
+    "_open_bytes": _Opener("bytes"),
+    "_open_lazily": _Opener("file_object"),
+    "_open_path": _Opener("path"),
+    "_reopen_part": _Opener("range"),
+    "_reopen_url": _Opener("url"),
 }
-MOVED = {
+# By module and name: the thing itself, or where it is today.
+NAMES: dict[str, dict[str, Any]] = {
+    "_read.core": {"reopen": reopen, "_Completer": SimpleNamespace},
+    "_read.filling": {"Settings": SimpleNamespace},
     "audio_track": {"_reopen": "audio.track:_reopen"},
     "cuda": {},
     "cuda.array": {"_from_host": "_devices.cuda.array:from_host"},
     "cuda.errors": {"GpuError": "errors:GpuError", "GpuMemoryError": "errors:GpuMemoryError"},
     "fetch": {
-        "_reopen": "_released:_reopen_with_settings",
-        "Settings": "_read.filling:Settings",
+        "_reopen": lambda source, index, settings: (reopen(source, unwrap(index)), settings),
+        "Settings": SimpleNamespace,
         "Stats": "metadata:Stats",
     },
+    "index.inner": {"Index": Index},
     "source": OPENERS,
     "source.opening": OPENERS,
 }
 
 
-def _reopen_with_settings(source: Any, index: Any, settings: Any) -> tuple[Video, Any]:
-    return reopen(source, index), settings
-
-
-def _reopen_part(open_whole: Any, arguments: tuple[Any, ...], offset: int, size: int) -> Source:
-    return cut(open_whole(*arguments), offset, size)
-
-
 def _find(module: str, name: str) -> Any:
-    if name not in MOVED[module]:
+    if name not in NAMES[module]:
         raise AttributeError(f"module 'pydecode.{module}' has no attribute {name!r}")
-    return resolve_name(f"pydecode.{MOVED[module][name]}")
+    found = NAMES[module][name]
+    return resolve_name(f"pydecode.{found}") if isinstance(found, str) else found
 
 
 def keep_names() -> None:
-    """Nothing is loaded until a pickle asks for it."""
-    for name in MOVED:
+    for name in NAMES:
         module = sys.modules.setdefault(f"pydecode.{name}", ModuleType(f"pydecode.{name}"))
         vars(module)["__getattr__"] = partial(_find, name)
+    FrameIndex._from_bytes = staticmethod(_frame_index)  # type: ignore[attr-defined]
+
+
+def _upgrade_settings(video: Video, old: Any) -> Settings:
+    """They held the conversion alone. This finds a format that comes to the same."""
+    its, is_float = old.conversion, old.conversion.dtype.startswith("float")
+    frame_format = FrameFormat(
+        region=its.region[:4] or None,
+        square_pixels=bool(its.region) and its.region[4:] != video.index.stream.upright_size,
+        size=(its.resized_height, its.resized_width),
+        crop=(its.top, its.left, its.height, its.width),
+        mean=its.mean if is_float else None,
+        std=its.std if is_float else None,
+        tone_map=bool(its.tone_map),
+        **{name: getattr(its, name) for name in ("flip", "deinterlace", "interpolation")},
+        **{name: getattr(its, name) for name in ("channels", "dtype", "layout")},
+    )
+    state = {"size": (-1, -1), **vars(old), "ctx": astuple(old.ctx), "format": asdict(frame_format)}
+    return load_settings(video, state)
+
+
+def take_core(attributes: dict[str, Any]) -> tuple[Video, Settings]:
+    """Out of a VideoReader's attributes."""
+    video, old = attributes.pop("_VideoReader__fetcher", None) or (
+        attributes.pop(f"_VideoReader__{name}") for name in ("video", "settings")
+    )
+    return video, _upgrade_settings(video, old)
+
+
+def _torchcodec_steps(old: Any, conversion: Any) -> Iterator[tuple[int, ...]]:
+    """The resizes and crops that a decoder's chain of conversions stood for."""
+    if conversion.before:
+        yield from _torchcodec_steps(old, conversion.before)
+    if conversion.region:
+        yield conversion.region[:4]
+    is_resize = conversion.before and conversion.orientation == Orientation()
+    if is_resize or old.ctx.device_type != CPU:
+        yield conversion.resized_height, conversion.resized_width
+    if (conversion.height, conversion.width) != (
+        conversion.resized_height,
+        conversion.resized_width,
+    ):
+        yield conversion.top, conversion.left, conversion.height, conversion.width
+
+
+def take_decoder_core(attributes: dict[str, Any]) -> tuple[Video, Settings]:
+    """Out of a VideoDecoder's attributes, which gain what it keeps today."""
+    video, old = attributes.pop("_video"), attributes.pop("_settings")
+    steps = list(_torchcodec_steps(old, old.conversion))
+    attributes.update(_steps=steps, _dtype=old.conversion.dtype)
+    return video, _upgrade_settings(video, old)

@@ -6,19 +6,22 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, integer, one_of
 from pydecode._decord.indices import frame_numbers
 from pydecode._devices.interface import Batch
-from pydecode._read.core import Video
-from pydecode._read.crew import Crew
-from pydecode._read.filling import ON_ERROR, Order, Settings
+from pydecode._ext.waiting import Event
+from pydecode._read.destinations import Destinations
+from pydecode._read.scheduler import Read
+from pydecode._read.settings import ON_ERROR, Settings
+from pydecode._read.video import Video
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import LostFrameError, PydecodeError
 from pydecode.format import FrameFormat, check_format
-from pydecode.index.store import IndexChoice
+from pydecode.index.frame_index import IndexChoice
 from pydecode.source.kinds import ByteRange, Uri
 from pydecode.source.listing import lies_remote
 from pydecode.video import VideoReader, core_of
@@ -86,14 +89,15 @@ class _Call:
         for number, clip in enumerate(clips):
             groups.setdefault(_identity(clip.source), []).append(number)
         self.groups = list(groups.values())
-        is_remote = any(lies_remote(clips[group[0]].source) for group in self.groups)
-        self.crew = Crew(len(groups), num_threads, ctx, is_remote)
+        self.read = Read(num_threads, len(groups))
         # The first clip settles these.
         self.batch: Batch | None = None
-        self.form, self.first_name = "", ""
+        self.form, self.first_name, self.allocated = "", "", Event()
 
     def run(self, output: str, out: Any) -> Any:
-        self.crew.run(lambda job: self._read_video(self.groups[job], output, out))
+        works = [partial(self._read_video, numbers, output, out) for numbers in self.groups]
+        is_remote = any(lies_remote(self.clips[group[0]].source) for group in self.groups)
+        self.read.run_videos(works, self.ctx, is_remote)
         assert self.batch is not None
         return self.batch.finish(False)
 
@@ -102,7 +106,9 @@ class _Call:
             video, own = core_of(source)
             return video, replace(own, ctx=self.ctx, on_error=self.on_error or own.on_error)
         video = stack.enter_context(Video.open(source, **self.open_options))
-        return video, video.prepare(self.ctx, on_error=self.on_error or "raise")
+        settings = video.prepare(self.ctx, on_error=self.on_error or "raise")
+        video.session(self.ctx).is_read_again = False
+        return video, settings
 
     def _read_video(self, numbers: Sequence[int], output: str, out: Any) -> None:
         frames: dict[int, Sequence[int]] = dict.fromkeys(numbers, ())
@@ -117,31 +123,24 @@ class _Call:
                     formats[number] = video.reformat(settings, clip.format or self.format)
             with _naming(frames, video.name):
                 video.prefetch(frame for each in frames.values() for frame in each)
+            count = len(frames[numbers[0]])
             if numbers[0] == 0:
-                self._allocate(video, formats[0], len(frames[0]), output, out)
-            self.crew.wait_until(lambda: self.batch is not None)
+                self.form, self.first_name = _form(formats[0], count), video.name
+                self.batch = video.allocate((len(self.clips), count), formats[0], output, out)
+                self.allocated.set()
+            self.allocated.wait()
             assert self.batch is not None
-            orders = []
-            for number in numbers:
-                conversion, count = formats[number].conversion, len(frames[number])
-                if (form := _form(formats[number], count)) != self.form:
+            destinations = Destinations()
+            for number, its in formats.items():
+                if (form := _form(its, len(frames[number]))) != self.form:
                     raise ValueError(
                         f"clip {number}, of {video.name}, has {form}; but clip 0, of"
                         f" {self.first_name}, has {self.form}. All need as many frames, and a"
                         " format that gives them one size"
                     )
-                address = self.batch.address + number * count * conversion.frame_bytes
-                orders.append(Order(frames[number], conversion, address))
-            goes_on = isinstance(self.clips[numbers[0]].source, VideoReader)
-            with self.crew.turn(video, settings, goes_on) as shared, _naming(frames, video.name):
-                video.fill(orders, [self.batch], shared)
-
-    def _allocate(
-        self, video: Video, settings: Settings, count: int, output: str, out: Any
-    ) -> None:
-        self.form, self.first_name = _form(settings, count), video.name
-        self.batch = video.allocate((len(self.clips), count), settings, output, out)
-        self.crew.announce()
+                destinations.add(frames[number], its.conversion, self.batch, number * count)
+            with _naming(frames, video.name):
+                video.fill(destinations, settings, self.read)
 
 
 def _form(settings: Settings, count: int) -> str:

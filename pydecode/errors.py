@@ -47,8 +47,11 @@ class PydecodeError(Exception):
 DECORDError = PydecodeError
 
 
-class DECORDLimitReachedError(PydecodeError):
+class SubstituteLimitError(PydecodeError):
     """More frames were substituted than `fault_tol` allows."""
+
+
+DECORDLimitReachedError = SubstituteLimitError
 
 
 class OpenError(PydecodeError, RuntimeError):
@@ -145,7 +148,7 @@ def open_error(name: str, cause: object, error_class: type[OpenError] = OpenErro
     return error
 
 
-def read_error(name: str, cause: MediaError | MemoryError) -> PydecodeError:
+def read_error(name: str, cause: Exception) -> PydecodeError:
     if isinstance(cause, PydecodeError):
         return cause
     error_class = OutOfMemoryError if isinstance(cause, MemoryError) else DecodeError

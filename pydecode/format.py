@@ -163,15 +163,17 @@ class Conversion:
     # Top, left, height and width; then the height and width of the picture that they refer to.
     region: tuple[int, ...] = ()
     flip: bool = False
-    # These three are for the CPU alone. With the first, the picture is that conversion's RGB frame.
-    before: Conversion | None = None
-    # Whether a picture of any depth becomes 16-bit RGB, whose highest value counts as white.
-    is_always_deep: bool = False
-    # swscale resizes RGB as YUV, whose matrix shows in the rounding. It is BT.601 otherwise.
-    scales_in_bt709: bool = False
     # The first picture's tags, if pictures that are HDR are to be tone-mapped.
     tone_map: Tags | None = None
     deinterlace: bool = False
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @lazy
+    def _hash(self) -> int:
+        """Each frame of a read is looked up by its conversion."""
+        return hash((self.shape, self.top, self.left, self.region, self.flip, self.dtype))
 
     def region_in(self, height: int, width: int) -> tuple[int, int, int, int]:
         """Top, left, height and width in an upright picture of this size, as it is stored."""

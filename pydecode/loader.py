@@ -1,11 +1,8 @@
 """decord's VideoLoader: batches of evenly spaced frames from a list of videos."""
 
-from __future__ import annotations
-
 import threading
 from bisect import bisect_right
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +15,10 @@ from pydecode import bridge
 from pydecode._base.arguments import lenient_integer
 from pydecode._base.forks import PerProcess
 from pydecode._base.lazy import lazy
+from pydecode._ext.halt import Halt
+from pydecode._ext.waiting import join
+from pydecode._read.prefetch import Prefetch
+from pydecode._threads import TaskQueue
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
 from pydecode.ndarray import HostArray
@@ -49,14 +50,14 @@ class _Spacing:
         return max((usable + self.skip) // (self.span + self.skip), 0)
 
 
-class _Station:
-    """One context's open videos, and its prefetching thread."""
+class _OpenVideos:
+    """One context's open videos, and the batches that a thread is to prefetch from them."""
 
     def __init__(self, ctx: DECORDContext, height: int, width: int) -> None:
         self.ctx, self.height, self.width = ctx, height, width
         self.lock = threading.Lock()
         self.readers: dict[int, VideoReader] = {}
-        self.pool = ThreadPoolExecutor(1, "pydecode loader")
+        self.queue = TaskQueue()
 
     def open(self, number: int, uri: Uri) -> VideoReader:
         with self.lock:
@@ -76,11 +77,11 @@ class _Station:
         return batch, indices.view(HostArray)
 
 
-class _Crew:
+class _ProcessState:
     def __init__(self, contexts: Sequence[DECORDContext], height: int, width: int) -> None:
-        self.stations = [_Station(ctx, height, width) for ctx in contexts]
+        self.by_context = [_OpenVideos(ctx, height, width) for ctx in contexts]
         # By their place in the epoch.
-        self.ahead: dict[int, Future[tuple[Any, Any]]] = {}
+        self.ahead: dict[int, Prefetch[tuple[Any, Any]]] = {}
 
 
 class VideoLoader:
@@ -134,25 +135,25 @@ class VideoLoader:
 
     def __getstate__(self) -> dict[str, Any]:
         # Neither a fork nor a pickle brings the threads along.
-        return {name: value for name, value in vars(self).items() if name != "_crews"}
+        return {name: value for name, value in vars(self).items() if name != "_state"}
 
     @lazy
-    def _crews(self) -> PerProcess[_Crew]:
-        return PerProcess(partial(_Crew, self._contexts, *self._size))
+    def _state(self) -> PerProcess[_ProcessState]:
+        return PerProcess(partial(_ProcessState, self._contexts, *self._size))
 
     def _check_usable(self) -> None:
         if self._is_closed:
             raise ClosedError("the loader is closed")
 
-    def _station(self, video: int) -> _Station:
-        stations = self._crews.get().stations
-        return stations[video % len(stations)]
+    def _videos_for(self, video: int) -> _OpenVideos:
+        by_context = self._state.get().by_context
+        return by_context[video % len(by_context)]
 
     def _count_next_video(self) -> bool:
         video = len(self._firsts) - 1
         if video == len(self._uris):
             return False
-        frame_count = len(self._station(video).open(video, self._uris[video]))
+        frame_count = len(self._videos_for(video).open(video, self._uris[video]))
         self._firsts.append(self._firsts[-1] + self._spacing.count(frame_count, self._shuffle))
         return True
 
@@ -182,15 +183,16 @@ class VideoLoader:
         return video, self._uris[video], self._spacing.frames(batch - self._firsts[video])
 
     def _read_ahead(self, positions: range) -> None:
-        ahead = self._crews.get().ahead
-        # A video that cannot be opened raises again in its turn. With no thread, it is read then.
-        with suppress(PydecodeError, RuntimeError):
+        ahead = self._state.get().ahead
+        # A video that cannot be opened raises again in its turn.
+        with suppress(PydecodeError):
             for position in positions:
                 if position not in ahead:
                     if not (task := self._locate(position)):
                         return
-                    station = self._station(task[0])
-                    ahead[position] = station.pool.submit(station.read, *task)
+                    videos = self._videos_for(task[0])
+                    ahead[position] = Prefetch(partial(videos.read, *task))
+                    videos.queue.put([ahead[position].task.run], 1, Halt())
 
     def __iter__(self) -> Self:
         return self
@@ -203,8 +205,8 @@ class VideoLoader:
         self._position += 1
         if self._prefetch:
             self._read_ahead(range(position, position + 1 + self._prefetch))
-        future = self._crews.get().ahead.pop(position, None)
-        frames, indices = future.result() if future else self._station(task[0]).read(*task)
+        prefetch = self._state.get().ahead.pop(position, None)
+        frames, indices = prefetch.result() if prefetch else self._videos_for(task[0]).read(*task)
         return bridge.bridge_out(frames), bridge.bridge_out(indices)
 
     def next(self) -> tuple[Any, Any]:
@@ -213,7 +215,7 @@ class VideoLoader:
     def reset(self) -> None:
         """Begin the next epoch, in a new order if the loader shuffles."""
         self._check_usable()
-        while ahead := self._crews.get().ahead:
+        while ahead := self._state.get().ahead:
             ahead.popitem()[1].cancel()
         self._epoch, self._position = self._epoch + 1, 0
         vars(self).pop("_order", None)
@@ -221,10 +223,11 @@ class VideoLoader:
     def close(self) -> None:
         """Stop prefetching, and free the videos."""
         self._is_closed = True
-        if crew := self._crews.peek():
-            for station in crew.stations:
-                station.pool.shutdown(cancel_futures=True)
-            crew.stations, crew.ahead = [], {}
+        if state := self._state.peek():
+            for prefetch in state.ahead.values():
+                prefetch.cancel()
+            join([prefetch.task for prefetch in state.ahead.values()])
+            state.by_context, state.ahead = [], {}
 
     def __enter__(self) -> Self:
         return self

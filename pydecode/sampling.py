@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.errors import TimeError
 from pydecode.format import Conversion
 from pydecode.index.inner import Index

@@ -7,23 +7,23 @@ import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode import bridge
+from pydecode import _released, bridge
 from pydecode._base.arguments import check_output, lenient_integer, one_of, positive_integer
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
-from pydecode._read.core import Video
-from pydecode._read.filling import ON_ERROR, Settings
+from pydecode._read import pickling
 from pydecode._read.prefetch import map_ahead
+from pydecode._read.settings import ON_ERROR, Settings
+from pydecode._read.video import Video
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import ArgumentError, PydecodeError
 from pydecode.format import FrameFormat, check_format
-from pydecode.index.frame_index import FrameIndex
-from pydecode.index.store import IndexChoice
+from pydecode.index.frame_index import FrameIndex, IndexChoice
 from pydecode.metadata import Metadata, Stats
 from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest, label_frames
 from pydecode.source.opening import Uri
@@ -44,6 +44,11 @@ def _max_substitutes(fault_tol: float, frame_count: int) -> float:
     if not fault_tol > 0:
         return math.inf
     return fault_tol if isinstance(fault_tol, int | np.integer) else fault_tol * frame_count
+
+
+class Core(NamedTuple):
+    video: Video
+    settings: Settings
 
 
 class VideoReader:
@@ -105,22 +110,27 @@ class VideoReader:
                 reword_video_open(error, ctx, stream_index)
                 raise
             on_failure.pop_all()
-        # Mangled, so that a subclass's own attributes cannot collide with these.
-        self.__video, self.__settings, self.__output = video, settings, output
-        self.__position = 0
+        # So named that a subclass's own attributes cannot collide with these.
+        self._pydecode, self.__output, self.__position = Core(video, settings), output, 0
         self._num_frame = len(video)
 
-    def __setstate__(self, state: dict[str, Any] | tuple[dict[str, Any], dict[str, Any]]) -> None:
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        state = super().__getstate__()
         # The second part has a subclass's slots.
         attributes, slots = state if isinstance(state, tuple) else (state, {})
-        vars(self).update(attributes)
+        return {**attributes, "_pydecode": pickling.dump(*self._pydecode)}, slots
+
+    def __setstate__(self, state: dict[str, Any] | tuple[dict[str, Any], dict[str, Any]]) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        plain = attributes.get("_pydecode")
+        core = pickling.load(plain) if plain else _released.take_core(attributes)
+        vars(self).update(attributes, _pydecode=Core(*core))
         for name, value in slots.items():
             setattr(self, name, value)
-        if pair := vars(self).pop("_VideoReader__fetcher", None):  # From release 0.1.0.
-            self.__video, self.__settings = pair
+        self._num_frame = len(self._pydecode.video)
 
     def __repr__(self) -> str:
-        return f"<VideoReader of {self.__video.name}: {self._num_frame} frames>"
+        return f"<VideoReader of {self._pydecode.video.name}: {self._num_frame} frames>"
 
     def __enter__(self) -> Self:
         return self
@@ -130,20 +140,20 @@ class VideoReader:
 
     def close(self) -> None:
         """Free the file and the decoders. A read on another thread is stopped, and raises."""
-        self.__video.close()
+        self._pydecode.video.close()
 
     @property
     def metadata(self) -> Metadata:
-        return self.__video.metadata
+        return self._pydecode.video.metadata
 
     @property
     def frame_index(self) -> FrameIndex:
-        return self.__video.frame_index
+        return self._pydecode.video.frame_index
 
     @property
     def stats(self) -> Stats:
         """A snapshot of the counters."""
-        return self.__video.stats(self.__settings.ctx)
+        return self._pydecode.video.stats(self._pydecode.settings.ctx)
 
     def __len__(self) -> int:
         return self._num_frame
@@ -151,7 +161,7 @@ class VideoReader:
     def __current_output(self) -> str:
         return self.__output or bridge.current_bridge()
 
-    def __fetch(
+    def __read(
         self,
         frames: Sequence[int],
         frame_format: FrameFormat | None,
@@ -159,17 +169,15 @@ class VideoReader:
         single: bool = False,
         output: str = "",
     ) -> Any:
+        video, settings = self._pydecode
         output = output or self.__current_output()
-        settings = self.__video.reformat(self.__settings, frame_format)
         try:
-            return self.__video.read(frames, settings, output, out, single)
+            result = video.read(frames, video.reformat(settings, frame_format), output, out, single)
         except PydecodeError as error:
             reword_video_read(error)
             raise
-
-    def __read_one(self, frame: int, frame_format: FrameFormat | None = None) -> Any:
-        result = self.__fetch((frame,), frame_format, single=True)
-        self.__position = frame + 1
+        if single:
+            self.__position = frames[0] + 1
         return result
 
     def __getitem__(self, idx: Any) -> Any:
@@ -179,7 +187,7 @@ class VideoReader:
         if isinstance(idx, tuple):
             raise TypeError("index a reader by frames alone: reader[[1, 5]], or reader[1][y, x]")
         if type(idx) is int or is_scalar(idx):
-            return self.__read_one(frame_number(idx, self._num_frame))
+            return self.__read((frame_number(idx, self._num_frame),), None, single=True)
         return self.get_batch(idx)
 
     def get_batch(self, indices: Any, out: Any = None, format: FrameFormat | None = None) -> Any:
@@ -189,7 +197,7 @@ class VideoReader:
         Here and in the other reads, `format` takes the place of the reader's for this call.
         """
         frames = frame_numbers(indices, self._num_frame).ravel().tolist()
-        batch = self.__fetch(frames, format, out)
+        batch = self.__read(frames, format, out)
         if frames:
             self.__position = next(reversed(dict.fromkeys(frames))) + 1
         return batch
@@ -203,7 +211,7 @@ class VideoReader:
         """
         frames = frame_numbers(indices, self._num_frame).ravel().tolist()
         try:
-            return self.__video.read_vectors(frames, self.__settings)
+            return self._pydecode.video.read_vectors(frames, self._pydecode.settings)
         except PydecodeError as error:
             reword_video_read(error)
             raise
@@ -211,9 +219,9 @@ class VideoReader:
     def __frames(
         self, indices: NDArray[np.int64], frame_format: FrameFormat | None, output: str = ""
     ) -> Frames:
-        data = self.__fetch(indices.tolist(), frame_format, output=output)
-        conversion = self.__video.reformat(self.__settings, frame_format).conversion
-        return label_frames(data, indices, self.__video.index, conversion)
+        data = self.__read(indices.tolist(), frame_format, output=output)
+        conversion = self._pydecode.video.reformat(self._pydecode.settings, frame_format).conversion
+        return label_frames(data, indices, self._pydecode.video.index, conversion)
 
     def get_frames_played_at(
         self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
@@ -222,13 +230,13 @@ class VideoReader:
 
         With a `tolerance`, each may be the cheapest frame within that many seconds instead.
         """
-        return self.__frames(frames_at(self.__video, seconds, tolerance), format)
+        return self.__frames(frames_at(self._pydecode.video, seconds, tolerance), format)
 
     def get_frames_nearest(
         self, seconds: Any, within: float | None = None, format: FrameFormat | None = None
     ) -> Frames:
         """Read the frame whose own time is nearest to each time, and no more than `within` off."""
-        return self.__frames(frames_nearest(self.__video, seconds, within), format)
+        return self.__frames(frames_nearest(self._pydecode.video, seconds, within), format)
 
     def sample(
         self,
@@ -250,7 +258,7 @@ class VideoReader:
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        return self.__frames(sampling.frames(self.__video), format)
+        return self.__frames(sampling.frames(self._pydecode.video), format)
 
     def iter_batches(
         self,
@@ -266,9 +274,9 @@ class VideoReader:
         """Yield the frames of `sample` in batches, decoding the next while the caller works."""
         size = positive_integer("batch_size", batch_size)
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self.__video)
+        indices = sampling.frames(self._pydecode.video)
         chunks = (indices[at : at + size] for at in range(0, len(indices), size))
-        self.__video.reformat(self.__settings, format)  # A bad one raises now.
+        self._pydecode.video.reformat(self._pydecode.settings, format)  # A bad one raises now.
         output = self.__current_output()
         return map_ahead(partial(self.__frames, frame_format=format, output=output), chunks)
 
@@ -280,10 +288,10 @@ class VideoReader:
 
     def next(self, format: FrameFormat | None = None) -> Any:
         """Return the frame at the cursor, and advance."""
-        with self.__video.lock:
+        with self._pydecode.video.lock:
             if self.__position >= self._num_frame:
                 raise StopIteration
-            return self.__read_one(self.__position, format)
+            return self.__read((self.__position,), format, single=True)
 
     def __checked_position(self, pos: int) -> int:
         pos = lenient_integer("pos", pos)
@@ -316,7 +324,7 @@ class VideoReader:
         self.__position = min(self.__position + num, self._num_frame)
 
     def get_avg_fps(self) -> float:
-        return self.__video.index.stream.fps
+        return self._pydecode.video.index.stream.fps
 
     def get_key_indices(self) -> list[int]:
         """The frames at which decoding can safely start."""
@@ -324,13 +332,12 @@ class VideoReader:
 
     def get_frame_timestamp(self, idx: Any) -> NDArray[np.float32]:
         """Each frame's start and end, in seconds. `frame_index.times` has full precision."""
-        index, frames = self.__video.index, frame_numbers(idx, self._num_frame)
+        index, frames = self._pydecode.video.index, frame_numbers(idx, self._num_frame)
         start = index.clock.start[frames]
         ticks = np.stack([start, start + index.clock.duration[frames]], axis=-1)
         return index.true_seconds(ticks).astype(np.float32)
 
 
-def core_of(reader: VideoReader) -> tuple[Video, Settings]:
-    """For the package's other faces."""
-    state = vars(reader)
-    return state["_VideoReader__video"], state["_VideoReader__settings"]
+def core_of(reader: VideoReader) -> Core:
+    """For the faces that take a reader."""
+    return reader._pydecode

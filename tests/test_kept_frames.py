@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, LostFrameError, VideoReader
-from pydecode._read import pool
+from pydecode._read import memory_budget
 from pydecode.video import core_of
 from tests.corpus import encode, video, x264
 from tests.helpers import truth
@@ -26,7 +26,7 @@ def long_gops(tmp_path_factory):
 
 def kept_bytes(reader):
     core, settings = core_of(reader)
-    return core.playback(settings.ctx).kept.size
+    return core.session(settings.ctx).cache.size
 
 
 def run(reader, expected, reads):
@@ -94,11 +94,11 @@ def test_reversed_decodes_each_gop_about_once(name):
 @pytest.mark.parametrize("bound", [0, 2**20, 2**23])
 @pytest.mark.parametrize("pattern", ["sliding", "walking back"])
 def test_the_bound_holds(long_gops, monkeypatch, bound, pattern):
-    monkeypatch.setenv(pool.VARIABLE, str(bound))
+    monkeypatch.setenv(memory_budget.VARIABLE, str(bound))
     reader = VideoReader(long_gops[0], num_threads=1)
     for frames in PATTERNS[pattern][0][:40]:
         run(reader, long_gops[1], [frames])
-        assert sum(holding.size for holding in pool.host.holdings.values()) <= bound
+        assert sum(usage.size for usage in memory_budget.host.usages.values()) <= bound
         assert kept_bytes(reader) <= bound
 
 

@@ -73,8 +73,8 @@ def test_pure_modules_reach_no_extension():
     assert [name for name in reached if name.startswith("pydecode._ext")] == []
 
 
-def test_the_engine_knows_no_source():
-    reached = reached_from(import_graph(), "_read.engine")
+def test_decoding_knows_no_source():
+    reached = reached_from(import_graph(), "_read.execute")
     assert "pydecode._ext.storage" in reached
     assert [name for name in reached if name.startswith("pydecode.source")] == []
 
@@ -112,3 +112,9 @@ def test_one_module_handles_forks():
     signs = re.compile(r"register_at_fork|getpid|import .*cached_property|functools.cached_prop")
     found = [module for module, tree in TREES.items() if signs.search(ast.unparse(tree))]
     assert found == ["pydecode._base.forks"]
+
+
+def test_one_module_starts_threads():
+    signs = re.compile(r"start_new_thread|Thread\(|ThreadPool")
+    found = [module for module, tree in TREES.items() if signs.search(ast.unparse(tree))]
+    assert found == ["pydecode._threads"]

@@ -9,6 +9,7 @@ import pytest
 from pydecode import DECORDError, VideoLoader, VideoReader, bridge, cpu
 from pydecode.loader import MAX_OPEN_VIDEOS
 from pydecode.ndarray import NDArray
+from pydecode.video import core_of
 from tests.corpus import read_counter, video
 
 SHAPE = (2, 72, 96, 3)
@@ -71,11 +72,11 @@ def test_a_seed_fixes_every_epoch_whatever_the_prefetch():
     assert epoch(loader(2, seed=2)) != first
 
 
-def test_prefetch_reads_ahead_on_a_thread_per_context(monkeypatch):
+def test_prefetch_reads_ahead_on_other_threads(monkeypatch):
     reads, done, get_batch = [], threading.Semaphore(0), VideoReader.get_batch
 
     def noting(reader, frames):
-        reads.append((reader._VideoReader__settings.ctx, threading.current_thread()))
+        reads.append((core_of(reader).settings.ctx, threading.get_ident()))
         done.release()
         return get_batch(reader, frames)
 
@@ -84,9 +85,7 @@ def test_prefetch_reads_ahead_on_a_thread_per_context(monkeypatch):
         next(batches)
         assert all(done.acquire(timeout=60) for _ in range(7))
     assert sorted(ctx.device_id for ctx, _ in reads) == [0] * 5 + [1] * 2
-    threads = {thread for _, thread in reads}
-    assert len(threads) == 2
-    assert not any(thread.is_alive() for thread in threads)
+    assert [thread for _, thread in reads].count(threading.get_ident()) <= 1
     with pytest.raises(ValueError, match="closed"):
         next(batches)
 

@@ -4,19 +4,19 @@ import ctypes
 import os
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from pydecode import AudioReader, FrameFormat, VideoReader, cpu
+from pydecode import AudioReader, Clip, VideoReader, _threads, cpu, read_clips
 from pydecode._base import limits
-from pydecode._devices.schedule import Staffing
-from pydecode._read import plan, pool, workers
-from pydecode._read.core import Video
-from pydecode._read.tasks import Output, Request, Slots, Task, execute_side_by_side
+from pydecode._read import memory_budget
+from pydecode._read.scheduler import Read
+from pydecode.video import core_of
 from tests.corpus import encode, video, x264
-from tests.helpers import Watched, numbers, run_python, truth
+from tests.helpers import Watched, numbers, run_python
 from tests.remote.server import Server
 from tests.sound import sweeps, write_audio
 
@@ -26,12 +26,12 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 @pytest.fixture(autouse=True)
 def empty_pool(monkeypatch):
-    monkeypatch.delenv(pool.VARIABLE, raising=False)
-    pool.host.clear()
+    monkeypatch.delenv(memory_budget.VARIABLE, raising=False)
+    memory_budget.host.clear()
 
 
 def kept():
-    return sum(holding.size for holding in pool.host.holdings.values())
+    return sum(usage.size for usage in memory_budget.host.usages.values())
 
 
 def opened(count, name=PLAIN, **options):
@@ -48,14 +48,14 @@ def cost(reader, frame):
 def test_the_reader_that_rested_longest_starts_again_at_a_keyframe(monkeypatch):
     first, second, third = opened(3, num_threads=1)
     first[10]
-    monkeypatch.setenv(pool.VARIABLE, str(kept() * 5 // 2))
+    monkeypatch.setenv(memory_budget.VARIABLE, str(kept() * 5 // 2))
     second[10], third[10]
     assert [cost(third, 11), cost(second, 11), cost(first, 11)] == [1, 1, 12]
 
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_zero_keeps_nothing_and_reads_the_same(threads, monkeypatch):
-    monkeypatch.setenv(pool.VARIABLE, "0")
+    monkeypatch.setenv(memory_budget.VARIABLE, "0")
     [reader] = opened(1, "h264_bpyramid", num_threads=threads)
     assert numbers([reader[i] for i in range(30)]) == list(range(30))
     assert numbers(reader[[99, 3, 50]]) == [99, 3, 50]
@@ -74,7 +74,7 @@ def test_cameras_that_take_turns_keep_their_decoders_among_idle_readers():
 def test_a_loop_takes_fewer_threads_if_that_lets_it_keep_its_decoder(monkeypatch):
     [reader] = opened(1, "h264_single_keyframe", num_threads=16)
     reader[20]
-    monkeypatch.setenv(pool.VARIABLE, str(kept() // 3))
+    monkeypatch.setenv(memory_budget.VARIABLE, str(kept() // 3))
     assert numbers([reader[i] for i in range(200)]) == list(range(200))
     assert reader.stats.packets < 400
 
@@ -83,8 +83,8 @@ def test_further_lanes_are_kept_only_while_they_are_small(monkeypatch):
     [reader] = opened(1, "mjpeg", num_threads=8)
     reader[0]
     one_lane = kept()
-    monkeypatch.setattr(pool, "SPARE_LANE_BYTES", 0)
-    monkeypatch.setattr(pool, "MAX_FRAME_BYTES", 0)
+    monkeypatch.setattr(memory_budget, "SPARE_LANE_BYTES", 0)
+    monkeypatch.setattr(memory_budget, "MAX_FRAME_BYTES", 0)
     for _ in range(5):
         reader[:]
         assert kept() < 1.5 * one_lane
@@ -92,10 +92,10 @@ def test_further_lanes_are_kept_only_while_they_are_small(monkeypatch):
 
 
 def test_the_default_is_a_share_of_the_container_for_each_worker(monkeypatch):
-    monkeypatch.setattr(pool, "memory_limit", lambda: 2**32)
-    monkeypatch.setattr(pool, "sibling_workers", lambda: 4)
-    assert pool.find_bounds().size == 2**27
-    monkeypatch.setattr(pool, "memory_limit", lambda: 8)
+    monkeypatch.setattr(memory_budget, "memory_limit", lambda: 2**32)
+    monkeypatch.setattr(memory_budget, "sibling_workers", lambda: 4)
+    assert memory_budget.find_bounds().size == 2**27
+    monkeypatch.setattr(memory_budget, "memory_limit", lambda: 8)
     [reader] = opened(1, num_threads=1)
     assert [cost(reader, 10), cost(reader, 11)] == [11, 1]
 
@@ -104,12 +104,12 @@ def test_the_default_is_a_share_of_the_container_for_each_worker(monkeypatch):
     ("text", "size"), [("512M", 2**29), ("1.5 gb", 3 << 29), ("2Gi", 2**31), ("0", 0), (" ", None)]
 )
 def test_sizes(text, size, monkeypatch):
-    monkeypatch.setenv(pool.VARIABLE, text)
-    assert limits.size_in_variable(pool.VARIABLE) == size
+    monkeypatch.setenv(memory_budget.VARIABLE, text)
+    assert limits.size_in_variable(memory_budget.VARIABLE) == size
 
 
 def test_a_bound_that_is_no_size_warns(monkeypatch):
-    monkeypatch.setenv(pool.VARIABLE, "lots")
+    monkeypatch.setenv(memory_budget.VARIABLE, "lots")
     with pytest.warns(UserWarning, match="PYDECODE_MEMORY='lots' is no size"):
         assert numbers(opened(1)[0][[3]]) == [3]
 
@@ -122,14 +122,14 @@ def test_remote_buffers_and_audio_windows_are_bounded_too(monkeypatch, tmp_path)
         audio = AudioReader(write_audio(tmp_path / "a.wav", sweeps(3, 8000), 8000))
         samples = audio[100:200]
         assert kept() == video(PLAIN).stat().st_size + 4 * 2 * 8000
-        pool.host.clear()
+        memory_budget.host.clear()
         assert kept() == 0
         assert numbers(remote[[50]]) == [50]
         assert np.array_equal(audio[100:200], samples)
 
 
 def test_threads_that_take_each_others_decoders_read_exactly(monkeypatch):
-    monkeypatch.setattr(pool, "MAX_READERS", 1)
+    monkeypatch.setattr(memory_budget, "MAX_READERS", 1)
     readers = opened(3, "h264_bpyramid", num_threads=2)
 
     def work(seed):
@@ -165,22 +165,23 @@ def test_idle_readers_hold_no_more_than_the_bound_and_few_threads(options, tmp_p
             reader[25]
         print(*(new - old for new, old in zip(usage(), before)))
     """
-    variables = {**os.environ, pool.VARIABLE: "64M"}
+    variables = {**os.environ, memory_budget.VARIABLE: "64M"}
     size, threads = map(int, run_python(program, tmp_path / "a.mp4", env=variables).split())
     assert 2**24 < size <= 2**26
-    assert threads <= pool.MAX_THREADS
+    assert threads <= memory_budget.MAX_THREADS
 
 
 def test_workers_serve_one_reader_after_another(monkeypatch):
-    monkeypatch.setattr(workers, "IDLE_SECONDS", 60)
+    monkeypatch.setattr(_threads, "IDLE_SECONDS", 60)
     seen, both = set(), threading.Barrier(2)
 
     def work():
-        seen.add(threading.current_thread())
+        seen.add(threading.get_ident())
         both.wait(60)
 
     for _ in range(20):
-        workers.run_together(work, 2, pytest.fail)
+        Read(2, 2).run_videos([work, work], cpu(), False)
+        time.sleep(0.002)  # A worker reports itself idle just after its last task.
     assert len(seen) == 2
 
 
@@ -191,7 +192,7 @@ def test_a_stalled_reader_holds_up_no_other():
     with ThreadPoolExecutor(1) as threads:
         batch = threads.submit(slow.get_batch, [5, 30, 55, 80])
         assert stalled.acquire(timeout=60)
-        pool.host.clear()
+        memory_budget.host.clear()
         assert numbers(opened(1, num_threads=4)[0][[5, 30, 55, 80]]) == [5, 30, 55, 80]
         assert not batch.done()
         relief.set()
@@ -221,19 +222,45 @@ def test_reads_go_on_with_no_thread_to_spare():
     assert run_python(program, *map(video, names)) == "[0, 1]\n"
 
 
-def test_one_plan_may_span_videos_and_formats():
-    first, second = Video.open(video(PLAIN)), Video.open(video("hevc_open_gop"))
-    frames, tasks, batches = [3, 40, 77], [], []
-    for each, channels in ((first, "rgb"), (second, "rgb"), (first, "bgr")):
-        conversion = each.prepare(cpu(), FrameFormat(channels=channels)).conversion
-        batches.append(np.zeros((3, *conversion.shape), np.uint8))
-        addresses = {n: frame.ctypes.data for n, frame in zip(frames, batches[-1], strict=True)}
-        request = Request(each.playback(cpu()), Slots([Output(conversion, addresses)]))
-        tasks += [Task(request, run) for run in plan.plan_runs(each.index.table, frames)]
-    execute_side_by_side(tasks, Staffing(3, 1))
-    assert not any(task.request.slots.unwritten for task in tasks)
-    wanted = truth(PLAIN)[frames], truth("hevc_open_gop")[frames], truth(PLAIN)[frames][..., ::-1]
-    assert np.array_equal(batches, wanted)
+def test_a_worker_that_has_no_video_left_helps_with_anothers_runs():
+    file, readers, both = Watched(PLAIN), set(), threading.Barrier(2, timeout=60)
+    long, [short] = VideoReader(file, lazy=True), opened(1)
+
+    def meet():
+        if threading.get_ident() not in readers:
+            readers.add(threading.get_ident())
+            both.wait()
+
+    file.on_read = lambda: len(readers) < 2 and meet()
+    clips = [Clip(short, [0] * 4), Clip(long, [20, 44, 68, 92])]
+    for order in clips, clips[::-1]:
+        readers.clear()
+        memory_budget.host.clear()
+        batch = read_clips(order, num_threads=2)
+        assert [numbers(clip) for clip in batch] == [clip.indices for clip in order]
+        assert len(readers) == 2
+
+
+def test_a_loop_gets_its_threads_back_once_there_is_room(monkeypatch):
+    [reader] = opened(1, "h264_single_keyframe", num_threads=16)
+    reader[20]
+    video, settings = core_of(reader)
+    monkeypatch.setenv(memory_budget.VARIABLE, str(kept() // 3))
+    assert numbers([reader[i] for i in range(30)]) == list(range(30))
+    assert video.session(settings.ctx).usage().threads < 8
+    monkeypatch.delenv(memory_budget.VARIABLE)
+    assert numbers([reader[i] for i in range(30, 200)]) == list(range(30, 200))
+    assert video.session(settings.ctx).usage().threads == 16
+    assert reader.stats.packets < 400
+
+
+@pytest.mark.parametrize("scan", ["quick", "full"])
+def test_a_closed_reader_lets_go_of_its_bytes(scan):
+    data = video(PLAIN).read_bytes()
+    before, reader = sys.getrefcount(data), VideoReader(data, scan=scan)
+    reader[3], len(reader.frame_index)
+    reader.close()
+    assert (sys.getrefcount(data), len(reader.frame_index.times)) == (before, 100)
 
 
 def test_leaving_iter_batches_calls_its_prefetch_off():

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pydecode import Frames, VideoReader, bridge
-from pydecode._read.core import Video
 from pydecode._read.prefetch import map_ahead
+from pydecode._read.video import Video
 from pydecode.sampling import frames_at
 from tests.corpus import encode, timestamps, video, x264
 from tests.helpers import numbers

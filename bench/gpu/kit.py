@@ -18,7 +18,7 @@ import numpy as np
 from pydecode import FrameFormat, VideoReader, gpu
 from pydecode._devices.cuda.device import GpuDevice
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
-from pydecode._read.playback import Playback
+from pydecode._read.session import DecodeSession
 
 # Natural footage: 1080p H.264; HEVC as in ACCV-Lab's benchmark; and H.264 as in Kinetics.
 LONG, CAMERA, CLIP = "long.mp4", "camera.mp4", "clip.mp4"
@@ -77,7 +77,7 @@ def for_each(names: Iterable[str], check: Callable[[str], object]) -> Findings:
 
 def without_kept_frames() -> AbstractContextManager[object]:
     """They would serve the repeats of a check or a timing, in place of the decoder."""
-    return mock.patch.object(Playback, "room_for_frames", return_value=0)
+    return mock.patch.object(DecodeSession, "room_for_frames", return_value=0)
 
 
 def limited_to(engines: int) -> AbstractContextManager[object]:

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,10 @@ def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> St
     return staff_cpu(costs, threads, stream.takes_decoder_threads)
 
 
-def _make_converter(conversion: Conversion) -> Converter:
+@singledispatch
+def make_converter(conversion: Conversion) -> Converter:
+    """A face may register a kind of conversion of its own."""
+
     def find_recipe(source: dict[str, Any]) -> Recipe:
         return make_recipe(conversion, Source(**source), lambda array: (array, address_of(array)))
 
@@ -78,7 +82,7 @@ class CpuDevice:
         return staff_software(costs, self.stream, num_threads)
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), _make_converter
+        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), make_converter
 
     def reading(self) -> AbstractContextManager[object]:
         return _NOTHING
@@ -111,7 +115,7 @@ class CpuDevice:
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         return False
 
-    def holdings(self, has_lanes: bool, frame_bytes: int) -> tuple[()]:
+    def usages(self, has_lanes: bool, frame_bytes: int) -> tuple[()]:
         return ()
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from pydecode._base.resting import Holding, Resting
+    from pydecode._base.budget import Budget, Usage
     from pydecode._devices.schedule import Staffing
     from pydecode._ext.seams import Converter, Decoder
     from pydecode.format import Conversion
@@ -67,5 +67,5 @@ class Device(Protocol):
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         """While no lane runs: whether failed runs, or these needs, move it to another decoder."""
 
-    def holdings(self, has_lanes: bool, frame_bytes: int) -> Iterable[tuple[Resting, Holding]]:
+    def usages(self, has_lanes: bool, frame_bytes: int) -> Iterable[tuple[Budget, Usage]]:
         """What the video keeps between reads in the device's own memory, and the pool for that."""

@@ -1,8 +1,7 @@
-"""libavformat over a Storage: one stream's description and packets."""
+"""libavformat over a Storage: one stream's packets."""
 
 from libc cimport errno as system
 from libc.errno cimport EINVAL, ENOMEM
-from libc.stdint cimport int32_t
 from libc.stdio cimport SEEK_CUR, SEEK_END, SEEK_SET
 from libc.stdlib cimport calloc, free
 
@@ -13,30 +12,14 @@ from pydecode._ext.bitstream.raw import guess_raw_format
 from pydecode.errors import Kind, MediaError
 
 
-cdef extern from "compat.h" nogil:
-    enum:
-        AV_PKT_DATA_DOVI_CONF
-
-    const void* stream_side_data(const av.AVStream*, int kind, size_t bytes)
-
-
 cdef extern from "<libavformat/avformat.h>" nogil:
     enum:
         AVPROBE_SCORE_RETRY
 
     const av.AVInputFormat* av_find_input_format(const char*)
-    const void* av_dict_get(const av.AVDictionary*, const char*, const void*, int)
-
-
-cdef extern from "<libavutil/dovi_meta.h>" nogil:
-    ctypedef struct DolbyRecord "AVDOVIDecoderConfigurationRecord":
-        int profile "dv_profile"
-        int compatibility "dv_bl_signal_compatibility_id"
 
 
 cdef enum:
-    # As far as the compatibility.
-    DOLBY_RECORD_BYTES = 8
     BUFFER_BYTES = 32768
     RAW_HEAD_BYTES = 65536
     # Read errors in a row, each further into the file, after which the rest is given up.
@@ -229,49 +212,16 @@ cdef class Demuxer:
         return bool(self.context.iformat.flags & av.AVFMT_TS_DISCONT) or is_bare(self.context)
 
     @property
+    def has_timestamps(self):
+        return not is_bare(self.context)
+
+    @property
     def indexed_packets(self):
         return av.avformat_index_get_entries_count(self.context.streams[self.stream_index])
 
     @property
     def track_id(self):
         return self.context.streams[self.stream_index].id
-
-    def describe(self):
-        """Return what the container says of the chosen stream."""
-        cdef const av.AVStream* stream = self.context.streams[self.stream_index]
-        cdef const av.AVCodecParameters* codec = stream.codecpar
-        cdef const int32_t* matrix = av.stream_display_matrix(stream)
-        cdef const char* pixel_format = av.av_get_pix_fmt_name(codec.format)
-        cdef const DolbyRecord* dolby = <const DolbyRecord*>stream_side_data(
-            stream, AV_PKT_DATA_DOVI_CONF, DOLBY_RECORD_BYTES
-        )
-        return {
-            "container": self.context.iformat.name.decode(),
-            "has_timestamps": not is_bare(self.context),
-            "clock_may_jump": bool(self.context.iformat.flags & av.AVFMT_TS_DISCONT),
-            "time_base": (stream.time_base.num, stream.time_base.den),
-            "average_rate": (stream.avg_frame_rate.num, stream.avg_frame_rate.den),
-            "base_rate": (stream.r_frame_rate.num, stream.r_frame_rate.den),
-            "sample_aspect": (stream.sample_aspect_ratio.num, stream.sample_aspect_ratio.den),
-            "is_encrypted": av_dict_get(stream.metadata, "enc_key_id", NULL, 0) != NULL,
-            "listed_packets": stream.nb_frames,
-            "display_matrix": [matrix[i] for i in range(9)] if matrix else None,
-            "dolby_vision": (dolby.profile, dolby.compatibility) if dolby else None,
-            "extradata": codec.extradata[:codec.extradata_size] if codec.extradata else b"",
-            "codec": {
-                "name": av.avcodec_get_name(codec.codec_id).decode(),
-                "tag": codec.codec_tag,
-                "width": codec.width,
-                "height": codec.height,
-                "pixel_format": pixel_format.decode() if pixel_format else "",
-                "bits_per_sample": codec.bits_per_coded_sample,
-                "field_order": codec.field_order,
-                "color_range": codec.color_range,
-                "color_space": codec.color_space,
-                "color_primaries": codec.color_primaries,
-                "color_transfer": codec.color_trc,
-            },
-        }
 
     cdef int read(self, av.AVPacket* packet) noexcept nogil:
         """Read the chosen stream's next packet, stepping over damage. Negative at the end."""

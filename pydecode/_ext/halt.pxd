@@ -1,10 +1,18 @@
 cdef class Halt:
     cdef readonly bint stopped
     cdef object error
+    cdef Halt parent
+    # The thread that looks for signals, and when it is to look next.
     cdef unsigned long caller
     cdef double next_poll
 
     cdef bint should_stop(self) noexcept nogil
-    cdef void poll_signals(self) noexcept with gil
+    cdef void poll(self) noexcept with gil
     cpdef void stop(self, error) noexcept
     cpdef int raise_if_stopped(self) except -1
+    cdef int enter(self) except -1
+    cdef int leave(self, error) except -1
+    cdef object call(self, work)
+
+
+cdef Halt current_halt()

@@ -1,5 +1,8 @@
 """Stopping work that runs without the GIL, and carrying the reason back to the caller."""
 
+import threading
+from concurrent.futures import CancelledError
+
 from cpython.exc cimport PyErr_CheckSignals
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -9,6 +12,7 @@ cdef extern from "pythread.h" nogil:
 
 
 cdef double POLL_SECONDS = 0.05
+cdef object this_thread = threading.local()
 
 
 cdef inline double now() noexcept nogil:
@@ -17,39 +21,89 @@ cdef inline double now() noexcept nogil:
     return time.tv_sec + time.tv_nsec * 1e-9
 
 
-cdef class Halt:
-    """Shared by all threads of one operation. The first exception stops them all."""
+cdef Halt current_halt():
+    """The halt of the work that this thread is in, or None."""
+    return getattr(this_thread, "halt", None)
 
-    def arm(self):
-        """Begin an operation on the calling thread."""
-        self.stopped = False
-        self.error = None
+
+cdef class Halt:
+    """Shared by all threads of one operation. The first exception stops them all.
+
+    `with halt:` spans the operation, and raises the reason at its end. An operation inside
+    another is stopped with that one, but can fail alone.
+    """
+
+    def __cinit__(self):
         self.caller = PyThread_get_thread_ident()
+
+    def __enter__(self):
+        self.enter()
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        self.leave(error)
+
+    cdef int enter(self) except -1:
+        self.parent, self.error, self.stopped = current_halt(), None, False
+        self.caller = PyThread_get_thread_ident() if self.parent is None else self.parent.caller
         self.next_poll = now() + POLL_SECONDS
+        this_thread.halt = self
+        return 0
+
+    cdef int leave(self, error) except -1:
+        """A step may have taken the failure for an answer, or raised something else for it."""
+        this_thread.halt, self.parent = self.parent, None
+        # Its traceback would keep the owner alive.
+        reason, self.error = self.error, None
+        if reason is not None and reason is not error and (
+            error is None or isinstance(error, Exception)
+        ):
+            raise reason
+        return 0
+
+    cdef object call(self, work):
+        """Do a part of the operation, on any thread."""
+        outer, this_thread.halt = current_halt(), self
+        try:
+            self.raise_if_stopped()
+            return work()
+        finally:
+            this_thread.halt = outer
 
     cdef bint should_stop(self) noexcept nogil:
-        if PyThread_get_thread_ident() == self.caller and now() >= self.next_poll:
-            self.poll_signals()
-            self.next_poll = now() + POLL_SECONDS
+        cdef bint is_due = PyThread_get_thread_ident() == self.caller and now() >= self.next_poll
+        cdef void* outer = <void*>self.parent
+        while outer != <void*>None and not is_due:
+            is_due, outer = (<Halt>outer).stopped, <void*>(<Halt>outer).parent
+        if is_due:
+            self.poll()
         return self.stopped
 
-    cdef void poll_signals(self) noexcept with gil:
+    cdef void poll(self) noexcept with gil:
+        self.next_poll = now() + POLL_SECONDS
         try:
             PyErr_CheckSignals()
+            self.raise_if_stopped()
         except BaseException as error:
             self.stop(error)
 
     cpdef void stop(self, error) noexcept:
-        if not self.stopped:
+        """The first reason stands, unless Ctrl-C comes after it."""
+        if not self.stopped or not isinstance(error, Exception):
+            self.error, self.stopped = error, True
+
+    def restate(self, error):
+        """Put a failure's final form in the place of the reason, which it came from."""
+        if isinstance(self.error, Exception):
             self.error = error
-            self.stopped = True
 
     cpdef int raise_if_stopped(self) except -1:
         """The reason stays, so that no thread can take it from the others by catching it."""
+        cdef Halt outer = self.parent
+        while outer is not None and not self.stopped:
+            if outer.stopped:
+                self.stop(CancelledError())
+            outer = outer.parent
         if self.stopped:
-            raise RuntimeError("the operation was stopped") if self.error is None else self.error
+            raise CancelledError() if self.error is None else self.error
         return 0
-
-    def disarm(self):
-        """End the operation. The reason's traceback would keep the owner alive."""
-        self.error = None

@@ -1,9 +1,9 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from enum import IntFlag
 
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.seams import Converter, Decoder
-from pydecode._read.plan import Run
+from pydecode._read.plan import Cursor, Pace, Run
 from pydecode.format import Conversion
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import Table
@@ -15,6 +15,8 @@ class Outcome(IntFlag):
     STOPPED = ...
 
 class Lane:
+    cursor: Cursor | None
+    pace: Pace | None
     def __init__(
         self,
         packets: PacketReader,
@@ -44,6 +46,4 @@ class Lane:
     def held_bytes(self) -> int: ...
     def close(self) -> None: ...
     def restart(self, table: Table, row: int, threads: int, careful: bool) -> None: ...
-    def run(
-        self, run: Run, outputs: Sequence[tuple[Conversion, Mapping[int, int]]], feeds_on: bool
-    ) -> int: ...
+    def run(self, run: Run, slots: dict[int, dict[Conversion, int]], feeds_on: bool) -> int: ...

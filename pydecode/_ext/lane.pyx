@@ -27,6 +27,7 @@ cdef enum:
     MAX_FEED_ON = 128
     # A demuxer's buffers, and the like.
     LANE_BYTES = 1 << 17
+    KEPT_CONVERTERS = 2
 
 
 # A frame has one for each of its conversions.
@@ -69,8 +70,10 @@ cdef Interest tell_interest(void* lane, int64_t tag) noexcept nogil:
 cdef class Lane:
     cdef readonly PacketReader packets
     cdef readonly Decoder decoder
-    # Those of the last run, each after its conversion.
-    cdef list converters
+    # By conversion, the most recently used last.
+    cdef dict converters
+    # For the planner: where the last read left this lane, and what it says about the next.
+    cdef public object cursor, pace
     cdef object make_converter
     cdef object table
     cdef tuple states
@@ -96,7 +99,7 @@ cdef class Lane:
         self, PacketReader packets not None, Decoder decoder not None, make_converter, tuple states
     ):
         self.packets, self.decoder, self.make_converter = packets, decoder, make_converter
-        self.states, self.owner, self.converters = states, getpid(), []
+        self.states, self.owner, self.converters = states, getpid(), {}
         self.always_feeds_on = decoder.loses_by_draining
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
@@ -114,11 +117,12 @@ cdef class Lane:
     def held_bytes(self):
         """An estimate of the host's memory that the lane keeps."""
         size = LANE_BYTES + self.packet.size + self.decoder.held_bytes
-        for _, converter in self.converters:
+        for converter in self.converters.values():
             size += converter.held_bytes
         return size
 
     def close(self):
+        self.cursor = None
         av.av_frame_unref(self.picture)
         av.av_frame_unref(self.held)
         self.decoder.close()
@@ -139,29 +143,32 @@ cdef class Lane:
         self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
-    cdef Converter converter_for(self, conversion):
-        for made_for, converter in self.converters:
-            if made_for is conversion or made_for == conversion:
-                return converter
-        return self.make_converter(conversion)
+    cdef list find_targets(self, frames, dict slots):
+        """Each frame with a converter and an address, once for each of its conversions."""
+        cdef dict earlier = self.converters, used = {}
+        cdef list targets = []
+        latest = converter = None
+        for frame in frames:
+            for conversion, address in (<dict>slots[frame]).items():
+                if conversion is not latest:
+                    converter = used.get(conversion) or earlier.pop(conversion, None)
+                    converter = used[conversion] = converter or self.make_converter(conversion)
+                    latest = conversion
+                targets.append((frame, converter, address))
+        while earlier and len(earlier) + len(used) > KEPT_CONVERTERS:
+            del earlier[next(iter(earlier))]
+        earlier.update(used)
+        return targets
 
-    def run(self, run, outputs, bint feeds_on):
-        """Go on from `next_row`. Each of `outputs` is a conversion, and addresses for frames.
+    def run(self, run, dict slots not None, bint feeds_on):
+        """Go on from `next_row`, and write the run's frames to their slots.
 
         If a frame is still inside the decoder after the run's last row, it is drained out; with
         `feeds_on` later packets push it out instead.
         """
         cdef bytes needed = run.needed, omitted = run.omitted.ljust(len(needed), b"\0")
         frames = run.frames
-        if len(outputs) > 1:
-            outputs = [each for each in outputs if not each[1].keys().isdisjoint(frames)]
-        self.converters = [(each[0], self.converter_for(each[0])) for each in outputs]
-        cdef list targets = [
-            (frame, converter, addresses[frame])
-            for frame in frames
-            for (_, addresses), (_, converter) in zip(outputs, self.converters)
-            if frame in addresses
-        ]
+        cdef list targets = self.find_targets(frames, slots)
         cdef Job job = Job(
             <const uint8_t*><const char*>needed, <const uint8_t*><const char*>omitted,
             self.next_row, self.next_row + len(needed), feeds_on or self.always_feeds_on,

@@ -18,10 +18,15 @@ cdef extern from "<stdio.h>" nogil:
 
 
 cdef extern from "platform.h" nogil:
-    ctypedef void (*log_callback)(void*, int, const char*, av.va_list) noexcept nogil
+    bint PYDECODE_OWN_FFMPEG
+    int calls_under_way, log_answered
 
-    int calls_under_way
-    log_callback* take_log(log_callback ours, log_callback* previous)
+
+cdef extern from "<libavutil/log.h>" nogil:
+    enum:
+        AV_LOG_TRACE
+
+    void av_log(void*, int, const char*, ...)
 
 
 cdef enum:
@@ -29,8 +34,8 @@ cdef enum:
 
 # FFmpeg's own level is left to whoever else uses it.
 cdef int printed_level = av.AV_LOG_QUIET
-# Gets the messages that are not ours.
-cdef log_callback foreign_log = av.av_log_default_callback
+# It says nothing, should another library's callback get it.
+cdef const char* QUESTION = "%s"
 cdef int log_losses = 0
 
 
@@ -119,30 +124,34 @@ cdef bint take_note(
 cdef void on_log(
     void* sender, int level, const char* template, av.va_list arguments
 ) noexcept nogil:
+    global log_answered
+    if template == QUESTION:
+        log_answered = True
+        return
     cdef int cause = system.errno, with_prefix = 1
     cdef char line[1024]
     # The higher bits are a colour.
     cdef int gravity = level & 0xFF if level >= 0 else level
     if not take_note(sender, gravity, template, arguments) and not calls_under_way:
-        if foreign_log:
-            foreign_log(sender, level, template, arguments)
+        av.av_log_default_callback(sender, level, template, arguments)
     elif gravity <= printed_level:
         av.av_log_format_line2(sender, level, template, arguments, line, sizeof(line), &with_prefix)
         fputs(line, stderr)
     system.errno = cause
 
 
-# Where libavutil keeps its callback, if that can be found.
-cdef log_callback* current_log = take_log(on_log, &foreign_log)
+av.av_log_set_callback(on_log)
 
 
 cdef void claim_log() noexcept nogil:
-    global foreign_log, log_losses
-    cdef log_callback holder = current_log[0] if current_log else foreign_log
-    if holder != on_log:
-        foreign_log = holder
-        av.av_log_set_callback(on_log)
-        log_losses += current_log != NULL
+    """libavutil cannot be asked for its callback, so send a message and see whether it arrives."""
+    global log_answered, log_losses
+    if not PYDECODE_OWN_FFMPEG:
+        log_answered = False
+        av_log(NULL, AV_LOG_TRACE, QUESTION, "")
+        if not log_answered:
+            av.av_log_set_callback(on_log)
+            log_losses += 1
 
 
 cdef int times_log_was_lost() noexcept nogil:

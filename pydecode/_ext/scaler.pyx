@@ -10,34 +10,13 @@ from pydecode.errors import MediaError
 
 
 cdef extern from "platform.h" nogil:
-    bint is_shared_with_others(const void* function)
+    bint PYDECODE_OWN_FFMPEG
 
 
-# How many scalers are being set up, and FFmpeg's CPU flags from before the first; or 0.
-cdef int setups = 0, usual_flags = 0
-
-
-cdef void begin_setup() noexcept with gil:
-    """Steer swscale away from gather instructions, which most Intel servers' microcode slows down.
-
-    Its SSSE3 scaler gives the same bytes, there in half the time. The flag is process-wide, and a
-    scaler comes out wrong if it changes during the setup: so not where others use swscale.
-    """
-    global setups, usual_flags
-    cdef int flags = av.av_get_cpu_flags()
-    cdef bint may_gather = flags & av.AV_CPU_FLAG_AVX2
-    if may_gather and not setups and not is_shared_with_others(<void*>av.sws_scale):
-        usual_flags = flags
-        av.av_force_cpu_flags(flags | av.AV_CPU_FLAG_SLOW_GATHER)
-    setups += 1
-
-
-cdef void end_setup() noexcept with gil:
-    global setups, usual_flags
-    setups -= 1
-    if not setups and usual_flags:
-        av.av_force_cpu_flags(usual_flags)
-        usual_flags = 0
+# Most Intel servers' microcode slows gather instructions down. swscale's SSSE3 scaler gives the
+# same bytes, there in half the time. The flag is process-wide, so a shared FFmpeg is left alone.
+if PYDECODE_OWN_FFMPEG and av.av_get_cpu_flags() & av.AV_CPU_FLAG_AVX2:
+    av.av_force_cpu_flags(av.av_get_cpu_flags() | av.AV_CPU_FLAG_SLOW_GATHER)
 
 
 cdef size_t picture_bytes(const av.AVFrame* picture) noexcept nogil:
@@ -70,10 +49,8 @@ cdef class Scaler:
         self.context = av.sws_alloc_context()
         if not self.context:
             raise MemoryError
-        begin_setup()
         enter()
         cdef int code = leave(self.configure(source, target))
-        end_setup()
         if code >= 0:
             self.input = source
             return 0

@@ -9,15 +9,16 @@ from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.obu cimport remove_pictures
+from pydecode._ext.bitstream.parser cimport Findings, Parser, ScanType
 from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
 from pydecode._ext.coverage cimport Coverage
-from pydecode._ext.interlacing cimport Interlacing
 from pydecode._ext.report cimport (
     Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
 )
 from pydecode._ext.scaler cimport picture_bytes
 from pydecode._ext.seams cimport Decoder, Status
 
+from pydecode._ext.bitstream.h264 import ScanTypeParser
 from pydecode.errors import Kind, MediaError
 
 
@@ -27,7 +28,13 @@ cdef extern from "<libavcodec/avcodec.h>":
         AV_EF_CRCCHECK
 
 
+cdef extern from "compat.h" nogil:
+    void flag_frame_interlaced(av.AVFrame*, int)
+
+
 cdef enum:
+    # Far more packets than a decoder holds back.
+    SCAN_TYPES = 1024
     HEVC_FILLER = 38
     HEVC_PREFIX_SEI = 39
     HEVC_SUFFIX_SEI = 40
@@ -131,7 +138,9 @@ cdef class SoftwareDecoder(Decoder):
     cdef bint careful
     cdef Watch watch
     cdef Coverage coverage
-    cdef Interlacing interlacing
+    # For H.264; and what it has found, by the low bits of a tag.
+    cdef Parser scan_parser
+    cdef uint8_t scan_types[SCAN_TYPES]
     cdef int concealments_seen, log_losses_seen
     cdef int rejection
     # What the next packet has to carry to the decoder.
@@ -159,7 +168,7 @@ cdef class SoftwareDecoder(Decoder):
             self.checks_hashes, self.coverage = setup.checks_hashes, Coverage()
             self.watch.coverage = <void*>self.coverage
         if self.codec.id == av.AV_CODEC_ID_H264:
-            self.interlacing = Interlacing()
+            self.scan_parser = ScanTypeParser()
 
     def __dealloc__(self):
         self.release()
@@ -239,6 +248,7 @@ cdef class SoftwareDecoder(Decoder):
         if self.codec.id == av.AV_CODEC_ID_H264:
             # Left to guess the depth, the decoder throws away pictures that arrive too late.
             context.has_b_frames = self.setup.reorder_depth
+            self.scan_parser.configure(extradata)
             if state.x264_build:
                 av.av_opt_set_int(context.priv_data, "x264_build", state.x264_build, 0)
         if self.expects_stumps:
@@ -284,8 +294,6 @@ cdef class SoftwareDecoder(Decoder):
         self.length_bytes = configured_length_bytes(
             self.context.extradata, self.context.extradata_size, hevc
         )
-        if self.interlacing is not None:
-            self.interlacing.configure(state.extradata)
         self.concealments_seen = self.watch.complaints.count
         self.watch.complaints.text[0] = 0
         self.pending_headers, self.pending_palette = state.headers, state.palette
@@ -295,8 +303,8 @@ cdef class SoftwareDecoder(Decoder):
     def change_state(self, state):
         self.pending_extradata, self.pending_palette = state.extradata, state.palette
         self.has_pending = True
-        if self.interlacing is not None and state.extradata:
-            self.interlacing.configure(state.extradata)
+        if self.scan_parser is not None and state.extradata:
+            self.scan_parser.configure(state.extradata)
 
     def explain(self):
         return explain(self.rejection, &self.watch.complaints)
@@ -353,8 +361,9 @@ cdef class SoftwareDecoder(Decoder):
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
         if self.has_pending:
             self.add_pending(packet)
-        if self.interlacing is not None:
-            self.interlacing.read_packet(packet)
+        if self.scan_parser is not None:
+            self.scan_parser.parse(packet.data, packet.size, <Findings*>NULL)
+            self.scan_types[packet.pts & (SCAN_TYPES - 1)] = self.scan_parser.coding.scan_type
         if self.blanks_messages:
             blank_hevc_messages(packet, self.length_bytes, self.checks_hashes)
         if self.rejects_promptly:
@@ -380,6 +389,7 @@ cdef class SoftwareDecoder(Decoder):
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:
         self.begin_call()
         cdef int status = self.judge(av.avcodec_receive_frame(self.context, picture), picture)
-        if status == Status.DONE and self.interlacing is not None:
-            self.interlacing.settle(picture)
+        cdef int scan_type = self.scan_types[picture.pts & (SCAN_TYPES - 1)]
+        if status == Status.DONE and scan_type != ScanType.AS_DECODED:
+            flag_frame_interlaced(picture, scan_type == ScanType.INTERLACED)
         return status

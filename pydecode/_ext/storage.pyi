@@ -1,14 +1,12 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
-from pydecode._ext.halt import Halt
-
 class Storage:
     @property
     def size(self) -> int: ...
     def read(self, offset: int, count: int) -> bytes: ...
     def expecting(
-        self, ranges: Iterable[tuple[int, int]], lanes: int = 1, halt: Halt | None = None
+        self, ranges: Iterable[tuple[int, int]], lanes: int = 1
     ) -> AbstractContextManager[None]: ...
     def keeping(self) -> AbstractContextManager[None]: ...
     @property

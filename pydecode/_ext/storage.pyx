@@ -38,15 +38,13 @@ cdef class Storage:
         cdef Halt halt = Halt()
         cdef bytearray data = bytearray(count)
         cdef char* target = data
+        halt.enter()
         with nogil:
             count = self.read_into(<uint8_t*>target, offset, count, halt)
-        try:
-            halt.raise_if_stopped()
-        finally:
-            halt.disarm()
+        halt.leave(None)
         return target[:count]
 
-    def expecting(self, ranges, int lanes=1, halt=None):
+    def expecting(self, ranges, int lanes=1):
         """Announce the ranges that `lanes` threads are about to read, in about that order.
 
         Only a remote storage iterates over them. Reading other bytes is allowed, but slower.
@@ -179,8 +177,8 @@ cdef class PartStorage(Storage):
         for start, stop in ranges:
             yield self.start + max(start, 0), self.start + min(stop, self.size)
 
-    def expecting(self, ranges, int lanes=1, halt=None):
-        return self.whole.expecting(self._shifted(ranges), lanes, halt)
+    def expecting(self, ranges, int lanes=1):
+        return self.whole.expecting(self._shifted(ranges), lanes)
 
     def keeping(self):
         return self.whole.keeping()

@@ -78,7 +78,15 @@ cdef class SwscaleConverter(Converter):
     # For upright pictures of the size in `whole`.
     cdef Box region, whole
 
-    def __cinit__(self, conversion):
+    def __cinit__(
+        self, conversion, SwscaleConverter before=None, bint is_always_deep=False,
+        bint scales_in_bt709=False,
+    ):
+        """With `before`, the picture is that converter's RGB frame.
+
+        With `is_always_deep`, a picture of any depth becomes 16-bit RGB, whose highest value counts
+        as white. swscale resizes RGB as YUV, whose matrix shows in the rounding.
+        """
         orientation = conversion.orientation
         self.conversion = conversion
         self.width, self.height = conversion.resized_width, conversion.resized_height
@@ -105,17 +113,17 @@ cdef class SwscaleConverter(Converter):
             and self.progressive
         ):
             raise MemoryError
-        self.is_always_deep = conversion.is_always_deep
-        self.scaler.takes_rgb_as_bt709 = conversion.scales_in_bt709
-        if conversion.before:
-            self.follow(conversion.before)
+        self.is_always_deep, self.scaler.takes_rgb_as_bt709 = is_always_deep, scales_in_bt709
+        if before is not None:
+            self.follow(before)
         self.view.width, self.view.height = self.width, self.height
         self.view.format = scaled_format(self.is_gray, False)
         self.view.linesize[0] = self.packing.channels * self.width
 
-    cdef int follow(self, conversion) except -1:
+    cdef int follow(self, SwscaleConverter before) except -1:
+        conversion = before.conversion
         cdef bint deep = conversion.dtype == "uint16"
-        self.before, self.middle = SwscaleConverter(conversion), av.av_frame_alloc()
+        self.before, self.middle = before, av.av_frame_alloc()
         if not self.middle:
             raise MemoryError
         # With room for `pad_rows`, and for what swscale reads past the last row.

@@ -8,7 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -76,11 +76,12 @@ def _needed(table: Table, start: int, rows: list[int]) -> bytes:
 
 
 def _earlier_start(table: Table, entry: int, caution: Caution) -> int:
-    starts = table.entry[:entry]
-    starts = starts[starts != LOST]
-    if caution == Caution.NO_SKIPPING or not len(starts):
-        return entry
-    return int(starts.max() if caution == Caution.EARLIER_ENTRY else starts.min())
+    starts = table.starts[: np.searchsorted(table.starts, np.int32(entry))]
+    if caution == Caution.EARLIER_ENTRY:
+        # Nothing that comes before a lost GOP can help.
+        starts = starts[-1:]
+    starts = starts[table.entry[starts] != LOST] if caution > Caution.NO_SKIPPING else starts[:0]
+    return int(starts[0]) if len(starts) else entry
 
 
 def plan_runs(table: Table, frames: Iterable[int], caution: Caution = Caution.NONE) -> list[Run]:
@@ -163,12 +164,26 @@ def thin(table: Table, run: Run, keeps_going: bool) -> Run:
     return run._replace(needed=bytes(needed), omitted=bytes(omitted))
 
 
-def floor_after(table: Table, run: Run) -> int:
-    """The first frame that a decoder can still deliver after the run; the last one is kept."""
-    if 0 not in run.needed:
-        return run.frames[-1]
-    skipped = table.frame[run.start : run.stop][np.frombuffer(run.needed, np.uint8) == 0]
-    return max(run.frames[-1], int(skipped.max()) + 1)
+class Place(Protocol):
+    """Where a lane stands."""
+
+    @property
+    def first_row(self) -> int: ...
+    @property
+    def next_row(self) -> int: ...
+    @property
+    def drained(self) -> bool: ...
+
+
+def cursor_after(table: Table, run: Run, before: Cursor | None, lane: Place, more: bool) -> Cursor:
+    """`more` is what `thin` was told. The last frame is kept, so it can be had again."""
+    floor, is_spent = run.frames[-1], lane.drained or bool(run.omitted and not more)
+    if 0 in run.needed:
+        skipped = table.frame[run.start : run.stop][np.frombuffer(run.needed, np.uint8) == 0]
+        floor = max(floor, int(skipped.max()) + 1)
+    if run.resumes and before:
+        floor, is_spent = max(floor, before.floor), is_spent or before.is_spent
+    return Cursor(lane.first_row, lane.next_row, floor, is_spent)
 
 
 class Pace(NamedTuple):

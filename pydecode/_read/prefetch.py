@@ -1,29 +1,96 @@
-"""Working one step ahead of a loop."""
+"""Working ahead of the caller, on other threads."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import atexit
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import partial
 from itertools import chain, pairwise
-from typing import TypeVar
+from typing import Any, Generic, Self, TypeVar
 
-from pydecode._read.errand import Errand
+from pydecode._base.forks import PerProcess
+from pydecode._ext.halt import Halt
+from pydecode._ext.waiting import Task
+from pydecode._threads import TaskQueue, start
+
+# At exit, a read has this long to stop. One that is stuck in a file object is left behind.
+EXIT_SECONDS = 2.0
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_under_way: PerProcess[set[Prefetch[Any]]] = PerProcess(set)
+
+
+class Prefetch(Generic[Result]):
+    """If no thread has begun its `task`, or in a forked child, `result` does the work itself."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self.work, self.task, self.peers = work, Task(self._run, Halt()), _under_way.get()
+
+    def _run(self) -> Result:
+        self.peers.add(self)
+        try:
+            return self.work()
+        finally:
+            self.peers.discard(self)
+
+    def start(self) -> Self:
+        start(self.task)
+        return self
+
+    def result(self) -> Result:
+        if self.peers is not _under_way.get():
+            return self.work()
+        self.task.run()
+        return self.wait()
+
+    def wait(self) -> Result:
+        self.task.done.wait()
+        self.task.halt.raise_if_stopped()
+        return self.task.result
+
+    def cancel(self) -> None:
+        """It stops the work's reads, and no others. It does not wait."""
+        self.task.halt.stop(CancelledError())
+        self.task.cancel()
+
+
+@atexit.register
+def _stop_all() -> None:
+    for prefetch in (running := list(_under_way.get())):
+        prefetch.cancel()
+    for prefetch in running:
+        prefetch.task.done.wait(EXIT_SECONDS)
+
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, but the next result is made on a thread while the caller uses this one."""
-    ahead: Errand[Result] | None = None
+    ahead: Prefetch[Result] | None = None
     try:
         for (item,), following in pairwise(chain(zip(items), [()])):
             result = [ahead.result() if ahead else work(item)]
-            if ahead:
-                ahead.cancel()
-            ahead = Errand(partial(work, *following)) if following else None
+            ahead = Prefetch(partial(work, *following)).start() if following else None
             # Popped, so that this frame does not keep a batch that the caller has let go.
             yield result.pop()
     finally:
         if ahead:
             ahead.cancel()
+
+
+def map_together(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """Like `map`, on so many threads. Closing it stops them, and does not wait."""
+    pending, queue = deque(Prefetch(partial(work, item)) for item in items), TaskQueue()
+    try:
+        queue.put([each.task.run for each in pending], threads * (threads > 1), Halt())
+        has_threads = any(not worker.done.is_set for worker in queue.workers)
+        while pending:
+            yield pending[0].wait() if has_threads else pending[0].result()
+            pending.popleft()
+    finally:
+        for each in pending:
+            each.cancel()

@@ -2,52 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
-
 from pydecode._ext.lane import Outcome
 from pydecode._read import plan
+from pydecode._read.destinations import Slots
 from pydecode._read.plan import Caution
-from pydecode._read.playback import Playback
-from pydecode._read.tasks import Request, Task, go_on
+from pydecode._read.session import DecodeSession
 
 
-def recover(request: Request, frames: Sequence[int]) -> None:
-    """Mark in the video's table what even the most cautious run cannot get."""
-    video = request.video
-    lane, video.cursor = video.first_lane(), None
-    pending = [(frames, Caution.NO_SKIPPING)]
+def recover(session: DecodeSession, slots: Slots, unwritten: set[int]) -> None:
+    """Mark in the session's table what even the most cautious run cannot get."""
+    lane, pending = session.first_lane(), [(sorted(unwritten), Caution.NO_SKIPPING)]
+    lane.cursor = None
     while pending:
         frames, caution = pending.pop()
-        frames = [frame for frame in frames if not video.table.is_lost(frame)]
-        for run in plan.plan_runs(video.table, frames, caution):
-            video.recoveries += 1
-            lane.restart(video.table, run.start, 1, True)
-            outcome = go_on(lane, Task(request, run), True)
-            if outcome == Outcome.COMPLETE:
+        frames = [frame for frame in frames if not session.table.is_lost(frame)]
+        for run in plan.plan_runs(session.table, frames, caution):
+            session.recoveries += 1
+            lane.restart(session.table, run.start, 1, True)
+            is_fault = lane.run(run, slots, True) == Outcome.FAULT
+            session.halt.raise_if_stopped()
+            failed = list(run.frames) if is_fault else lane.missing
+            unwritten.difference_update(set(run.frames).difference(failed))
+            if not failed:
                 continue
             # A complaint may be a false entry point's fault, until an earlier one is tried.
-            is_fault = outcome == Outcome.FAULT
             if is_fault and lane.faulty_row >= 0 and caution >= Caution.EARLIER_ENTRY:
-                video.complaints[lane.faulty_row] = lane.decoder.explain()
-                video.reduced_table = video.table.with_damage(lane.faulty_row)
-                pending.append((run.frames, caution))
+                session.complaints[lane.faulty_row] = lane.decoder.explain()
+                session.give_up(session.table.dependents(lane.faulty_row))
+                pending.append((failed, caution))
             elif caution < Caution.FROM_THE_START:
-                pending.append((run.frames if is_fault else lane.missing, Caution(caution + 1)))
+                pending.append((failed, Caution(caution + 1)))
             else:
-                request.slots.credit(run.frames, lane.missing)
-                lost = np.zeros(len(video.table.entry), bool)
-                lost[video.table.row[lane.missing]] = True
-                video.reduced_table = video.table.without(lost)
+                unwritten.difference_update(set(run.frames).difference(lane.missing))
+                session.give_up(session.table.row[lane.missing])
 
 
-def explain_loss(video: Playback, frame: int) -> str:
-    table = video.index.table
+def explain_loss(session: DecodeSession, frame: int) -> str:
+    table = session.index.table
     row = int(table.row[frame])
-    causes = [at for at in video.complaints if 0 <= table.entry[row] <= at <= row]
+    causes = [at for at in session.complaints if 0 <= table.entry[row] <= at <= row]
     if causes:
-        return f"packet {max(causes)} is damaged: {video.complaints[max(causes)]}"
+        return f"packet {max(causes)} is damaged: {session.complaints[max(causes)]}"
     if table.is_lost(frame):
         return "it depends on a packet that is damaged or missing"
     return "the decoder yields no picture for it"

@@ -19,7 +19,7 @@ from pydecode.audio.packets import REJECTED, Packets, entry_for
 from pydecode.audio.timeline import AudioHeader, build_timeline
 from pydecode.errors import MediaError, NoAudioError, open_error
 from pydecode.index import cache
-from pydecode.index.build.samples import list_samples
+from pydecode.index.quick.samples import list_samples
 from pydecode.index.store import Lookup, indexing
 from pydecode.index.table import Places
 from pydecode.source.opening import Source
@@ -133,7 +133,7 @@ class _Builder:
 def obtain_audio_index(
     source: Source, wanted: int | None, uses_cache: bool, scan: str
 ) -> AudioIndex:
-    with indexing(source) as halt:
+    with indexing(source), Halt() as halt:
         lookup = Lookup(source, ("audio", wanted), uses_cache and source.is_worth_caching, scan)
         found = read_cached(lookup.data) if lookup.data else None
         if found and lookup.fits(found[0].identity, found[1], found[0].is_quick):

@@ -42,7 +42,7 @@ class Packets:
     ) -> NDArray[np.int32]:
         """Return each row's number of samples, or REJECTED. They go to `out`, at the `offsets`."""
         counts = np.zeros(len(rows), np.int32)
-        with self.storage.expecting(self.byte_ranges(rows), 1, self.halt):
+        with self.storage.expecting(self.byte_ranges(rows), 1):
             decoder.decode(self.reader, rows.start, counts, offsets, out)
         return counts
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
+from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import memory_limit
-from pydecode._base.resting import Holding, Resting
 from pydecode._ext.audio_decoder import AudioDecoder
 from pydecode._ext.audio_resample import resample
-from pydecode._read import pool
-from pydecode._read.guard import Guarded
+from pydecode._read import memory_budget
+from pydecode._read.locked import Locked
 from pydecode.audio.build import obtain_audio_index
 from pydecode.audio.packets import REJECTED, Packets, Samples, entry_for
 from pydecode.errors import MediaError, OpenError, open_error, read_error
@@ -72,7 +72,7 @@ def _reopen(
     return open_track(source, sample_rate, mixed_channels, wanted, uses_cache, scan)
 
 
-class Track(Guarded):
+class Track(Locked):
     """Safe to share between threads, to pickle, and to use after a fork.
 
     A `sample_rate` below 1 keeps the stream's, and so does `mixed_channels` of 0.
@@ -98,7 +98,7 @@ class Track(Guarded):
         self.length = -(-self.timeline.length * self.rate // self.source_rate)
         # The latest short read: its first sample, and its samples.
         self.window: tuple[int, Samples] = 0, self._silence(0)
-        self.rest()
+        self.report_usage()
 
     def __reduce__(self) -> tuple[Any, ...]:
         digest = self.index.identity.digest
@@ -110,8 +110,8 @@ class Track(Guarded):
     def _forget_decoders(self) -> None:
         self.packets = None
 
-    def _holdings(self) -> Iterator[tuple[Resting, Holding]]:
-        yield pool.host, Holding(self.window[1].nbytes + self.storage.spare_bytes)
+    def _usages(self) -> Iterator[tuple[Budget, Usage]]:
+        yield memory_budget.host, Usage(self.window[1].nbytes + self.storage.spare_bytes)
 
     def _decode(self, rows: range, start: int, out: Samples) -> NDArray[np.int32]:
         """Return each row's samples, or REJECTED. `out` begins at sample `start`."""

@@ -6,10 +6,10 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 from pydecode._base.limits import usable_cpus
+from pydecode._read.prefetch import map_together
 from pydecode.cli.terminal import complain, counted, progress, remark
 from pydecode.errors import PydecodeError, open_error
 from pydecode.source.listing import files_in, is_video, shown
@@ -95,10 +95,4 @@ def try_each(
             cause = str(error) or type(error).__name__
             return video, PydecodeError(f"Error reading {shown(video)}: {cause}")
 
-    count = min(jobs or usable_cpus(), len(videos))
-    if count <= 1:
-        yield from map(attempt, videos)
-        return
-    # Unlike an executor's threads, these do not hold up the exit after Ctrl-C.
-    with ThreadPool(count) as pool:
-        yield from pool.imap(attempt, videos)
+    return map_together(attempt, videos, min(jobs or usable_cpus(), len(videos)))

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.limits import usable_cpus
-from pydecode._read.core import Video
-from pydecode._read.filling import Settings
 from pydecode._read.prefetch import map_ahead
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import VideoBar, find_under_each, try_each
 from pydecode.cli.destinations import Destination, plan_destinations
@@ -113,10 +113,7 @@ class Extraction:
 
     def _stop(self) -> None:
         with self.changed:
-            self.is_stopped, videos = True, list(self.open_videos)
-        for video in videos:
-            video.halt.stop(CancelledError())
-        with self.changed:
+            self.is_stopped = True
             self.changed.wait_for(lambda: not self.open_videos, STOP_SECONDS)
 
     def run_all(self, work: Callable[[str, Destination], int], noun: str) -> int:
@@ -142,7 +139,7 @@ class Extraction:
 
         tally: Counter[str] = Counter()
         outcomes = try_each(attempt, list(self.destinations), self.arguments.jobs)
-        with closing(self.bar), closing(outcomes):
+        with closing(self.bar):
             try:
                 for _, outcome in outcomes:
                     if isinstance(outcome, Exception):
@@ -151,6 +148,7 @@ class Extraction:
                     else:
                         tally.update({"read" if outcome else "kept": 1, "written": outcome})
             finally:
+                outcomes.close()  # That stops the reads.
                 self._stop()
         say(self._summary(tally, noun))
         return DONE if self.is_complete and not tally["failed"] else FAILED

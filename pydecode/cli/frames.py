@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from pydecode._read.filling import ON_ERROR
+from pydecode._read.settings import ON_ERROR
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
 from pydecode.cli.terminal import DONE, UsageError, counted, say

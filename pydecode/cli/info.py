@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._display.clock import format_time
 from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
 from pydecode._ext.header import describe_container, probe
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.pictures import flag
@@ -26,7 +27,7 @@ from pydecode.index.stream import Stream
 from pydecode.index.table import LOST
 from pydecode.source.listing import shown
 
-AUDIO_FIELDS = "codec", "sample_rate", "channels", "bit_rate"
+AUDIO_FIELDS = "sample_rate", "channels", "bit_rate"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +45,7 @@ def _spread(values: NDArray[Any]) -> dict[str, float] | None:
 
 def _audio_streams(video: Video) -> list[dict[str, Any]]:
     """From the headers and the first packets, as the container states them."""
-    with indexing(video.open_source()) as halt:
+    with indexing(video.open_source()), Halt() as halt:
         demuxer = Demuxer(video.storage, halt)
         probe(demuxer, MAX_PIXELS)
         streams = describe_container(demuxer)["streams"]
@@ -53,7 +54,9 @@ def _audio_streams(video: Video) -> list[dict[str, Any]]:
         if stream["kind"] == "audio":
             ticks, (numerator, denominator) = stream["duration"], stream["time_base"]
             seconds = ticks * numerator / denominator if ticks and denominator else None
-            stated = {name: stream[name] or None for name in AUDIO_FIELDS}
+            stated = {"codec": stream["codec"]["name"]} | {
+                n: stream[n] or None for n in AUDIO_FIELDS
+            }
             found.append({"stream_index": number, **stated, "duration": seconds})
     return found
 

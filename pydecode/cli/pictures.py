@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydecode._display.contact_sheet import shown_aspect
-from pydecode._read.core import Video
-from pydecode._read.filling import Settings
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.terminal import UsageError, blaming_arguments
 from pydecode.cli.writing import JPEG_QUALITY

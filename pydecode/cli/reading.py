@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.cli.terminal import complain, counted, progress
-from pydecode.index.store import IndexChoice
+from pydecode.index.frame_index import IndexChoice
 from pydecode.source.opening import Source, open_source
 
 BATCH_BYTES = 2**26

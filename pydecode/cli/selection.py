@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.terminal import UsageError, blaming_arguments
 from pydecode.sampling import Sampling, frames_at

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pydecode._display.contact_sheet import draw_sheet, summarise, tile_size
-from pydecode._read.core import Video
-from pydecode._read.filling import Settings
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
 from pydecode.cli.terminal import DONE, UsageError, complain, counted, say

@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 
 from pydecode._containers import container_named
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import VideoBar, find_videos, try_each
 from pydecode.cli.reading import describe_loss, open_video, split

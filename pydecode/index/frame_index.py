@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
+import weakref
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode.errors import open_error
+from pydecode._ext.halt import Halt
+from pydecode.errors import MediaError, open_error, read_error
 from pydecode.index.folder import save_in
 from pydecode.index.inner import Index
-
-
-class Completer(Protocol):
-    """Knows a quick index's video."""
-
-    def complete(self, quick: Index) -> Index: ...
-
-    def for_pickle(self, quick: Index) -> tuple[Index, Completer | None]:
-        """What a pickle is to hold."""
+from pydecode.index.store import complete_index, obtain_index
+from pydecode.source.opening import Source, open_recipe
+from pydecode.source.recipes import Recipe
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -35,8 +33,17 @@ class FrameIndex:
     Get one from `VideoReader.frame_index` or `FrameIndex.load`, and pass it as `index=`.
     """
 
-    def __init__(self, inner: Index, completer: Completer | None = None) -> None:
-        self._inner, self._completer = inner, completer
+    def __init__(
+        self,
+        inner: Index,
+        source: Source | None = None,
+        complete: Callable[[], Index | None] | None = None,
+    ) -> None:
+        """A quick index completes itself: through its reader, or else from the source."""
+        self._inner, self._complete = inner, complete and weakref.WeakMethod(complete)
+        source = source if inner.is_quick else None
+        self._recipe: Recipe | None = source and source.recipe
+        self._is_public = bool(source and source.is_public)
 
     def __len__(self) -> int:
         return len(self._inner)
@@ -44,25 +51,35 @@ class FrameIndex:
     def __repr__(self) -> str:
         return f"<FrameIndex of {len(self)} frames, {self._inner.stream.duration:.3f} s>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        inner, completer = self._inner, self._completer
-        if completer:
-            inner, completer = completer.for_pickle(inner)
-        return FrameIndex._from_bytes, (inner.to_bytes(), inner.name, completer)
+    def __getstate__(self) -> dict[str, Any]:
+        """It holds neither a credential nor a video's bytes."""
+        inner = self._full() if self._recipe and self._recipe[0] == "bytes" else self._inner
+        state = {"version": 1, "index": inner.to_bytes(), "name": inner.name}
+        return state | {"uses_cache": inner.uses_cache, "source": self._is_public and self._recipe}
 
-    @classmethod
-    def _from_bytes(cls, data: bytes, name: str, completer: Completer | None = None) -> FrameIndex:
-        return cls(Index.from_bytes(data, name), completer)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._inner, self._complete = Index.from_bytes(state["index"], state["name"]), None
+        self._inner.uses_cache, self._recipe = state["uses_cache"], state["source"] or None
+        self._is_public = True
 
     def _full(self) -> Index:
-        completer, inner = self._completer, self._inner
-        if not inner.is_quick:
-            return inner
-        if completer is None:
-            cause = "it is a quick index, and does not know its video; pass it to a reader first"
-            raise open_error(inner.name, cause)
-        self._inner, self._completer = completer.complete(inner), None
+        if self._inner.is_quick:
+            complete = self._complete and self._complete()
+            self._inner, self._recipe = (complete and complete()) or self._scan(), None
         return self._inner
+
+    def _scan(self) -> Index:
+        if self._recipe is None:
+            cause = "it is a quick index, and does not know its video; pass it to a reader first"
+            raise open_error(self._inner.name, cause)
+        source = open_recipe(self._recipe)
+        with closing(source.storage):
+            quick = obtain_index(source, self._inner, None)
+            try:
+                with Halt() as halt:
+                    return complete_index(source, halt, quick) if quick.is_quick else quick
+            except (MediaError, MemoryError) as error:
+                raise read_error(source.name, error) from None
 
     @property
     def times(self) -> NDArray[np.float64]:
@@ -94,5 +111,9 @@ class FrameIndex:
         return cls(Index.load(path))
 
 
-def inner_index(index: FrameIndex) -> Index:
-    return index._inner
+IndexChoice = FrameIndex | str | os.PathLike[str] | bool | None
+
+
+def unwrap(choice: Any) -> Any:
+    """A FrameIndex's own `Index`. Anything else stays as it is."""
+    return choice._inner if isinstance(choice, FrameIndex) else choice

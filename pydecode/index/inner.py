@@ -15,8 +15,8 @@ from pydecode._base.lazy import lazy
 from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import schema, stored
-from pydecode.index.claims import Claims, Listing
 from pydecode.index.header_checksums import Checksum
+from pydecode.index.quick.claims import Claims, Listing
 from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
@@ -45,14 +45,11 @@ class Index:
         if not isinstance(parts, Unpacked) and isinstance(claims := parts[0], Claims):
             self._parts, vars(self)["claims"] = (claims.listing, parts[-1]), claims
         # For an entry of the cache: its key, and the version of the video that it was made for.
-        self.cache_key = ""
+        self.cache_key, self.uses_cache = "", True
         self.stamp: object = parts.header.get("stamp") if isinstance(parts, Unpacked) else None
 
     def __len__(self) -> int:
         return self.stream.frame_count
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Index.from_bytes, (self.to_bytes(), self.name)
 
     def for_another_reader(self) -> Index:
         """Each reader of a quick index has proofs of its own."""

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
+
 from pydecode._base.lazy import lazy
 from pydecode._containers import mp4
 from pydecode._ext.halt import Halt
@@ -14,17 +16,20 @@ from pydecode._ext.report import ffmpeg_version
 from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, open_error
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION, build_index
-from pydecode.index.build.quick import list_index
 from pydecode.index.folder import find_in
-from pydecode.index.frame_index import FrameIndex, inner_index
 from pydecode.index.header_checksums import Checksum, headers_match
 from pydecode.index.inner import Index
+from pydecode.index.quick.build import list_index
 from pydecode.index.stored import Identity
 from pydecode.source.opening import Source
 
-IndexChoice = FrameIndex | Index | str | os.PathLike[str] | bool | None
+Choice = Index | str | os.PathLike[str] | bool | None
 
 SCANS = ("auto", "full", "quick")
+MISLISTED = (
+    "its sample table does not list its frames as they decode, so this reader numbers them wrongly."
+    ' Open it again: the cache now has the full index. Without a cache, pass scan="full"'
+)
 
 
 def cache_key(source: Source, identity: Identity | None, what: object) -> str:
@@ -61,30 +66,25 @@ class Lookup:
 
 
 @contextmanager
-def indexing(source: Source) -> Iterator[Halt]:
-    """Gives the halt for one open, and turns its failures into OpenErrors."""
-    halt = Halt()
-    halt.arm()
+def indexing(source: Source) -> Iterator[None]:
+    """Around an open, and its halt: turns its failures into OpenErrors."""
     try:
         with source.storage.keeping():
-            yield halt
-        # A step that takes a failure for an answer must not pass an outage off as one.
-        halt.raise_if_stopped()
+            yield
     except (MediaError, MemoryError) as error:
         raise open_error(source.name, error) from None
-    finally:
-        halt.disarm()
 
 
-def uses_cache(choice: IndexChoice) -> bool:
-    return choice is not False and choice is not None
+def uses_cache(choice: object) -> bool:
+    """An index of a reader that kept off the disk does so too."""
+    return choice.uses_cache if isinstance(choice, Index) else choice not in (False, None)
 
 
 def obtain_index(
-    source: Source, choice: IndexChoice, stream_index: int | None, scan: str = "auto"
+    source: Source, choice: Choice, stream_index: int | None, scan: str = "auto"
 ) -> Index:
-    with indexing(source) as halt:
-        if uses_cache(choice) and choice is not True and choice != "auto":
+    with indexing(source), Halt(), Halt() as halt:
+        if choice not in (False, None, True, "auto"):
             identity = Identity(source.storage.size, source.digest())
             index = _passed(source, identity, choice, stream_index)
             if index.rules == RULES_VERSION and not (index.is_quick and scan == "full"):
@@ -99,7 +99,7 @@ def obtain_index(
 
 def _adopted(source: Source, passed: Index, stream_index: int | None) -> Index:
     index = passed.for_another_reader()
-    if index.is_quick:
+    if index.is_quick and index.uses_cache:
         # Where the full index is to go, should it be needed.
         what = None if index.stream.is_default and stream_index is None else index.stream.number
         index.cache_key = cache_key(source, index.identity, what)
@@ -123,7 +123,7 @@ def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Inde
         halt.raise_if_stopped()
         if lookup.key and (source.is_worth_caching or not index.stream.setup.entries_proven):
             cache.put(lookup.key, index.to_bytes(source.stamp()))
-    index.cache_key = lookup.key
+    index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
     return index
 
 
@@ -133,17 +133,17 @@ def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
     halt.raise_if_stopped()
     if quick.cache_key:
         cache.put(quick.cache_key, index.to_bytes(source.stamp()))
-    index.cache_key = quick.cache_key
+    if not np.array_equal(index.table.row, quick.table.row):
+        raise MediaError(MISLISTED, Kind.MISLISTED)
+    index.cache_key, index.uses_cache = quick.cache_key, quick.uses_cache
     return index
 
 
-def _passed(
-    source: Source, identity: Identity, choice: IndexChoice, stream_index: int | None
-) -> Index:
-    if not isinstance(choice, FrameIndex | Index | str | os.PathLike):
+def _passed(source: Source, identity: Identity, choice: Choice, stream_index: int | None) -> Index:
+    if not isinstance(choice, Index | str | os.PathLike):
         raise TypeError(f'index must be "auto", False, a FrameIndex or a path; not {choice!r}')
-    if isinstance(choice, FrameIndex | Index):
-        index = inner_index(choice) if isinstance(choice, FrameIndex) else choice
+    if isinstance(choice, Index):
+        index = choice
     elif not os.path.isdir(choice):
         index = Index.load(choice)
     elif found := find_in(Path(choice), source.storage, identity, stream_index):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,26 +105,37 @@ class Table:
     def is_lost(self, frame: int) -> bool:
         return bool(self.entry[self.row[frame]] == LOST)
 
-    def with_damage(self, row: int) -> Table:
-        """Give up a row, and every row that may depend on it."""
-        lifetime = int(self.lifetime[row])
-        lost = self.entry <= self.entry[row]
-        lost[:row] = False
-        if lifetime != UNBOUNDED:
-            lost[row + lifetime + 1 :] = False
+    def copy(self) -> Table:
+        """One that `give_up` may change."""
+        other = replace(self, entry=self.entry.copy(), barrier=self.barrier.copy())
+        vars(other)["starts"] = self.starts
+        return other
+
+    @lazy
+    def starts(self) -> NDArray[np.int32]:
+        """The entry points that are in use, or were until they were given up."""
+        return np.unique(self.entry[self.entry != LOST])
+
+    @lazy
+    def _earliest_entry(self) -> NDArray[np.int32]:
+        """Per row, that of any row from there on."""
+        entry = np.where(self.entry == LOST, np.int32(len(self.entry)), self.entry)
+        return np.minimum.accumulate(entry[::-1])[::-1].copy()
+
+    def dependents(self, row: int) -> NDArray[np.int64]:
+        """The row, and every row that may depend on it."""
+        stop = max(int(np.searchsorted(self._earliest_entry, self.entry[row], "right")), row + 1)
+        if (lifetime := int(self.lifetime[row])) != UNBOUNDED:
+            stop = min(stop, row + lifetime + 1)
+        lost = self.entry[row:stop] <= self.entry[row]
         if len(self.reads):
             # Exactly the frames whose own reads would meet the damage.
-            rows = slice(row, np.flatnonzero(lost)[-1] + 1)
-            masks = self.reads[rows].tolist(), self.writes[rows].tolist()
-            lost[rows] &= list(depends_on_first(*masks))
-        return self.without(lost)
+            masks = self.reads[row:stop].tolist(), self.writes[row:stop].tolist()
+            lost &= list(depends_on_first(*masks))
+        return row + np.flatnonzero(lost)
 
-    def without(self, lost: NDArray[np.bool_]) -> Table:
-        """Give up just the rows that `lost` marks."""
-        entry = np.where(lost, np.int32(LOST), self.entry)
+    def give_up(self, rows: NDArray[Any]) -> None:
         # Nothing of a damaged picture may linger in a decoder that delivers sound ones.
-        starts = np.unique(entry[entry >= 0])
-        following = np.searchsorted(starts, np.flatnonzero(lost), "right")
-        barrier = self.barrier.copy()
-        barrier[starts[following[following < len(starts)]]] = True
-        return replace(self, entry=entry, barrier=barrier)
+        following = np.searchsorted(self.starts, rows.astype(np.int32), "right")
+        self.barrier[self.starts[following[following < len(self.starts)]]] = True
+        self.entry[rows] = LOST

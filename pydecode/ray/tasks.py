@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.arguments import lenient_integer
-from pydecode._read.core import Video
-from pydecode._read.filling import Settings
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
 from pydecode.context import as_context, cpu
 from pydecode.errors import LostFrameError, OpenError, TimeError
-from pydecode.index.store import IndexChoice
+from pydecode.index.frame_index import IndexChoice
+from pydecode.index.inner import Index
 from pydecode.ray.split import split_at_entry_points
 from pydecode.sampling import Sampling
 from pydecode.source.listing import shown
@@ -60,7 +61,7 @@ def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
             yield {"piece": np.array(pieces, object)}
 
 
-def _open(location: str, job: Job, index: IndexChoice) -> Video:
+def _open(location: str, job: Job, index: IndexChoice | Index) -> Video:
     options = {k: v for k, v in job.reader_options.items() if k in ("storage_options", "scan")}
     return patiently(partial(Video.open, location, index, **options))
 
@@ -84,7 +85,7 @@ def _plan(path: str, location: str, job: Job) -> list[bytes]:
     except ValueError as error:
         raise ValueError(f"{shown(path)}: {error}") from error
     # The index travels with each piece. An object that this worker owned would die with it.
-    packed = pickle.dumps(index)
+    packed = index.to_bytes(), index.name, index.uses_cache
     pieces = split_at_entry_points(index.table, frames, job.packets_per_task)
     return [pickle.dumps((path, location, packed, piece)) for piece in pieces]
 
@@ -92,9 +93,11 @@ def _plan(path: str, location: str, job: Job) -> list[bytes]:
 def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
     """From rows of "piece" to rows of frames, the same ones if Ray runs it again."""
     for piece in pieces["piece"]:
-        path, location, packed, frames = pickle.loads(piece)
+        path, location, (data, name, uses_cache), frames = pickle.loads(piece)
+        index = Index.from_bytes(data, name)
+        index.uses_cache = uses_cache
         # The video opened once, so a failure now is this node's, and no policy may hide it.
-        with _open(location, job, pickle.loads(packed)) as video:
+        with _open(location, job, index) as video:
             settings = _prepare(video, job, job.reader_options.get("ctx", cpu()))
             size = max(job.batch_bytes // settings.conversion.frame_bytes, 1)
             for at in range(0, len(frames), size):

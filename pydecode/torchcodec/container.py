@@ -12,6 +12,7 @@ from typing import Any
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import container_named, mp4
 from pydecode._ext.demux import Demuxer
+from pydecode._ext.halt import Halt
 from pydecode._ext.header import describe_container, probe
 from pydecode.index.store import indexing
 from pydecode.index.stream import read_display_matrix
@@ -66,38 +67,39 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
         duration,
         start,
         float(stream["bit_rate"]),
-        stream["codec"],
+        stream["codec"]["name"],
         tick,
         number,
         stream["kind"],
     )
     if stream["kind"] == "audio":
         return AudioStreamMetadata(
-            *common, stream["sample_rate"], stream["channels"], stream["format"]
+            *common, stream["sample_rate"], stream["channels"], stream["sample_format"]
         )
     if stream["kind"] != "video":
         return StreamMetadata(*common)
     rotation, orientation = read_display_matrix(stream["display_matrix"])
-    height, width = stream["size"][:: -1 if orientation.transpose else 1]
+    codec = stream["codec"]
+    height, width = (codec["height"], codec["width"])[:: -1 if orientation.transpose else 1]
     rate = _ratio(stream["base_rate"]) or _ratio(stream["average_rate"])
     return VideoStreamMetadata(
         *common,
         width=width,
         height=height,
-        num_frames_from_header=stream["frames"] or None,
+        num_frames_from_header=stream["listed_packets"] or None,
         average_fps_from_header=float(rate) if rate else None,
         pixel_aspect_ratio=_ratio(stream["sample_aspect"]) or Fraction(0),
         rotation=turned(rotation),
         color_primaries=known(stream["color_primaries"]),
         color_space=known(stream["color_space"]),
         color_transfer_characteristic=known(stream["color_transfer"]),
-        pixel_format=stream["format"],
+        pixel_format=known(codec["pixel_format"]),
     )
 
 
 def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
     """`for_video` spares a decode where the video's index will tell the rest."""
-    with indexing(source) as halt:
+    with indexing(source), Halt() as halt:
         source.storage.prefetch(mp4.foresee(source.storage))
         demuxer = Demuxer(source.storage, halt)
         found = describe_container(demuxer)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydecode._base.forks import lock_for
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.errors import Kind, OpenError
 from pydecode.index.inner import Index
 from pydecode.source.opening import Source

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from pydecode._base.arguments import positive_integer
 from pydecode._base.limits import MAX_PIXELS
+from pydecode._devices.cpu import make_converter
+from pydecode._ext.swscale import SwscaleConverter
 from pydecode.format import Conversion, FrameFormat, Orientation, plan_conversion
 from pydecode.index.stream import Stream
 
@@ -17,6 +19,23 @@ from pydecode.index.stream import Stream
 Step = tuple[int, ...]
 AS_IS = -1, -1
 DIRECT_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class SwscalePass(Conversion):
+    """One of torchcodec's passes of swscale. `SwscaleConverter` explains the fields."""
+
+    before: SwscalePass | None = None
+    is_always_deep: bool = False
+    scales_in_bt709: bool = False
+
+    __hash__ = Conversion.__hash__
+
+
+@make_converter.register
+def _converter_for(its: SwscalePass) -> SwscaleConverter:
+    before = _converter_for(its.before) if its.before else None
+    return SwscaleConverter(its, before, its.is_always_deep, its.scales_in_bt709)
 
 
 class DecoderTransform:
@@ -89,7 +108,7 @@ def plan_steps(transforms: Iterable[Any], size: tuple[int, int]) -> list[Step]:
     return steps
 
 
-def _cut(conversion: Conversion, crop: Step) -> Conversion:
+def _cut(conversion: SwscalePass, crop: Step) -> SwscalePass:
     top, left, height, width = crop
     top, left = conversion.top + top, conversion.left + left
     return replace(conversion, top=top, left=left, height=height, width=width)
@@ -99,11 +118,11 @@ def convert_on_cpu(stream: Stream, steps: Sequence[Step], dtype: str) -> Convers
     """swscale's passes, as torchcodec makes them: to RGB, with bicubic chroma; then each resize."""
     carried = "uint8" if dtype == "uint8" else "uint16"
 
-    def after(before: Conversion | None, turn: Orientation, size: Sequence[int]) -> Conversion:
+    def after(before: SwscalePass | None, turn: Orientation, size: Sequence[int]) -> SwscalePass:
         method = "bilinear" if before else "bicubic"
         plain = FrameFormat(interpolation=method, dtype=carried)
         conversion = plan_conversion(plain, turn, (size[0], size[1]), AS_IS)
-        return replace(conversion, before=before, is_always_deep=dtype != "uint8")
+        return SwscalePass(**vars(conversion), before=before, is_always_deep=dtype != "uint8")
 
     last = after(None, Orientation(), (stream.picture.height, stream.picture.width))
     if stream.orientation != Orientation():

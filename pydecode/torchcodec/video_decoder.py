@@ -15,8 +15,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from pydecode import _released
 from pydecode._base.arguments import as_array, one_of
-from pydecode._read.core import Video
+from pydecode._read import pickling
+from pydecode._read.settings import Settings
+from pydecode._read.video import Video
 from pydecode.context import CPU, DECORDContext, as_context
 from pydecode.errors import DecodeError, Kind
 from pydecode.index.stream import Stream
@@ -134,31 +137,41 @@ class VideoDecoder:
             scan = "quick"
         self._video, self._known = open_shared(source, stream_index, scan)
         try:
-            self._prepare(ctx, int(num_ffmpeg_threads), transforms or (), DTYPES[output_dtype])
+            stream = self._video.index.stream
+            is_deep = stream.picture.bit_depth > 8
+            self._dtype = DTYPES[output_dtype] or ("float32" if is_deep else "uint8")
+            self._steps = plan_steps(transforms or (), stream.upright_size)
+            on_gpu = ctx.device_type != CPU
+            form = format_on_gpu(stream.upright_size, self._steps, self._dtype) if on_gpu else None
+            self._adopt(self._video.prepare(ctx, form, num_threads=int(num_ffmpeg_threads)))
         except BaseException:
             self._video.close()
             raise
+        self.stream_index, span = stream.number, (float(self._starts[0]), self._end)
+        self.metadata = _describe(self._known.header, stream, *span, seek_mode == "exact")
+
+    def _adopt(self, settings: Settings) -> None:
         stream, clock = self._video.index.stream, self._video.index.clock
+        if settings.ctx.device_type == CPU:
+            conversion = convert_on_cpu(stream, self._steps, self._dtype)
+            settings = replace(settings, conversion=conversion)
         numerator, denominator = stream.tick_numerator, stream.tick_denominator
         starts = clock.start + round(stream.start_time * denominator / numerator)
         self._starts = self._video.index.seconds(starts)
         self._end = int(starts[-1] + clock.duration[-1]) * numerator / denominator
-        self.stream_index, self._num_frames = stream.number, stream.frame_count
-        span = float(self._starts[0]), self._end
-        self.metadata = _describe(self._known.header, stream, *span, seek_mode == "exact")
+        self._settings, self._num_frames = settings, stream.frame_count
 
-    def _prepare(
-        self, ctx: DECORDContext, threads: int, transforms: Sequence[Any], dtype: str
-    ) -> None:
-        stream = self._video.index.stream
-        dtype = dtype or ("float32" if stream.picture.bit_depth > 8 else "uint8")
-        steps = plan_steps(transforms, stream.upright_size)
-        if ctx.device_type == CPU:
-            settings = self._video.prepare(ctx, num_threads=threads)
-            self._settings = replace(settings, conversion=convert_on_cpu(stream, steps, dtype))
-        else:
-            frame_format = format_on_gpu(stream.upright_size, steps, dtype)
-            self._settings = self._video.prepare(ctx, frame_format, num_threads=threads)
+    def __getstate__(self) -> dict[str, Any]:
+        derived = "_video", "_settings", "_known", "_starts"
+        state = {name: value for name, value in vars(self).items() if name not in derived}
+        return state | {"_core": pickling.dump(self._video, self._settings)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        plain = state.pop("_core", None)
+        video, settings = pickling.load(plain) if plain else _released.take_decoder_core(state)
+        vars(self).update(state, _video=video)
+        self._known = Known(None, self.metadata, video.index)
+        self._adopt(settings)
 
     def __len__(self) -> int:
         return self._num_frames

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pydecode import VideoReader
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.index import cache, store
 from pydecode.source.remote import origin
 from tests import corpus

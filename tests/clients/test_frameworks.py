@@ -20,11 +20,11 @@ OFFLINE = {
 }
 COUNT = """
 import pydecode
-served, read = [], pydecode._read.core.Video.read
+served, read = [], pydecode._read.video.Video.read
 def counting(self, frames, *rest):
     served.extend(frames)
     return read(self, frames, *rest)
-pydecode._read.core.Video.read = counting
+pydecode._read.video.Video.read = counting
 """
 WAYS = {
     "real": "",

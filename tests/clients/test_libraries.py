@@ -14,12 +14,12 @@ from tests.helpers import numbers, run_python
 ALIAS = """
 import pydecode
 pydecode.alias_as_decord()
-served, fetch = [], pydecode._read.core.Video.read
+served, fetch = [], pydecode._read.video.Video.read
 def counting(self, frames, *rest):
     batch = fetch(self, frames, *rest)
     served.extend(frames)
     return batch
-pydecode._read.core.Video.read = counting
+pydecode._read.video.Video.read = counting
 """
 
 

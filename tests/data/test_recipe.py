@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import FrameFormat, VideoReader
-from pydecode._read.core import Video
+from pydecode._read.video import Video
 from pydecode.data import (
     ClipDataset,
     ClipView,

@@ -97,7 +97,7 @@ def test_results_share_no_memory_and_the_pool_takes_back_what_is_kept(exported):
         assert_same([again], [rows])
     assert reader.stats.hits > 0
     core = core_of(reader)[0]
-    core.surrender()
+    core.evict()
     for playback in core.playbacks.values():
         assert playback.holding().size == 0
     assert [p.device.space.found for p in core.playbacks.values() if p.kept.hits] == [{}]

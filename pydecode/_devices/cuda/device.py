@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import MAX_PIXELS
-from pydecode._base.resting import Holding, Resting
 from pydecode._devices.cpu import staff_software
 from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.errors import reporting, warn
@@ -111,10 +111,10 @@ class GpuDevice:
                 self.regroup()
             self.warn_of_fallback()
 
-    def holdings(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Resting, Holding]]:
+    def usages(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Budget, Usage]]:
         has_session = has_lanes and not self.supplier.on_cpu
         size = self.supplier.session_bytes * has_session + frame_bytes
-        return [(self.gpu.resting, Holding(size))]
+        return [(self.gpu.budget, Usage(size))]
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pydecode._base.budget import Bounds, Budget
 from pydecode._base.forks import PerProcess
-from pydecode._base.resting import Bounds, Resting
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
 from pydecode._devices.cuda.sessions import SessionPool
@@ -37,7 +37,7 @@ class Gpu:
         self.queue = Queue(self.context)
         self.memory = MemoryCache(self.context)
         self.sessions = SessionPool(self.context)
-        self.resting = Resting(lambda: Bounds(RESTING_BYTES, RESTING_READERS, spared_size=1))
+        self.budget = Budget(lambda: Bounds(RESTING_BYTES, RESTING_READERS, spared_size=1))
         self.find_recipe = lru_cache(RECIPES)(self._make_recipe)
         # If a list, lanes opened from then on add (event, packet, slot) for each parser callback.
         self.trace: list[tuple[str, int, int]] | None = None
@@ -51,7 +51,7 @@ class Gpu:
         return make()
 
     def trim(self) -> None:
-        self.resting.clear()
+        self.budget.clear()
         self.sessions.clear()
         self.find_recipe.cache_clear()
         self.memory.idle.clear()

@@ -62,6 +62,11 @@ cdef inline uint32_t read_golomb(Bits* bits) noexcept nogil:
     return (1U << zeros) - 1 + read_bits(bits, zeros)
 
 
+cdef inline void skip_golombs(Bits* bits, int count) noexcept nogil:
+    for _ in range(count):
+        read_golomb(bits)
+
+
 cdef inline int read_bounded(Bits* bits, uint32_t limit) noexcept nogil:
     """Read a Golomb code that is safe to use as an index or a count up to `limit`."""
     cdef uint32_t value = read_golomb(bits)

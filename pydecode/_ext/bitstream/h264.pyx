@@ -1,234 +1,33 @@
-"""H.264: entry points, disposable pictures, field pairs and picture order (clauses 7.3, 8.2.1)."""
+"""H.264: entry points, disposable pictures, field pairs and picture order (clause 8.2.1)."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from pydecode._ext.bitstream.bits cimport (
-    Bits, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, read_signed,
-    skip_bits
+    Bits, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, read_signed, skip_bits,
+    skip_golombs
 )
 from pydecode._ext.bitstream.h264_references cimport (
-    CURRENT_IS_LONG, DROP_ALL, MAKE_LONG, MAX_COMMANDS, Command, Current, Marking, ReferenceList,
-    References, add_reference, earliest_gop
+    Current, References, add_reference, earliest_gop
 )
-from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, is_blank
-from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
-from pydecode._ext.bitstream.units cimport Syntax, Units, configured_length_bytes, next_unit
-
-
-cdef enum:
-    SLICE = 1
-    PARTITION_A = 2
-    IDR_SLICE = 5
-    SEI = 6
-    SPS = 7
-    PPS = 8
-    DELIMITER = 9
-    END_OF_SEQUENCE = 10
-    END_OF_STREAM = 11
-    FILLER = 12
-    EXTENSION_SLICE = 20
-    P_SLICE = 0
-    B_SLICE = 1
-    I_SLICE = 2
-    SP_SLICE = 3
-
-
-cdef struct Sps:
-    bint valid
-    bint has_chroma
-    bint separate_planes
-    int frame_num_bits
-    int order_type
-    int order_lsb_bits
-    bint order_deltas_are_zero
-    int32_t non_reference_offset
-    int32_t bottom_field_offset
-    int cycle_length
-    # Running totals of offset_for_ref_frame.
-    int64_t cycle_offsets[256]
-    int max_references
-    bint allows_gaps
-    bint frames_only
-    Layout layout
-
-
-cdef struct Pps:
-    bint valid
-    int sps
-    bint has_bottom_delta
-    int reference_counts[2]
-    bint weights_p
-    bint weights_b
-    bint has_redundant_count
-
-
-cdef struct Slice:
-    const Sps* sps
-    bint first
-    bint idr
-    bint reference
-    bint intra
-    bint redundant
-    int frame_num
-    bint field
-    bint bottom
-    int order_lsb
-    int32_t order_deltas[2]
-    # memory_management_control_operation 5.
-    bint resets
-    int list_count
-    ReferenceList lists[2]
-    Marking marking
-
-
-cdef void skip_scaling_list(Bits* bits, int size) noexcept nogil:
-    cdef int scale = 8
-    for _ in range(size):
-        scale = (scale + (read_signed(bits) & 255)) & 255
-        if scale == 0:
-            return
-
-
-cdef Layout read_layout(Bits bits, int chroma_format) noexcept nogil:
-    cdef int width = 16 * (read_bounded(&bits, 4095) + 1)
-    cdef int height = 16 * (read_bounded(&bits, 4095) + 1)
-    cdef int across = 2 if chroma_format in (1, 2) else 1, down = 2 if chroma_format == 1 else 1
-    cdef int crop[4]
-    if not read_flag(&bits):
-        height, down = 2 * height, 2 * down
-        read_flag(&bits)
-    read_flag(&bits)
-    cdef bint crops = read_flag(&bits)
-    for i in range(4):
-        crop[i] = read_bounded(&bits, 65535) * (across if i < 2 else down) if crops else 0
-    return cropped(0 if bits.failed else width, height, crop[0], crop[1], crop[2], crop[3])
-
-
-cdef bint states_chroma(int profile) noexcept nogil:
-    """All profiles but Baseline, Main and Extended do."""
-    return profile in (44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 144, 244)
-
-
-cdef int read_sps(Bits* bits, Sps* sps) noexcept nogil:
-    cdef int profile = read_bits(bits, 8), chroma_format = 1, number
-    cdef int64_t total = 0
-    memset(sps, 0, sizeof(Sps))
-    skip_bits(bits, 16)
-    number = read_bounded(bits, 31)
-    if states_chroma(profile):
-        chroma_format = read_bounded(bits, 3)
-        sps.separate_planes = chroma_format == 3 and read_flag(bits)
-        read_golomb(bits)  # Luma depth.
-        read_golomb(bits)  # Chroma depth.
-        read_flag(bits)
-        if read_flag(bits):
-            for i in range(12 if chroma_format == 3 else 8):
-                if read_flag(bits):
-                    skip_scaling_list(bits, 16 if i < 6 else 64)
-    sps.has_chroma = chroma_format != 0 and not sps.separate_planes
-    sps.frame_num_bits = read_bounded(bits, 12) + 4
-    sps.order_type = read_bounded(bits, 2)
-    if sps.order_type == 0:
-        sps.order_lsb_bits = read_bounded(bits, 12) + 4
-    elif sps.order_type == 1:
-        sps.order_deltas_are_zero = read_flag(bits)
-        sps.non_reference_offset = read_signed(bits)
-        sps.bottom_field_offset = read_signed(bits)
-        sps.cycle_length = read_bounded(bits, 255)
-        for i in range(sps.cycle_length):
-            total += read_signed(bits)
-            sps.cycle_offsets[i] = total
-    sps.max_references = max(<int>min(read_golomb(bits), 16), 1)
-    sps.allows_gaps = read_flag(bits)
-    sps.layout = read_layout(bits[0], chroma_format)
-    read_golomb(bits)  # Width.
-    read_golomb(bits)  # Height.
-    sps.frames_only = read_flag(bits)
-    sps.valid = not bits.failed
-    return number
-
-
-cdef int read_pps(Bits* bits, Pps* pps) noexcept nogil:
-    cdef int number = read_bounded(bits, 255)
-    pps.sps = read_bounded(bits, 31)
-    read_flag(bits)
-    pps.has_bottom_delta = read_flag(bits)
-    read_bounded(bits, 0)  # Slice groups, which FFmpeg does not decode either.
-    pps.reference_counts[0] = read_bounded(bits, 31) + 1
-    pps.reference_counts[1] = read_bounded(bits, 31) + 1
-    pps.weights_p = read_flag(bits)
-    pps.weights_b = read_bits(bits, 2) == 1
-    for _ in range(3):
-        read_signed(bits)  # Quantiser offsets.
-    skip_bits(bits, 2)
-    pps.has_redundant_count = read_flag(bits)
-    pps.valid = not bits.failed
-    return number
-
-
-cdef void read_reference_lists(
-    Bits* bits, int kind, const Sps* sps, const Pps* pps, Slice* out
-) noexcept nogil:
-    cdef ReferenceList* entries
-    cdef int operation
-    out.list_count = 2 if kind == B_SLICE else 1
-    if kind == B_SLICE:
-        read_flag(bits)
-    cdef bint overrides = read_flag(bits)
-    for i in range(out.list_count):
-        out.lists[i].length = read_bounded(bits, 31) + 1 if overrides else pps.reference_counts[i]
-    for i in range(out.list_count):
-        entries = &out.lists[i]
-        operation = read_bounded(bits, 3) if read_flag(bits) else 3
-        while operation != 3 and not bits.failed:
-            bits.failed = entries.count == entries.length
-            if not bits.failed:
-                entries.commands[entries.count] = Command(operation, read_golomb(bits), 0)
-                entries.count += 1
-                operation = read_bounded(bits, 3)
-    if pps.weights_b if kind == B_SLICE else pps.weights_p:
-        for _ in range(1 + sps.has_chroma):
-            read_golomb(bits)
-        for _ in range(out.lists[0].length + out.lists[1].length):
-            if read_flag(bits):
-                read_signed(bits)
-                read_signed(bits)
-            if sps.has_chroma and read_flag(bits):
-                for _value in range(4):
-                    read_signed(bits)
-
-
-cdef void read_marking(Bits* bits, Slice* out) noexcept nogil:
-    cdef Command command = Command(read_bounded(bits, 6) if read_flag(bits) else 0, 0, 0)
-    while command.operation and not bits.failed:
-        out.resets |= command.operation == DROP_ALL
-        if command.operation not in (DROP_ALL, CURRENT_IS_LONG):
-            command.value = read_golomb(bits)
-        if command.operation in (MAKE_LONG, CURRENT_IS_LONG):
-            command.long_index = read_golomb(bits) & 31
-        if out.marking.count < MAX_COMMANDS:
-            out.marking.commands[out.marking.count] = command
-            out.marking.count += 1
-        command.operation = read_bounded(bits, 6)
-
-
-cdef bint may_stand_alone(const uint8_t* unit, int size) noexcept nogil:
-    """Whether muxers put such a unit in a sample without a picture. Any other was a slice."""
-    cdef int kind = unit[0] & 31
-    if kind in (DELIMITER, END_OF_SEQUENCE, END_OF_STREAM):
-        return is_blank(unit + 2, size - 2)
-    if kind == FILLER:
-        return size < 3 or unit[1] in (0xFF, 0x80)
-    if kind == SPS:
-        return size > 1 and (unit[1] in (66, 77, 88) or states_chroma(unit[1]))
-    return kind in (SEI, PPS, EXTENSION_SLICE)
+from pydecode._ext.bitstream.h264_syntax cimport (
+    B_SLICE, BOTTOM_THEN_TOP, DELIMITER, FILLER, I_SLICE, IDR_SLICE, P_SLICE, PARTITION_A, PPS, SEI,
+    SLICE, SP_SLICE, SPS, TOP_THEN_BOTTOM, UNKNOWN_SCAN, Pps, Slice, Sps, may_stand_alone,
+    read_marking, read_pps, read_reference_lists, read_sps
+)
+from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, no_messages
+from pydecode._ext.bitstream.parser cimport Fact, Findings, ScanType
+from pydecode._ext.bitstream.units cimport (
+    Syntax, Units, configured_length_bytes, next_unit, split_units
+)
 
 
 cdef class H264Parser(NalParser):
     cdef Sps sps[32]
     cdef Pps pps[256]
-    cdef bint started
+    cdef bint started, keeps_sets
+    # Whether any sequence has pictures that say how they are to be shown.
+    cdef bint has_structure
     # Counts the resets of the picture order.
     cdef int64_t sequence
     cdef int64_t order_msb, frame_num_offset
@@ -244,7 +43,7 @@ cdef class H264Parser(NalParser):
     cdef int needed_gop
 
     def __cinit__(self):
-        self.syntax = Syntax.H264_SYNTAX
+        self.syntax, self.keeps_sets = Syntax.H264_SYNTAX, True
 
     def configure(self, bytes extradata not None):
         self.length_bytes = configured_length_bytes(extradata, len(extradata), False)
@@ -269,11 +68,14 @@ cdef class H264Parser(NalParser):
             number = read_sps(&bits, &sps)
             if sps.valid:
                 self.sps[number] = sps
+                self.has_structure |= sps.has_structure
+            if sps.valid and self.keeps_sets:
                 self.keep_set(SPS, number, data, size)
         elif data[0] & 31 == PPS:
             number = read_pps(&bits, &pps)
             if pps.valid:
                 self.pps[number] = pps
+            if pps.valid and self.keeps_sets:
                 self.keep_set(PPS, number, data, size)
 
     cdef bint read_slice(self, const uint8_t* data, int size, Slice* out) noexcept nogil:
@@ -418,7 +220,7 @@ cdef class H264Parser(NalParser):
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
         cdef Units units = self.split(data, size)
-        cdef Messages messages = Messages(False, False, False, False)
+        cdef Messages messages = no_messages()
         cdef Slice current
         cdef int kind, pictures = 0
         cdef int64_t order
@@ -488,3 +290,41 @@ cdef class H264Parser(NalParser):
             found.facts |= Fact.CANDIDATE
         if self.entry_is_open and found.order < self.entry_order:
             found.facts |= Fact.NEEDS_EARLIER
+
+
+cdef class ScanTypeParser(H264Parser):
+    """Whether a picture is interlaced, where libavcodec's answer depends on the way to it.
+
+    A frame that is to be shown as two fields may be interlaced video, or film with pulldown.
+    libavcodec then repeats what it said of the last picture on that thread. Here such a frame is
+    interlaced if its sequence allows fields, and progressive otherwise.
+    """
+
+    def __cinit__(self):
+        self.keeps_sets = False
+
+    cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
+        cdef Units units = split_units(data, size, self.length_bytes)
+        cdef Messages messages = no_messages()
+        cdef Bits bits
+        cdef const Sps* sps = NULL
+        self.coding.scan_type = ScanType.AS_DECODED
+        while sps == NULL and next_unit(&units):
+            if SLICE <= units.data[0] & 31 <= IDR_SLICE:
+                bits = escaped_bits(units.data + 1, units.size - 1)
+                skip_golombs(&bits, 2)
+                sps = &self.sps[self.pps[read_bounded(&bits, 255)].sps]
+            elif units.data[0] & 31 != SEI:
+                self.read_parameter_set(units.data, units.size)
+            elif self.has_structure:
+                self.read_messages(units.data + 1, units.size - 1, &messages)
+        if sps == NULL or not sps.has_structure:
+            return
+        bits = messages.timing
+        skip_bits(&bits, sps.delay_bits)
+        if read_bits(&bits, 4) in (TOP_THEN_BOTTOM, BOTTOM_THEN_TOP):
+            # Either field's clock timestamp may name the scan.
+            if not (read_flag(&bits) or read_flag(&bits)) or read_bits(&bits, 2) >= UNKNOWN_SCAN:
+                self.coding.scan_type = (
+                    ScanType.PROGRESSIVE if sps.frames_only else ScanType.INTERLACED
+                )

@@ -4,9 +4,10 @@ from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from pydecode._ext.bitstream.bits cimport (
-    Bits, bit_width, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, skip_bits
+    Bits, bit_width, escaped_bits, read_bits, read_bounded, read_flag, read_golomb, skip_bits,
+    skip_golombs
 )
-from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, is_blank
+from pydecode._ext.bitstream.nal cimport Messages, NalParser, has_hole, is_blank, no_messages
 from pydecode._ext.bitstream.parser cimport Fact, Findings, Layout, cropped
 from pydecode._ext.bitstream.units cimport (
     Syntax, Units, configured_length_bytes, in_base_layer, next_unit
@@ -117,11 +118,6 @@ cdef void skip_profiles(Bits* bits, int sub_layers) noexcept nogil:
         size += 8 * read_flag(bits)
     if sub_layers:
         skip_bits(bits, 2 * (8 - sub_layers) + size)
-
-
-cdef void skip_golombs(Bits* bits, int count) noexcept nogil:
-    for _ in range(count):
-        read_golomb(bits)
 
 
 cdef void skip_scaling_lists(Bits* bits) noexcept nogil:
@@ -361,7 +357,7 @@ cdef class HevcParser(NalParser):
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil:
         cdef Units units = self.split(data, size)
-        cdef Messages messages = Messages(False, False, False, False)
+        cdef Messages messages = no_messages()
         cdef Slice picture
         cdef int kind, picture_kind = -1
         cdef bint any_unit = False, needed = False, ends_sequence = False

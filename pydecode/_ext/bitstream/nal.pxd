@@ -1,5 +1,7 @@
 from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
+from pydecode._ext.bitstream.bits cimport Bits
 from pydecode._ext.bitstream.parser cimport Parser
 from pydecode._ext.bitstream.units cimport Syntax, Units
 
@@ -12,6 +14,14 @@ cdef struct Messages:
     bint recovers_at_once
     # They do not end where their unit does.
     bint malformed
+    # The content of the picture's timing message.
+    Bits timing
+
+
+cdef inline Messages no_messages() noexcept nogil:
+    cdef Messages messages
+    memset(&messages, 0, sizeof(Messages))
+    return messages
 
 
 cdef class NalParser(Parser):

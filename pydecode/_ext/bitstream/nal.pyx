@@ -155,7 +155,9 @@ cdef class NalParser(Parser):
             elif kind == REGISTERED_DATA:
                 provider = read_bits(&payload, 24)
                 found.stateful |= provider != ATSC_DATA and provider != HDR10_PLUS
-            elif kind not in (BUFFERING_PERIOD, PICTURE_TIMING, FILLER, PICTURE_HASH):
+            elif kind == PICTURE_TIMING:
+                found.timing = payload
+            elif kind not in (BUFFERING_PERIOD, FILLER, PICTURE_HASH):
                 found.stateful = True
                 self.has_film_grain |= kind == FILM_GRAIN
         found.stateful |= bits.failed

@@ -64,9 +64,16 @@ cdef struct Step:
     bint shown
 
 
+cdef enum ScanType:
+    AS_DECODED
+    PROGRESSIVE
+    INTERLACED
+
+
 # What a decoder that has no parser of its own to trust must know. Its user clears the last four.
 cdef struct Coding:
     Layout layout
+    ScanType scan_type
     bint is_field
     # A picture has another size than its key frame, or there are layers, or too many steps.
     bint is_irregular

@@ -3,6 +3,9 @@
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
+# Python gets plain integers. NumPy asks an enum for attributes, and drops a Ctrl-C that lands there.
+globals()["Fact"] = type("Fact", (), {k: int(v) for k, v in globals()["Fact"].__members__.items()})
+
 
 cdef class Parser:
     """For a codec that we know nothing of: only a decode can tell what its packets yield."""

@@ -56,7 +56,7 @@ def fallback_fps(heading: Heading) -> float:
     return _ratio(header["average_rate"]) or _ratio(header["base_rate"]) or DEFAULT_FPS
 
 
-def describe_stream(
+def make_stream(
     heading: Heading,
     places: Places,
     clock: Clock,
@@ -209,7 +209,7 @@ class _Builder:
         clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps(self.heading))
         timing = clock, first_stamp(self.scan, table.row, clock)
         decoding = picture, self.setup, self.states
-        stream = describe_stream(
+        stream = make_stream(
             self.heading, self.places, *timing, *decoding, self.is_truncated, self.doubt
         )
         parts = self.places, table, clock

@@ -68,11 +68,11 @@ class Scan:
     def _all_facts(self) -> int:
         return int(np.bitwise_or.reduce(self._facts))
 
-    def has(self, facts: Fact) -> Mask:
+    def has(self, facts: int) -> Mask:
         """Per row, whether any of the facts holds."""
         return np.not_equal(self._facts & np.uint32(facts), 0)
 
-    def has_any(self, facts: Fact) -> bool:
+    def has_any(self, facts: int) -> bool:
         return bool(self._all_facts & facts)
 
     @lazy

@@ -17,7 +17,7 @@ NEW_SEQUENCE = 1 << 32
 MAX_TRAILER_BYTES = 2**22
 
 
-def _with_fact(scan: Scan, fact: Fact, mask: Mask) -> Scan:
+def _with_fact(scan: Scan, fact: int, mask: Mask) -> Scan:
     rows = scan.rows.copy()
     rows["facts"] = rows["facts"] & ~np.uint32(fact) | mask * np.uint32(fact)
     return replace(scan, rows=rows)

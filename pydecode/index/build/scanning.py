@@ -13,6 +13,7 @@ from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
+from pydecode._ext.header import describe_stream
 from pydecode._ext.scan import ROW_FIELDS, Scanner
 from pydecode._ext.software import SoftwareDecoder
 from pydecode._ext.storage import Storage
@@ -32,7 +33,7 @@ class Heading(NamedTuple):
     number: int
     is_default: bool
     container: Container
-    # What `Demuxer.describe` gives.
+    # What `describe_stream` gives.
     header: dict[str, Any]
     setup: DecoderSetup
     tick: tuple[int, int]
@@ -63,7 +64,7 @@ def _read_packets(demuxer: Demuxer, header: dict[str, Any]) -> tuple[Scanner, ND
 
 def read_heading(storage: Storage, demuxer: Demuxer, stream_index: int | None) -> Heading:
     demuxer.select_video(stream_index, MAX_PIXELS)
-    number, header = demuxer.stream_index, demuxer.describe()
+    number, header = demuxer.stream_index, describe_stream(demuxer, demuxer.stream_index)
     is_default, container = number == demuxer.find_video(None), container_named(header["container"])
     setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
     check_size(setup.codec.width, setup.codec.height)

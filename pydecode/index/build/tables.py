@@ -51,7 +51,9 @@ def make_table(scan: Scan, found: Yield, proven: bool) -> Table:
         writes=scan.rows["writes"][:slot_rows].copy(),
         row=row.astype(np.int32),
     )
-    return table.without(spoiled | unsure) if spoiled.any() else table
+    if spoiled.any():
+        table.give_up(np.flatnonzero(spoiled | unsure))
+    return table
 
 
 def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:

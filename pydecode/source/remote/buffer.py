@@ -1,4 +1,4 @@
-"""Holding chunks of a remote file, and fetching those that will be read next.
+"""Usage chunks of a remote file, and fetching those that will be read next.
 
 Where a plan says which bytes will be read, just those are fetched. Elsewhere the reading ahead
 grows with the length of what has been read in a row.
@@ -15,7 +15,6 @@ from operator import attrgetter
 
 from pydecode._base import forks
 from pydecode._base.ranges import GAP_BYTES, Range, merge
-from pydecode._ext.halt import Halt
 from pydecode.source.remote.chunk import Chunk
 from pydecode.source.remote.origin import Origin
 from pydecode.source.remote.throttle import Throttle
@@ -59,7 +58,6 @@ class Buffer:
         # The planned chunks' starts, in the order of reading; and each unread one's place in that.
         self.plan: list[int] = []
         self.unread: dict[Chunk, int] = {}
-        self.halt: Halt | None = None
         self.is_keeping = False
         self.chunk_bytes = MAX_CHUNK_BYTES
         # Where the last read ended.
@@ -83,14 +81,14 @@ class Buffer:
         self.reset()
 
     @contextmanager
-    def expecting(self, ranges: Iterable[Range], lanes: int, halt: Halt | None) -> Iterator[None]:
-        """Fetch these ranges as they come due. Reads give up waiting once `halt` is stopped."""
+    def expecting(self, ranges: Iterable[Range], lanes: int) -> Iterator[None]:
+        """Fetch these ranges as they come due."""
         share = min(max(MAX_HELD_BYTES // (2 * AHEAD * lanes), MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
         # A chunk with one run's end and another's start would be spent before both were read.
         merged = merge(ranges, share if lanes > 1 else math.inf)
         try:
             with self.lock:
-                self.halt, self.chunk_bytes = halt, share
+                self.chunk_bytes = share
                 # Frame-by-frame reading would otherwise make a request for each packet.
                 if len(merged) == 1 and self._is_next_step(*merged[0]):
                     merged = []
@@ -100,7 +98,7 @@ class Buffer:
         except BaseException:
             self._end_plan(True)
             raise
-        self._end_plan(halt is not None and halt.stopped)
+        self._end_plan(False)
 
     @property
     def window(self) -> int:
@@ -144,7 +142,7 @@ class Buffer:
         with self.lock:
             self.chunks = sorted(self.held, key=_START)
             self.spent.update((chunk, None) for chunk in self.unread if chunk in self.held)
-            self.plan, self.unread, self.current, self.halt = [], {}, {}, None
+            self.plan, self.unread, self.current = [], {}, {}
             self.chunk_bytes = MAX_CHUNK_BYTES
             if has_failed:
                 for chunk in [chunk for chunk in self.held if chunk.data is None]:
@@ -157,7 +155,7 @@ class Buffer:
         while offset < stop:
             with self.lock:
                 chunk = self._take(offset, stop)
-            parts.append(chunk.wait(self.halt)[offset - chunk.start : stop - chunk.start])
+            parts.append(chunk.wait()[offset - chunk.start : stop - chunk.start])
             offset = chunk.stop
         self.frontier = stop
         return b"".join(parts)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import threading
+from functools import partial
 
 from pydecode._ext.halt import Halt
+from pydecode._ext.waiting import Event, Task
+from pydecode._threads import start
 from pydecode.errors import MediaError, kind_of
 from pydecode.source.remote.origin import Origin, download
 from pydecode.source.remote.throttle import Throttle
-
-POLL_SECONDS = 0.05
 
 
 class Chunk:
@@ -19,17 +19,12 @@ class Chunk:
         self.is_guess, self.streak = False, 0
         self.data: bytes | None = None
         self.error: BaseException | None = None
-        self.done, self.cancelled = threading.Event(), threading.Event()
+        self.done, self.cancelled = Event(), Event()
 
     def fetch(self, origin: Origin, throttle: Throttle) -> None:
         """Only these threads touch the network, so a stalled server never holds up Ctrl-C."""
-        thread = threading.Thread(
-            None, self._fetch, "pydecode fetch", (origin, throttle), daemon=True
-        )
-        try:
-            thread.start()
-        except RuntimeError:
-            self._fetch(origin, throttle)  # The system has no thread to spare.
+        if not start(task := Task(partial(self._fetch, origin, throttle), Halt())):
+            task.run()
 
     def _fetch(self, origin: Origin, throttle: Throttle) -> None:
         try:
@@ -41,10 +36,8 @@ class Chunk:
         finally:
             self.done.set()
 
-    def wait(self, halt: Halt | None) -> bytes:
-        while not self.done.wait(POLL_SECONDS):
-            if halt is not None and halt.stopped:
-                raise MediaError("the read was stopped")
+    def wait(self) -> bytes:
+        self.done.wait()
         if self.data is None:
             raise self.error or MediaError("the read was stopped")
         return self.data

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import random
-import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
+from pydecode._ext.waiting import Event
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.throttle import Throttle
 
@@ -55,8 +55,8 @@ class BusyError(ConnectionError):
 class Attempts:
     """Counts failures in a row. Ours, because clients do not retry a body that breaks off."""
 
-    def __init__(self, cancelled: threading.Event | None = None) -> None:
-        self.cancelled = cancelled or threading.Event()
+    def __init__(self, cancelled: Event | None = None) -> None:
+        self.cancelled = cancelled or Event()
         self.failures = self.stalls = 0
 
     def pause_or_raise(self, error: ConnectionError | TimeoutError) -> None:
@@ -88,17 +88,17 @@ def _request(
     stop: int,
     data: bytearray,
     throttle: Throttle,
-    cancelled: threading.Event,
+    cancelled: Event,
 ) -> None:
     """Add to `data`. A failure that our own other requests may have caused costs no attempt."""
     before, pause = len(data), 0.0
     try:
         throttle.enter(cancelled)
-        for piece in () if cancelled.is_set() else origin.pieces(start + before, stop):
+        for piece in () if cancelled.is_set else origin.pieces(start + before, stop):
             data += piece
-            if cancelled.is_set():
+            if cancelled.is_set:
                 break
-        if len(data) == before and not cancelled.is_set():
+        if len(data) == before and not cancelled.is_set:
             raise ConnectionError("the server sent no data")
         throttle.note_answer()
     except BusyError as error:
@@ -113,13 +113,11 @@ def _request(
     cancelled.wait(pause)
 
 
-def download(
-    origin: Origin, start: int, stop: int, throttle: Throttle, cancelled: threading.Event
-) -> bytes:
+def download(origin: Origin, start: int, stop: int, throttle: Throttle, cancelled: Event) -> bytes:
     """Get a whole range, going on from wherever a connection drops."""
     data, attempts = bytearray(), Attempts(cancelled)
     while len(data) < stop - start:
-        if cancelled.is_set():
+        if cancelled.is_set:
             raise OSError("the read was cancelled")
         before = len(data)
         try:

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 from pydecode._base.ranges import Range
-from pydecode._ext.halt import Halt
 from pydecode._ext.storage import CallbackStorage
 from pydecode.source.remote.buffer import Buffer
 from pydecode.source.remote.origin import Origin
@@ -28,10 +27,8 @@ class RemoteStorage(CallbackStorage):
     def __init__(self, origin: Origin, head: bytes = b"") -> None:
         pass
 
-    def expecting(
-        self, ranges: Iterable[Range], lanes: int = 1, halt: Halt | None = None
-    ) -> AbstractContextManager[None]:
-        return self.buffer.expecting(ranges, lanes, halt)
+    def expecting(self, ranges: Iterable[Range], lanes: int = 1) -> AbstractContextManager[None]:
+        return self.buffer.expecting(ranges, lanes)
 
     def keeping(self) -> AbstractContextManager[None]:
         return self.buffer.keeping()

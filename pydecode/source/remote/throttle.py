@@ -6,6 +6,8 @@ import math
 import threading
 from collections import deque
 
+from pydecode._ext.waiting import Event
+
 # After so many answers in a row, one more request at a time is tried.
 PROBE_ANSWERS = 32
 POLL_SECONDS = 0.05
@@ -17,16 +19,16 @@ class Throttle:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.limit, self.streak = math.inf, 0
-        self.waiting: deque[threading.Event] = deque()
+        self.waiting: deque[Event] = deque()
         # For each request under way: the most that were, and whether another got its answer.
-        self.crowds: dict[threading.Event, int] = {}
-        self.overtaken: set[threading.Event] = set()
+        self.crowds: dict[Event, int] = {}
+        self.overtaken: set[Event] = set()
 
-    def enter(self, cancelled: threading.Event) -> None:
+    def enter(self, cancelled: Event) -> None:
         with self.changed:
             self.waiting.append(cancelled)
             try:
-                while not cancelled.is_set() and (
+                while not cancelled.is_set and (
                     self.waiting[0] is not cancelled or len(self.crowds) >= self.limit
                 ):
                     self.changed.wait(POLL_SECONDS)
@@ -43,7 +45,7 @@ class Throttle:
             self.streak = (self.streak + 1) % PROBE_ANSWERS
             self.limit += not self.streak
 
-    def slow_down(self, request: threading.Event, was_refused: bool) -> bool:
+    def slow_down(self, request: Event, was_refused: bool) -> bool:
         """After a refusal or a stall. Return whether the other requests may have caused it."""
         with self.changed:
             crowd = self.crowds[request]
@@ -52,7 +54,7 @@ class Throttle:
             self.limit, self.streak = min(self.limit, crowd // 2 if was_refused else 1), 0
             return True
 
-    def leave(self, request: threading.Event) -> None:
+    def leave(self, request: Event) -> None:
         with self.changed:
             self.crowds.pop(request, None)
             self.overtaken.discard(request)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +34,17 @@ class Forecast(NamedTuple):
     keeps_wanted: bool = True
 
 
-class Habits:
+class AccessHistory:
     def __init__(self, video_pixels: int) -> None:
         self.patience = min(max(video_pixels / SMALL_VIDEO_PIXELS, LEAST_PATIENCE), PATIENCE)
-        self.recent: deque[Mapping[int, int]] = deque(maxlen=RECENT_READS)
+        self.recent: deque[Set[int]] = deque(maxlen=RECENT_READS)
         # Of the last read: its lowest and highest frames, and how far it had stepped back.
         self.low = self.high = self.step = -1
         self.top, self.depth = -1, FIRST_DEPTH
         # Whether the last read kept frames for a short step; and whether that was ever in vain.
         self.has_guessed = self.is_wary = False
         # By entry point: the rows decoded again, and `clock` at the last visit.
-        self.ground: dict[int, tuple[int, int]] = {}
+        self.gops: dict[int, tuple[int, int]] = {}
         # The rows that all reads have spanned.
         self.clock = self.returns = 0
 
@@ -55,7 +55,7 @@ class Habits:
     def note(
         self,
         table: Table,
-        frames: Mapping[int, int],
+        frames: Set[int],
         missing: Sequence[int],
         room: Callable[[], int],
     ) -> Forecast | None:
@@ -68,17 +68,17 @@ class Habits:
         # A decoder still has the last frame that it gave.
         is_return = has_hits
         for earlier in self.recent if low <= self.top and not has_hits else ():
-            is_return |= not frames.keys() & earlier.keys() <= {last_high}
+            is_return |= not frames & earlier <= {last_high}
         self.top = max(self.top, high)
         self.low, self.high, self.step = low, high, step
         if len(frames) <= MAX_RECENT_FRAMES:
-            self.recent.append(frames)
+            self.recent.append(frozenset(frames))
         if not missing:
             return None
         if is_walk:
             return Forecast(self._behind(table, missing, step, room() - len(missing)), False)
         self.depth = FIRST_DEPTH
-        others = self._worn_gops(table, missing, last_high, room)
+        others = self._repeated_gops(table, missing, last_high, room)
         if is_return or others:
             return Forecast(others, is_return and step < 0 and low <= last_high < high)
         return None
@@ -98,7 +98,7 @@ class Habits:
             found.update(frames)
         return found
 
-    def _worn_gops(
+    def _repeated_gops(
         self, table: Table, frames: Sequence[int], last_high: int, room: Callable[[], int]
     ) -> list[int]:
         """All frames of those GOPs that have been decoded often enough."""
@@ -108,7 +108,7 @@ class Habits:
         if frames[0] >= last_high >= 0:
             reach.pop(entry_of[row_of[last_high]], None)  # A decoder goes on there.
         for entry, row in reach.items():
-            redone, visited = self.ground.pop(entry, (-1, 0))
+            redone, visited = self.gops.pop(entry, (-1, 0))
             # Reads get about half way through a GOP. What would have been dropped does not count.
             if redone >= 0 and 2 * (self.clock - visited) <= room():
                 redone, self.returns = redone + row + 1 - entry, self.returns + 1
@@ -121,7 +121,7 @@ class Habits:
                 gop = table.frame[rows][np.equal(table.entry[rows], entry)]
                 if redone >= self.patience * len(gop) and len(gop) <= most:
                     found, redone = found + gop[gop >= 0].tolist(), 0
-            self.ground[entry] = redone, self.clock
-            if len(self.ground) > MAX_GOPS:
-                del self.ground[next(iter(self.ground))]
+            self.gops[entry] = redone, self.clock
+            if len(self.gops) > MAX_GOPS:
+                del self.gops[next(iter(self.gops))]
         return found

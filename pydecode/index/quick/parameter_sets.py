@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pydecode._ext.storage import Storage
-from pydecode.index.claims import Listing
+from pydecode.index.quick.claims import Listing
 
 # The units in front of a keyframe's first slice seldom take more.
 HEAD_BYTES = 2048

@@ -1,4 +1,4 @@
-"""Holding a quick index's claims against the headers of the packets that a read needs."""
+"""Usage a quick index's claims against the headers of the packets that a read needs."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from pydecode._ext.scan import scan_listed
 from pydecode._ext.storage import Storage
 from pydecode.index.build import headers
 from pydecode.index.build.facts import Scan
-from pydecode.index.build.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.build.scanning import ROW_TYPE
-from pydecode.index.claims import Claims
 from pydecode.index.inner import Index
+from pydecode.index.quick.claims import Claims
+from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.table import LOST
 
 # Rows parsed beyond the decoder's delay: a picture that is shown earlier than listed shows there.
@@ -177,7 +177,7 @@ class Prover:
         while stretches := self._stretches(frames):
             ranges = (byte_range(self.claims, stretch) for stretch in stretches)
             before = self.claims.false_keys, self._lasts(frames)
-            with self.storage.expecting(ranges, 1, self.halt):
+            with self.storage.expecting(ranges, 1):
                 for stretch in stretches:
                     self._prove_stretch(stretch)
             if before == (self.claims.false_keys, self._lasts(frames)):

@@ -1,4 +1,4 @@
-"""Bounding what readers keep between reads, to go on where they stopped."""
+"""A budget for what readers keep between reads, to go on where they stopped."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from pydecode._base import forks
 
 
 class Holder(Protocol):
-    def surrender(self) -> None:
+    def evict(self) -> None:
         """Free all that is kept, unless a read is using it; and then say so with `put`."""
 
 
-class Holding(NamedTuple):
+class Usage(NamedTuple):
     size: int = 0
     threads: int = 0
 
@@ -29,7 +29,7 @@ class Bounds(NamedTuple):
     spared_size: int = 0
 
 
-class Resting:
+class Budget:
     """Those that read longest ago give way. It keeps no holder alive."""
 
     def __init__(self, find_bounds: Callable[[], Bounds]) -> None:
@@ -41,40 +41,40 @@ class Resting:
         # A signal handler or a destructor may close a reader while its thread is in here.
         self.lock = threading.RLock()
         # A loop says the same after each frame.
-        self.latest = 0, Holding()
-        self.holdings: weakref.WeakKeyDictionary[Holder, Holding] = weakref.WeakKeyDictionary()
+        self.latest = 0, Usage()
+        self.usages: weakref.WeakKeyDictionary[Holder, Usage] = weakref.WeakKeyDictionary()
 
-    def put(self, holder: Holder, holding: Holding) -> None:
-        if self.latest == (id(holder), holding) and holder in self.holdings:
+    def put(self, holder: Holder, usage: Usage) -> None:
+        if self.latest == (id(holder), usage) and holder in self.usages:
             return
         with self.lock:
-            self.latest = id(holder), holding
-            self.holdings.pop(holder, None)
-            if not holding.size:
+            self.latest = id(holder), usage
+            self.usages.pop(holder, None)
+            if not usage.size:
                 return
-            self.holdings[holder] = holding
-            holdings = list(self.holdings.items())
-        self._evict(holdings, self.find_bounds())
+            self.usages[holder] = usage
+            usages = list(self.usages.items())
+        self._enforce(usages, self.find_bounds())
 
     def clear(self) -> None:
         with self.lock:
-            holdings = list(self.holdings.items())
-        self._evict(holdings, Bounds(0, 0))
+            usages = list(self.usages.items())
+        self._enforce(usages, Bounds(0, 0))
 
-    def _evict(self, holdings: list[tuple[Holder, Holding]], bounds: Bounds) -> None:
+    def _enforce(self, usages: list[tuple[Holder, Usage]], bounds: Bounds) -> None:
         count = size = threads = 0
-        for holder, holding in reversed(holdings):
-            has_room = size + holding.size <= bounds.size or count < bounds.spared_size
-            has_threads = threads + holding.threads <= bounds.threads
+        for holder, usage in reversed(usages):
+            has_room = size + usage.size <= bounds.size or count < bounds.spared_size
+            has_threads = threads + usage.threads <= bounds.threads
             if (
                 has_room
                 and (has_threads or count < bounds.spared_threads)
                 and count < bounds.holders
             ):
-                count, size, threads = count + 1, size + holding.size, threads + holding.threads
+                count, size, threads = count + 1, size + usage.size, threads + usage.threads
             else:
-                holder.surrender()
-                self.after_eviction(holding, bounds)
+                holder.evict()
+                self.after_eviction(usage, bounds)
 
-    def after_eviction(self, holding: Holding, bounds: Bounds) -> None:
+    def after_eviction(self, usage: Usage, bounds: Bounds) -> None:
         pass

@@ -14,17 +14,17 @@ from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
 from pydecode._ext.packets import PacketReader
 from pydecode._ext.storage import Storage
-from pydecode.index.build import proofs
-from pydecode.index.build.builder import RULES_VERSION, describe_stream, fallback_fps
+from pydecode.index.build.builder import RULES_VERSION, fallback_fps, make_stream
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.build.pictures import Pictures
-from pydecode.index.build.proofs import Contradiction, Stretch
-from pydecode.index.build.samples import Columns, list_samples
 from pydecode.index.build.scanning import Heading, read_heading
 from pydecode.index.build.timing import listed_clock
-from pydecode.index.claims import Claims, Listing
 from pydecode.index.header_checksums import measure_headers
 from pydecode.index.inner import Index
+from pydecode.index.quick import proofs
+from pydecode.index.quick.claims import Claims, Listing
+from pydecode.index.quick.proofs import Contradiction, Stretch
+from pydecode.index.quick.samples import Columns, list_samples
 from pydecode.index.stored import Identity
 from pydecode.index.stream import DecoderState
 
@@ -76,8 +76,7 @@ def _build(
     parser = parser_for(codec)
     parser.configure(extradata)
     packets = PacketReader(storage, halt, claims.places, heading.number, MAX_PIXELS, True)
-    with storage.expecting((), 1, halt):
-        scan = proofs.read_stretch(packets, parser, stretch)
+    scan = proofs.read_stretch(packets, parser, stretch)
     _require(scan.has(Fact.ENTRY)[listing.key[: stretch.stop]].all())
     top_layer = int(scan.rows["temporal_layer"].max())
     proofs.commit(claims, stretch, scan, top_layer)
@@ -88,9 +87,7 @@ def _build(
     if picture is None or picture["interlaced"]:
         raise Contradiction
     timing = clock, int(times[0])
-    stream = describe_stream(
-        heading, claims.places, *timing, picture, setup, states, heading.is_short
-    )
+    stream = make_stream(heading, claims.places, *timing, picture, setup, states, heading.is_short)
     headers = measure_headers(storage)
     return Index(identity, headers, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from pydecode._base.budget import Bounds, Budget, Usage
 from pydecode._base.limits import memory_limit, sibling_workers, size_in_variable
-from pydecode._base.resting import Bounds, Holding, Resting
 from pydecode._ext.heap import return_free_memory
 
 VARIABLE = "PYDECODE_MEMORY"
@@ -32,13 +32,13 @@ def find_bounds() -> Bounds:
     return Bounds(size, MAX_READERS, MAX_THREADS, FEW_READERS, spared_size=1)
 
 
-class _Host(Resting):
+class _Host(Budget):
     """Each reader's small blocks lie among the pictures of those before it, and pin their pages."""
 
     freed = 0
 
-    def after_eviction(self, holding: Holding, bounds: Bounds) -> None:
-        self.freed += holding.size
+    def after_eviction(self, usage: Usage, bounds: Bounds) -> None:
+        self.freed += usage.size
         if self.freed >= min(max(bounds.size // 2, MIN_TRIM_BYTES), MAX_TRIM_BYTES):
             self.freed = 0
             return_free_memory()
@@ -49,4 +49,4 @@ host = _Host(find_bounds)
 
 def room_for_one() -> int:
     """What a reader may expect to keep, beside those that are resting."""
-    return find_bounds().size // min(len(host.holdings) + 1, SHARERS)
+    return find_bounds().size // min(len(host.usages) + 1, SHARERS)

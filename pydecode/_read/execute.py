@@ -1,0 +1,147 @@
+"""From wanted frames to runs, and from runs to tasks: on one lane in turn, or on several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydecode._ext.lane import Lane, Outcome
+from pydecode._read import plan
+from pydecode._read.destinations import Slots
+from pydecode._read.plan import Cursor, Pace, Run
+from pydecode._read.recovery import recover
+from pydecode._read.scheduler import Read
+from pydecode._read.session import DecodeSession
+from pydecode.errors import MediaError
+from pydecode.index.quick.proofs import Contradiction
+
+# A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
+STREAMING_RUNS = 2
+
+
+def decode_next(session: DecodeSession, frame: int, slots: Slots) -> bool:
+    """Serve a loop's next frame, or return False. A plan would take as long as a small picture."""
+    lane = session.lanes[0] if session.lanes else None
+    if not (lane and lane.cursor and lane.pace) or session.regain_threads():
+        return False
+    if not plan.is_next(session.table, lane.cursor, lane.pace, frame):
+        return False
+    run, lane.cursor = Run(lane.cursor.next_row, b"", (frame,), True), None
+    with session.device.reading():
+        if lane.run(run, slots, True) == Outcome.COMPLETE:
+            lane.cursor = Cursor(lane.first_row, lane.next_row, frame, lane.drained)
+            lane.pace = Pace(frame, True)
+    session.halt.raise_if_stopped()
+    return lane.cursor is not None
+
+
+def decode(read: Read, session: DecodeSession, slots: Slots, goes_on: bool = False) -> list[int]:
+    """Write frames to their slots. Return those that are lost, whose memory is junk.
+
+    `goes_on` says that the next read is likely to want frames just after these.
+    """
+    wanted, damage = sorted(slots), session.damage_found
+    row_of, entry_of = session.table.row.data, session.table.entry.data
+    sound = [frame for frame in wanted if entry_of[row_of[frame]] >= 0]
+    decoding = _Decoding(read, session, slots, set(sound))
+    with session.device.reading():
+        if prover := session.prover:
+            for frames in prover.waves(sound):
+                with session.storage.keeping():
+                    prover.prove(frames)
+                    decoding.decode(frames, goes_on)
+        elif sound:
+            decoding.decode(sound, goes_on)
+        if decoding.unwritten and session.regroup():
+            decoding.decode(sorted(decoding.unwritten), goes_on)
+        if decoding.unwritten:
+            if prover:
+                raise Contradiction  # Only a full scan can tell what damage costs.
+            recover(session, slots, decoding.unwritten)
+    session.halt.raise_if_stopped()
+    if len(sound) == len(wanted) and not decoding.unwritten and session.damage_found == damage:
+        return []
+    lost = [frame for frame in wanted if session.table.is_lost(frame)]
+    if forgotten := decoding.unwritten.difference(lost):
+        raise MediaError(f"frame {min(forgotten)} was not written, which is a bug in pydecode")
+    return lost
+
+
+class _Decoding:
+    def __init__(self, read: Read, session: DecodeSession, slots: Slots, wanted: set[int]) -> None:
+        self.read, self.session, self.slots, self.unwritten = read, session, slots, wanted
+        self.engines = session.device.enlist(read.videos)
+        # A GPU's session goes back to its pool with the permit, for whichever video is next.
+        self.lends = read.videos > 1 and session.device.shares_decoders
+
+    def decode(self, frames: Sequence[int], goes_on: bool) -> None:
+        session, table = self.session, self.session.table
+        runs = plan.plan_runs(table, frames)
+        lane = session.lane_for(runs[0], self.slots[frames[0]])
+        cursor, pace = lane.cursor, lane.pace
+        # Whatever interrupts this read leaves the decoder in no known place.
+        lane.cursor = None
+        lane.pace = Pace(frames[-1], pace is not None and frames[0] > pace.last_frame)
+        more = goes_on or plan.expects_more(table, pace, frames)
+        saves = (
+            cursor and cursor.next_row > runs[0].start and plan.can_resume(table, cursor, runs[0])
+        )
+        if len(runs) == 1 or not self._side_by_side(runs, more or bool(saves)):
+            cost = sum(run.cost for run in runs)
+            threads = session.device.staff([cost], self.read.threads_for_one).threads
+            threads = session.threads_for_loop(threads) if more else threads
+            *earlier, last = plan.join_runs(table, runs, cursor)
+            runs = [*(self._thin(run, False) for run in earlier), self._thin(last, more)]
+            with self.read.permit(self.engines), session.expecting(runs, 1):
+                for run in runs:
+                    self._run(lane, run, threads, more and run is runs[-1])
+                if self.lends and not session.is_read_again:
+                    lane.close()
+                else:
+                    lane.cursor = plan.cursor_after(table, runs[-1], cursor, lane, more)
+        session.trim()
+
+    def _thin(self, run: Run, keeps_going: bool) -> Run:
+        if len(self.session.table.reads) and self.session.lanes[0].decoder.takes_parts:
+            return plan.thin(self.session.table, run, keeps_going)
+        return run
+
+    def _side_by_side(self, runs: Sequence[Run], streaming: bool) -> bool:
+        """Return False, having read nothing, if one lane would do better."""
+        read, device = self.read, self.session.device
+        # Longest first, so that no lane is left with a long run at the end.
+        runs = sorted((self._thin(run, False) for run in runs), key=lambda run: -run.cost)
+        costs = [run.cost for run in runs]
+        lanes, threads = device.staff(costs, read.threads_for_one)
+        # Other videos' workers help as they come free.
+        workers = lanes if read.videos == 1 else self.engines or read.threads // threads
+        lanes = min(workers, len(runs))
+        # A decoder without threads of its own, such as NVDEC, is worth leaving sooner.
+        if streaming and lanes > 1 and sum(costs) > STREAMING_RUNS * costs[0]:
+            streaming = device.staff([sum(costs)], read.threads_for_one).threads > 1
+        if lanes < 2 or (streaming and len(runs) <= STREAMING_RUNS * lanes * threads):
+            return False
+        works = [partial(self._borrow_and_run, run, threads) for run in runs]
+        self.session.idle = self.session.lanes[::-1]
+        with self.session.expecting(runs, lanes):
+            read.run(works, workers, self.session.halt, partial(read.permit, self.engines))
+        return True
+
+    def _borrow_and_run(self, run: Run, threads: int) -> None:
+        with self.session.device.working():
+            lane = self.session.borrow_lane()
+            self._run(lane, run, threads, False)
+            if self.lends:
+                lane.close()
+            self.session.idle.append(lane)
+
+    def _run(self, lane: Lane, run: Run, threads: int, feeds_on: bool) -> None:
+        session = self.session
+        if not run.resumes:
+            lane.restart(session.table, run.start, threads, False)
+        # A learned index describes a decode that was never drained.
+        outcome = lane.run(run, self.slots, feeds_on or not session.is_proven)
+        session.halt.raise_if_stopped()
+        # A complaint may come after the pictures that it concerns.
+        if outcome in (Outcome.COMPLETE, Outcome.INCOMPLETE):
+            self.unwritten.difference_update(set(run.frames).difference(lane.missing))

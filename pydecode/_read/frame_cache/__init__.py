@@ -1,0 +1,1 @@
+"""Converted frames that a reader keeps, because it has shown that it will want them again."""

@@ -1,0 +1,371 @@
+"""A video: a source with its index. Every face opens and reads through this."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydecode._base.arguments import one_of
+from pydecode._base.budget import Budget, Usage
+from pydecode._base.limits import MAX_PIXELS
+from pydecode._base.ranges import Range, first_bytes
+from pydecode._base.registry import backend
+from pydecode._devices.interface import Batch, Device
+from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE, ends_without_vectors
+from pydecode._ext.waiting import Turn
+from pydecode._read import execute, memory_budget
+from pydecode._read.byte_ranges import run_ranges
+from pydecode._read.destinations import Destinations
+from pydecode._read.locked import Locked
+from pydecode._read.plan import plan_runs
+from pydecode._read.scheduler import Read
+from pydecode._read.session import DecodeSession
+from pydecode._read.settings import Settings
+from pydecode._read.substitutes import substitute
+from pydecode.context import DECORDContext
+from pydecode.errors import (
+    Kind,
+    LostFrameError,
+    MediaError,
+    OpenError,
+    PydecodeError,
+    SubstituteLimitError,
+    kind_of,
+    open_error,
+    read_error,
+)
+from pydecode.format import Conversion, FrameFormat, check_format
+from pydecode.index import cache
+from pydecode.index.frame_index import FrameIndex, IndexChoice, unwrap
+from pydecode.index.inner import Index
+from pydecode.index.quick.proofs import Contradiction, Prover
+from pydecode.index.store import MISLISTED, SCANS, complete_index, obtain_index
+from pydecode.metadata import Metadata, Stats, describe
+from pydecode.source.opening import Source, Uri, open_source
+
+PREFETCH_BYTES = 2**22
+
+
+class Video(Locked):
+    """Safe to share between threads, and to use after a fork."""
+
+    def __init__(self, source: Source, index: Index) -> None:
+        self.index = index
+        self.sessions: dict[DECORDContext, DecodeSession] = {}
+        self.substituted: set[int] = set()
+        super().__init__(source)
+        self.prover = Prover(self.storage, self.halt, index) if index.is_quick else None
+        # Whether a full scan has shown that the quick index numbers the frames wrongly.
+        self.is_mislisted = False
+        self.face: weakref.ref[FrameIndex] | None = None
+        # A quick index may be completed after `close`, unless that would keep the bytes alive.
+        self.reopenable = source if source.is_public or source.recipe[0] == "url" else None
+
+    @classmethod
+    def open(
+        cls,
+        uri: Uri | Source,
+        index: IndexChoice | Index = "auto",
+        stream_index: int | None = None,
+        lazy: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+        scan: str = "auto",
+        progress: Callable[[int], None] | None = None,
+    ) -> Self:
+        """`progress` is told the length of each read of a scan."""
+        one_of("scan", scan, SCANS)
+        source = open_source(uri, lazy, storage_options)
+        try:
+            scanned = source.watched(progress) if progress else source
+            video = cls(source, obtain_index(scanned, unwrap(index), stream_index, scan))
+        except BaseException:
+            # The traceback would keep the file open for as long as the caller keeps the error.
+            source.storage.close()
+            raise
+        video.report_usage()
+        return video
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def metadata(self) -> Metadata:
+        return describe(self.index.stream)
+
+    @property
+    def frame_index(self) -> FrameIndex:
+        face = self.face() if self.face else None
+        if face is None or unwrap(face) is not self.index:
+            face = FrameIndex(self.index, self.source or self.reopenable, self.complete)
+            self.face = weakref.ref(face)
+        return face
+
+    def prepare(
+        self,
+        ctx: DECORDContext,
+        frame_format: FrameFormat | None = None,
+        size: tuple[int, int] = (-1, -1),
+        num_threads: int = 0,
+        on_error: str = "raise",
+        max_substitutes: float = math.inf,
+    ) -> Settings:
+        """Check that the video can be read in this way. `size` is a height and a width."""
+        frame_format = frame_format or FrameFormat()
+        try:
+            conversion = self._convert(frame_format, size)
+        except MediaError as error:
+            raise open_error(self.name, error) from None
+        self.session(ctx)
+        return Settings(ctx, frame_format, size, conversion, num_threads, on_error, max_substitutes)
+
+    def reformat(self, settings: Settings, frame_format: FrameFormat | None) -> Settings:
+        """The same settings with another format, if there is one."""
+        if frame_format is None:
+            return settings
+        check_format(frame_format)
+        try:
+            size = (-1, -1) if frame_format.resizers else settings.size
+            conversion = self._convert(frame_format, size)
+        except MediaError as error:
+            raise read_error(self.name, error) from None
+        return replace(settings, format=frame_format, conversion=conversion)
+
+    def _convert(self, frame_format: FrameFormat, size: tuple[int, int]) -> Conversion:
+        conversion = self.index.stream.plan_conversion(frame_format, size)
+        if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
+            raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
+        return conversion
+
+    def session(self, ctx: DECORDContext) -> DecodeSession:
+        if (found := self.sessions.get(ctx)) is None:
+            with self.lock:
+                device = self._open_device(ctx)
+                made = DecodeSession(self.name, self.storage, self.halt, self.index, device)
+                made.prover = self.prover
+                found = self.sessions.setdefault(ctx, made)
+        return found
+
+    def _open_device(self, ctx: DECORDContext) -> Device:
+        return backend(ctx.device_type).open_device(ctx.device_id, self.index.stream, self.name)
+
+    def allocate(
+        self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None
+    ) -> Batch:
+        """Room for frames along these axes, for the named bridge; or `out`, once checked."""
+        with self.lock:
+            session, request = self.session(settings.ctx), (settings.conversion, output, out)
+            if session.cache.size:
+                with suppress(MemoryError):
+                    return session.device.allocate(counts, *request)
+                session.cache.clear()
+            try:
+                return session.device.allocate(counts, *request)
+            except MemoryError as error:
+                if isinstance(error, PydecodeError):
+                    raise
+        size = math.prod(counts) * settings.conversion.frame_bytes
+        raise MemoryError(
+            f"{math.prod(counts):,} frames of {self.name} need {size / 2**30:,.1f} GiB, which is"
+            " more than there is. Use iter_batches() or a loop, or read fewer or smaller frames"
+            " (sample(), width= and height=)."
+        )
+
+    def read(
+        self,
+        frames: Sequence[int],
+        settings: Settings,
+        output: str,
+        out: Any = None,
+        single: bool = False,
+    ) -> Any:
+        """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
+        with self.lock:
+            batch, destinations = (
+                self.allocate((len(frames),), settings, output, out),
+                Destinations(),
+            )
+            destinations.add(frames, settings.conversion, batch)
+            self.fill(destinations, settings)
+        return batch.finish(single)
+
+    def read_vectors(self, frames: Sequence[int], settings: Settings) -> list[NDArray[np.void]]:
+        """Each frame's motion vectors. The device and the format of `settings` have no say."""
+        conversion = self._convert(WHOLE_PICTURE, (-1, -1))
+        found = self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
+        blank = len(self) - 1 if ends_without_vectors(self.index) else -1
+        return [
+            its[:0] if frame == blank else its for frame, its in zip(frames, found, strict=True)
+        ]
+
+    def fill(
+        self,
+        destinations: Destinations,
+        settings: Settings,
+        read: Read | None = None,
+        later: Sequence[int] = (),
+    ) -> None:
+        """Serve all the destinations in one pass, as a part of `read` or as a read of its own.
+
+        If the next read is known to want the frames `later`, the pass keeps those that it meets.
+        """
+        with Turn(self):
+            while True:
+                try:
+                    return self._fill(destinations, settings, read, later)
+                except BaseException as error:
+                    self._mend_or_raise(error)
+
+    def _fill(
+        self, wanted: Destinations, settings: Settings, read: Read | None, later: Sequence[int]
+    ) -> None:
+        if self.is_mislisted:
+            raise MediaError(MISLISTED, Kind.MISLISTED)
+        session = self.session(settings.ctx)
+        for batch in wanted.batches:
+            session.device.join(batch)
+        session.regroup(wanted.conversions)
+        destinations = wanted
+        if not session.is_proven and not self.index.table.echoes.keys().isdisjoint(wanted.slots):
+            frames = list(wanted.slots)
+            destinations = wanted.redirected(
+                dict(zip(frames, session.originals(frames), strict=True))
+            )
+            destinations.copies += wanted.copies
+        slots, goes_on = destinations.slots, False
+        if len(slots) == 1 and not (read or later or session.cache.size):
+            [frame], prover = slots, self.prover
+            if (not prover or prover.has_proven(frame)) and execute.decode_next(
+                session, frame, slots
+            ):
+                for conversion in slots[frame]:
+                    session.cache.partition(conversion).history.note_next(frame)
+                return destinations.copy_repeats(session.device)
+        read = read or Read(settings.num_threads)
+        if slots and len(wanted.conversions) == 1:
+            [conversion], place = wanted.conversions, (session.table, session.device)
+            slots, goes_on = session.cache.serve(
+                slots, conversion, later, *place, session.room_for_frames
+            )
+        lost = execute.decode(read, session, slots, goes_on) if slots else []
+        session.cache.keep(slots, lost, session.device)
+        if lost := [frame for frame in lost if frame in destinations.slots]:
+            total = len(self.substituted) + sum(frame not in self.substituted for frame in lost)
+            substitute(read, session, destinations, lost, settings, total)
+            self.substituted.update(lost)
+        destinations.copy_repeats(session.device)
+        read.videos_left -= 1
+
+    def _mend_or_raise(self, error: BaseException) -> None:
+        """If the failure was a quick index's fault, scan, so that another try can follow."""
+        try:
+            if isinstance(error, Contradiction):
+                return self._adopt_full_index()
+            if not isinstance(error, LostFrameError | SubstituteLimitError):
+                # A demuxer or decoder that was cut short is in no state to be trusted.
+                self._release()
+            raise error
+        except (MediaError, MemoryError, OpenError) as failure:
+            # Otherwise every later open would find the same index, and fail in the same way.
+            is_unfit = kind_of(failure) is Kind.CHANGED or isinstance(failure, OpenError)
+            if is_unfit and self.index.cache_key:
+                cache.discard(self.index.cache_key)
+            error = read_error(self.name, failure)
+            # The halt raises its reason as the turn ends, and that must be this one.
+            self.halt.restate(error)
+            raise error from None
+        finally:
+            del error  # Its traceback would hold the result in a cycle.
+
+    def _adopt_full_index(self) -> None:
+        self._release()
+        quick = self.index
+        try:
+            full = complete_index(self.open_source(), self.halt, quick)
+        except MediaError as error:
+            self.is_mislisted = error.kind is Kind.MISLISTED
+            raise
+        for session in self.sessions.values():
+            session.index, session.is_proven = full, full.stream.setup.entries_proven
+            session.prover = None
+        self.index, self.prover = full, None
+        if full.stream != quick.stream:
+            for ctx, session in self.sessions.items():
+                session.device = self._open_device(ctx)
+
+    def prove(self, frames: Sequence[int] | None) -> bool:
+        """Make the index exact about these frames, or all. Return whether it may have changed."""
+        if not self.index.is_quick:
+            return False
+        with Turn(self):
+            try:
+                if self.is_mislisted:
+                    raise MediaError(MISLISTED, Kind.MISLISTED)
+                if self.prover and frames is None:
+                    raise Contradiction
+                return not self.prover or self.prover.prove(frames or ())
+            except BaseException as error:
+                self._mend_or_raise(error)
+                return True
+
+    def complete(self) -> Index | None:
+        """Return the full index, scanning if need be; or None if that is too late."""
+        if self.index.is_quick and self.source is None:
+            return None
+        self.prove(None)
+        return self.index
+
+    def prefetch(self, frames: Iterable[int]) -> None:
+        """Have a server begin to send what a read of these frames will need first."""
+
+        def ranges() -> Iterator[Range]:
+            table, places = self.index.table, self.index.places
+            sound = [frame for frame in sorted(set(frames)) if not table.is_lost(frame)]
+            if self.prover:
+                yield from self.prover.byte_ranges(sound)
+            else:
+                for run in plan_runs(table, sound):
+                    yield from run_ranges(places, run, False)
+
+        with self.lock:
+            self.storage.prefetch(first_bytes(ranges(), PREFETCH_BYTES))
+
+    def stats(self, ctx: DECORDContext) -> Stats:
+        with self.lock:
+            session, substituted = self.session(ctx), tuple(sorted(self.substituted))
+            both = [session, *filter(None, [self.sessions.get(VECTORS)])]
+            counts = [(*each.counts(), each.recoveries, each.cache.hits) for each in both]
+            packets, seeks, bytes_read, recoveries, hits = map(sum, zip(*counts, strict=True))
+            decoder = session.device.decoder_name
+            return Stats(packets, seeks, bytes_read, substituted, decoder, recoveries, hits)
+
+    def _release(self) -> None:
+        for session in self.sessions.values():
+            session.close_lanes()
+            session.cache.clear()
+
+    def _forget_decoders(self) -> None:
+        for session in self.sessions.values():
+            session.forget_lanes()
+            session.cache.clear()
+
+    def _usages(self) -> Iterator[tuple[Budget, Usage]]:
+        size, threads = self.storage.spare_bytes, 0
+        for session in self.sessions.values():
+            yield from session.device.usages(bool(session.lanes), session.cache.size)
+        for session in self.sessions.values():
+            usage = session.usage()
+            size, threads = size + usage.size, threads + usage.threads
+        yield memory_budget.host, Usage(size, threads)
