@@ -126,6 +126,16 @@ def test_indexing(track):
     assert_array_equal(reader[10:20], whole[:, 10:20])
 
 
+def test_numpy_takes_a_reader_as_its_samples_in_one_pass(track):
+    reader = AudioReader(track("flac.mkv"), mono=False)
+    array = np.asarray(reader)
+    assert reader._track.decoder.packets == len(reader._track.places.size)
+    assert_array_equal(array, reference_samples(track("flac.mkv")), strict=True)
+    assert np.array(reader, np.float64).dtype == np.float64
+    array[:] = 9
+    assert np.asarray(reader).max() < 1
+
+
 def test_bridge_and_output(track, torch):
     reader, plain = AudioReader(track("pcm.wav")), AudioReader(track("pcm.wav"), output="numpy")
     with bridge.use_torch():
@@ -139,8 +149,10 @@ def test_padding_reaches_back_to_time_zero(tmp_path):
     path = write_audio(tmp_path / "a.mkv", played, RATE, "-c:a pcm_f32le -output_ts_offset 0.25")
     reader = AudioReader(path)
     assert_array_equal(reader._array, played)
+    assert reader.start_time == 0.25
     assert [reader.add_padding(), reader.add_padding()] == [4000, 4000]
-    assert (reader.shape, reader.duration()) == ((1, 20000), 1.25)
+    assert (reader.shape, reader.duration(), reader.start_time) == ((1, 20000), 1.25, 0)
+    assert_array_equal(np.asarray(reader), reader[:])
     assert_array_equal(reader[:], np.pad(played, ((0, 0), (4000, 0))))
     assert_array_equal(reader._array, reader[:])
 
@@ -187,8 +199,9 @@ def test_joined_files_play_on_and_keep_the_first_channel_count(tmp_path):
     joined = AudioReader(first + second, mono=False)[:]
     assert joined.shape == (2, stereo.shape[1] + mono.shape[1])
     assert_allclose(joined[:, -RATE:], mono[:, -RATE:], atol=1e-3)
-    with pytest.raises(DECORDError, match="sample rate changes from 16000 Hz to 24000 Hz"):
-        AudioReader(first + part(2, 24000)[0])[:]
+    third = part(2, 24000)[0]
+    resampled = AudioReader(third, sample_rate=RATE)[:]
+    assert_array_equal(AudioReader(first + third)[stereo.shape[1] :], resampled)
 
 
 @pytest.mark.parametrize("rate", [RATE, 8000])

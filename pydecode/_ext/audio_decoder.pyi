@@ -10,7 +10,11 @@ def describe_codec(demuxer: Demuxer) -> dict[str, Any]: ...
 
 class AudioDecoder:
     def __init__(
-        self, codec: dict[str, Any], mixed_channels: int, sound: list[Any] | None = None
+        self,
+        codec: dict[str, Any],
+        verifies_checksums: bool,
+        mixed_channels: int = 0,
+        sound: list[Any] | None = None,
     ) -> None: ...
     @property
     def sound(self) -> list[Any]: ...
@@ -27,7 +31,9 @@ class AudioDecoder:
         self,
         packets: PacketReader,
         first: int,
+        last: int,
         counts: NDArray[np.int32],
+        rates: NDArray[np.int32],
         offsets: NDArray[np.int64] | None = None,
         out: NDArray[np.float32] | None = None,
     ) -> None: ...

@@ -4,13 +4,24 @@
 from libc.errno cimport EAGAIN, ENOMEM
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
+from posix.types cimport pid_t
+from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.audio_headers cimport AV_CODEC_ID_AC3, AV_CODEC_ID_EAC3, ac3_size_without_tag
 from pydecode._ext.demux cimport Demuxer
 from pydecode._ext.packets cimport PacketReader
 from pydecode._ext.report cimport Complaints, check, enter, explain, leave, watch_decoder
 
 from pydecode.errors import MediaError
+
+
+cdef extern from "<libavcodec/avcodec.h>" nogil:
+    enum:
+        AV_EF_CRCCHECK
+
+    ctypedef struct AudioContext "AVCodecContext":
+        int sample_rate
 
 
 cdef enum:
@@ -66,6 +77,7 @@ cdef class AudioDecoder:
     """Gives every sample of every packet: the caller drops the encoder's delay and padding.
 
     With `mixed_channels` of 0, the channels stay. `sound` is what an earlier decoder has found.
+    It serves only the process that made it.
     """
 
     cdef av.AVCodecParameters* parameters
@@ -78,6 +90,8 @@ cdef class AudioDecoder:
     cdef av.AVChannelLayout mixer_layout
     cdef int mixer_format
     cdef int mixed_channels
+    cdef bint verifies_checksums
+    cdef pid_t owner
     cdef Complaints complaints
     cdef int rejection
     cdef float[:, ::1] out
@@ -91,8 +105,9 @@ cdef class AudioDecoder:
     # Packets decoded so far.
     cdef readonly int64_t packets
 
-    def __cinit__(self, codec, int mixed_channels, sound=None):
-        self.mixed_channels = mixed_channels
+    def __cinit__(self, codec, bint verifies_checksums, int mixed_channels=0, sound=None):
+        self.verifies_checksums, self.mixed_channels = verifies_checksums, mixed_channels
+        self.owner = getpid()
         self.rejection = av.AVERROR_INVALIDDATA
         self.parameters = av.avcodec_parameters_alloc()
         self.packet = av.av_packet_alloc()
@@ -109,6 +124,9 @@ cdef class AudioDecoder:
             self.expect(sound[0], sound[1], sound[2])
 
     def __dealloc__(self):
+        # A fork may have caught another thread halfway through changing any of these.
+        if self.owner != getpid():
+            return
         av.avcodec_free_context(&self.context)
         av.avcodec_parameters_free(&self.parameters)
         av.av_packet_free(&self.packet)
@@ -127,18 +145,22 @@ cdef class AudioDecoder:
         return explain(self.rejection, &self.complaints)
 
     def decode(
-        self, PacketReader packets not None, int first, int32_t[::1] counts not None,
-        const int64_t[::1] offsets=None, float[:, ::1] out=None,
+        self, PacketReader packets not None, int first, int last, int32_t[::1] counts not None,
+        int32_t[::1] rates not None, const int64_t[::1] offsets=None, float[:, ::1] out=None,
     ):
         """Decode `len(counts)` rows afresh, and note each one's samples, or -1 if it is rejected.
 
-        With `out`, a row's samples go to the column that `offsets` has for it, where they fit.
+        `rates` gets their sample rates. Row `last` also gets the samples that the decoder holds
+        back. With `out`, a row's samples go to the column that `offsets` has for it, where they
+        fit, unless they are at another rate than `sample_rate`.
         """
         cdef int i
         cdef int64_t offset = 0, count
         self.out, self.has_out = out, out is not None
         try:
-            if self.has_out and (len(offsets) != len(counts) or len(out) != self.channels):
+            if len(rates) != len(counts) or (
+                self.has_out and (len(offsets) != len(counts) or len(out) != self.channels)
+            ):
                 raise ValueError("the arrays' shapes do not fit")
             self.restart()
             with nogil:
@@ -147,11 +169,14 @@ cdef class AudioDecoder:
                         break
                     if self.has_out:
                         offset = offsets[i]
+                    if self.parameters.codec_id in (AV_CODEC_ID_AC3, AV_CODEC_ID_EAC3):
+                        self.packet.size = ac3_size_without_tag(self.packet.data, self.packet.size)
                     self.packets += 1
                     count = self.feed(self.packet, offset)
-                    if count >= 0 and first + i == packets.count - 1:
+                    if count >= 0 and first + i == last:
                         count += max(self.feed(NULL, offset + count), 0)
                     counts[i] = <int32_t>min(count, INT32_MAX)
+                    rates[i] = self.latest_rate() if count > 0 else 0
         finally:
             self.out = None
         packets.halt.raise_if_stopped()
@@ -165,38 +190,51 @@ cdef class AudioDecoder:
         check(av.avcodec_parameters_to_context(self.context, self.parameters), NULL)
         self.context.flags2 |= av.AV_CODEC_FLAG2_SKIP_MANUAL
         self.context.thread_count = 1
+        if self.verifies_checksums:
+            self.context.err_recognition = AV_EF_CRCCHECK | av.AV_EF_EXPLODE
         self.complaints.text[0] = 0
         watch_decoder(self.context, &self.complaints)
         enter()
         return check(leave(av.avcodec_open2(self.context, self.codec, NULL)), &self.complaints)
 
+    cdef inline int latest_rate(self) noexcept nogil:
+        # Not the frame's: the first MP3 frame at a new rate is labelled with the old one.
+        return (<AudioContext*>self.context).sample_rate
+
     cdef int64_t feed(self, const av.AVPacket* packet, int64_t offset) except -2 nogil:
         """Return how many samples the packet gave, or -1."""
         cdef int64_t count = 0
+        cdef bint is_concealed = False
         enter()
         cdef int code = leave(av.avcodec_send_packet(self.context, packet))
         while code >= 0:
             enter()
             code = leave(av.avcodec_receive_frame(self.context, self.frame))
-            if code >= 0 and self.frame.nb_samples > 0:
+            if code >= 0 and self.frame.decode_error_flags:
+                # The decoder has made up samples in place of those that it could not read.
+                is_concealed = True
+            elif code >= 0 and self.frame.nb_samples > 0:
                 if not self.sample_rate:
                     self.settle()
-                if self.has_out:
+                if self.has_out and self.latest_rate() == self.sample_rate:
                     self.place(offset + count)
                 count += self.frame.nb_samples
-        if code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF:
-            return count
         if code == av.AVERROR(ENOMEM):
             raise MemoryError("FFmpeg could not allocate audio samples")
+        if code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF:
+            if not is_concealed:
+                return count
+            code = av.AVERROR_INVALIDDATA
         self.rejection = code
-        return -1
+        # What follows a whole FLAC frame may be a tag. If it was a frame, the count falls short.
+        return count if count and self.parameters.codec_id == av.AV_CODEC_ID_FLAC else -1
 
     cdef int settle(self) except -1 with gil:
         cdef const av.AVFrameSideData* trim = av.av_frame_get_side_data(
             self.frame, av.AV_FRAME_DATA_SKIP_SAMPLES
         )
         channels, name = describe_layout(&self.frame.ch_layout)
-        self.expect(self.frame.sample_rate, channels, name)
+        self.expect(self.latest_rate(), channels, name)
         if trim and trim.size >= 4:
             self.delay = int.from_bytes(trim.data[:4], "little")
         return 0
@@ -255,12 +293,6 @@ cdef class AudioDecoder:
         cdef int64_t start = max(offset, 0), stop = min(offset + count, self.out.shape[1])
         if start >= stop:
             return 0
-        if self.frame.sample_rate != self.sample_rate:
-            with gil:
-                raise MediaError(
-                    f"its sample rate changes from {self.sample_rate} Hz to"
-                    f" {self.frame.sample_rate} Hz, which is not supported"
-                )
         if (
             not self.mixer
             or self.frame.format != self.mixer_format

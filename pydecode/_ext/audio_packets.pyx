@@ -1,9 +1,12 @@
 """Finding a file's audio stream, listing its packets, and getting them again."""
 
 from libc.errno cimport ENOMEM
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.audio_headers cimport (
+    AV_CODEC_ID_ALAC, AV_CODEC_ID_MP3, alac_samples, is_xing_frame, rate_code
+)
 from pydecode._ext.demux cimport Demuxer, fingerprint
 from pydecode._ext.halt cimport Halt
 from pydecode._ext.packets cimport PacketReader
@@ -11,7 +14,7 @@ from pydecode._ext.report cimport check, enter, leave
 from pydecode._ext.rows cimport RowReader
 from pydecode._ext.storage cimport Storage
 
-from pydecode.errors import changed_error
+from pydecode.errors import MediaError, changed_error
 
 
 cdef packed struct Row:
@@ -27,12 +30,19 @@ cdef packed struct Row:
     uint32_t padding
     uint8_t key
     uint8_t discard
+    # Whether the demuxer knows that some of its bytes are missing.
+    uint8_t is_cut
+    # Whether it complained on its way to this packet.
+    uint8_t follows_error
+    uint16_t rate_code
+    uint8_t is_xing
 
 
 # Row, as a NumPy dtype.
 ROW_FIELDS = [
     ("position", "i8"), ("pts", "i8"), ("duration", "i4"), ("size", "i4"), ("fingerprint", "u4"),
     ("samples", "i4"), ("skip", "u4"), ("padding", "u4"), ("key", "?"), ("discard", "?"),
+    ("is_cut", "?"), ("follows_error", "?"), ("rate_code", "u2"), ("is_xing", "?"),
 ]
 
 
@@ -74,7 +84,12 @@ cdef class AudioPackets(PacketReader):
         self.counted_bytes = self.bytes_read
         self.demuxer = None
         self.next_row = -1
-        self.demuxer = open_audio(self.storage, self.halt, self.stream_index, self.max_pixels)
+        try:
+            self.demuxer = open_audio(self.storage, self.halt, self.stream_index, self.max_pixels)
+        except MediaError as error:
+            if self.halt.stopped:
+                raise  # The storage failed, which says nothing of the file.
+            raise changed_error(str(error)) from None
         if self.demuxer is None:
             raise changed_error("its audio stream is gone")
         self.next_row = 0
@@ -85,8 +100,12 @@ cdef class AudioScanner(RowReader):
     cdef av.AVStream* stream
     cdef av.AVCodecParserContext* parser
     cdef av.AVCodecContext* parser_setup
+    cdef int errors
+    # By row: the configuration that the container gives the decoder from there on.
+    cdef readonly dict new_extradata
 
     def __cinit__(self, Demuxer demuxer not None):
+        self.new_extradata, self.errors = {}, demuxer.complaints.count
         self.row_bytes = sizeof(Row)
         self.stream = demuxer.context.streams[demuxer.stream_index]
         self.parser_setup = av.avcodec_alloc_context3(NULL)
@@ -116,6 +135,8 @@ cdef class AudioScanner(RowReader):
 
     cdef int fill(self, void* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
+        cdef int codec = self.stream.codecpar.codec_id
+        cdef uint16_t code = rate_code(codec, packet.data, packet.size)
         cdef size_t size = 0
         cdef const uint8_t* trim = av.av_packet_get_side_data(
             packet, av.AV_PKT_DATA_SKIP_SAMPLES, &size
@@ -125,14 +146,29 @@ cdef class AudioScanner(RowReader):
             fingerprint(packet.data, packet.size), self.count_samples(),
             little_endian(trim) if size >= 8 else 0, little_endian(trim + 4) if size >= 8 else 0,
             packet.flags & av.AV_PKT_FLAG_KEY != 0, packet.flags & av.AV_PKT_FLAG_DISCARD != 0,
+            packet.flags & av.AV_PKT_FLAG_CORRUPT != 0,
+            self.demuxer.complaints.count != self.errors, code,
+            code != 0 and codec == AV_CODEC_ID_MP3 and is_xing_frame(packet.data, packet.size),
         )
+        self.errors = self.demuxer.complaints.count
+        cdef const uint8_t* extradata = av.av_packet_get_side_data(
+            packet, av.AV_PKT_DATA_NEW_EXTRADATA, &size
+        )
+        if extradata:
+            with gil:
+                self.new_extradata[self.count] = extradata[:size]
         return 0
 
     cdef int count_samples(self) except? -1 nogil:
         cdef uint8_t* parsed
         cdef int parsed_size
+        cdef av.AVCodecParameters* codec = self.stream.codecpar
+        if codec.codec_id == AV_CODEC_ID_ALAC:
+            return alac_samples(
+                self.packet.data, self.packet.size, codec.extradata, codec.extradata_size
+            )
         if not self.parser:
-            return av.av_get_audio_frame_duration2(self.stream.codecpar, self.packet.size)
+            return av.av_get_audio_frame_duration2(codec, self.packet.size)
         self.parser.duration = 0
         enter()
         if leave(av.av_parser_parse2(

@@ -2,146 +2,124 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
-from pydecode._ext.audio_decoder import AudioDecoder, describe_codec
-from pydecode._ext.audio_packets import ROW_FIELDS, AudioScanner, open_audio
-from pydecode._ext.demux import Demuxer
 from pydecode._ext.halt import Halt
-from pydecode._ext.listing import samples_in
-from pydecode.audio.index import AudioIndex, read_cached
-from pydecode.audio.packets import REJECTED, Packets, entry_for
-from pydecode.audio.timeline import AudioHeader, build_timeline
-from pydecode.errors import MediaError, NoAudioError, open_error
+from pydecode._ext.storage import Storage
+from pydecode.audio.counting import Counted, Counter, count_parts
+from pydecode.audio.damage import REJECTED, count_lost_samples
+from pydecode.audio.index import AudioFile, AudioIndex, Part, read_cached
+from pydecode.audio.listing import Listing, list_from_scan, list_from_table
+from pydecode.audio.packets import Packets, part_of
+from pydecode.audio.timeline import Splicer, build_timeline
+from pydecode.errors import Kind, MediaError, NoAudioError, open_error
 from pydecode.index import cache
 from pydecode.index.build import boxes
-from pydecode.index.build.samples import list_samples
+from pydecode.index.stamps import NO_TIME
 from pydecode.index.store import Lookup, indexing
+from pydecode.index.stored import Identity
 from pydecode.index.table import Places
 from pydecode.source.opening import Source
 
-ROW_TYPE = np.dtype(ROW_FIELDS)
-# Decoded on opening, at each end, where packets are irregular.
-EDGE_PACKETS = 8
-# All packets but the last hold equally many samples.
-STEADY_CODECS = {"aac", "aac_latm", "ac3", "alac", "dts", "eac3", "mp1", "mp2", "mp3", "truehd"}
-# Only a packet's header tells its samples; or else a sample table in which all last equally long.
-PARSED_CODECS = ("flac", "opus", "vorbis")
-# A packet's size tells. Any other codec is decoded once, to count them.
-SIZED_CODECS = ("adpcm_", "amr_", "pcm_")
+# Their files hold no times. FFmpeg works them out, and may go on using the first sample rate.
+CLOCKLESS_DEMUXERS = ("aac", "ac3", "dts", "eac3", "flac", "loas", "mp3", "truehd")
 
 
-def _places(rows: NDArray[Any], header: AudioHeader) -> Places:
-    lie_whole = header.container.audio_lies_whole
-    return Places(
-        position=rows["position"].copy(),
-        seek_time=rows["pts"].copy(),
-        lead=np.where(lie_whole & (rows["position"] >= 0), 0, -1).astype(np.int16),
-        size=rows["size"].copy(),
-        fingerprint=rows["fingerprint"].copy(),
-        key=rows["key"].copy(),
-    )
+def _parts(file: int, listing: Listing, all_counted: list[Counted]) -> Iterator[Part]:
+    header, splicer = listing.header, Splicer(listing.header)
+    for counted in all_counted:
+        if not (counted.counts > 0).any():
+            continue
+        rows, rate = listing.rows[counted.rows.start : counted.rows.stop], counted.rate
+        is_first = not counted.rows.start
+        counts = count_lost_samples(rows, counted.counts, rate, header)
+        if header.demuxer in CLOCKLESS_DEMUXERS:
+            rows["pts"][np.argmax(counts > 0) + 1 if is_first else 0 :] = NO_TIME
+        delay = counted.decoder.delay if is_first else 0
+        timeline = build_timeline(rows, counts, rate, delay, header)
+        timeline = splicer.append(timeline, rows["pts"], rate)
+        sound = [rate, *counted.decoder.sound[1:]]
+        yield Part(
+            file, counted.rows.start, counted.codec, counted.verifies_checksums, sound, timeline
+        )
 
 
 class _Builder:
-    """For one attempt, since it uses up its demuxer."""
+    def __init__(
+        self, storage: Storage, identity: Identity, halt: Halt, wanted: int | None
+    ) -> None:
+        self.storage, self.identity, self.halt, self.wanted = storage, identity, halt, wanted
 
-    def __init__(self, lookup: Lookup, halt: Halt, wanted: int | None) -> None:
-        self.identity, self.storage, self.halt = lookup.identity, lookup.source.storage, halt
-        demuxer = open_audio(self.storage, halt, -1 if wanted is None else wanted, MAX_PIXELS)
-        if demuxer is None:
-            which = "" if wanted is None else f" with index {wanted}"
-            raise open_error(lookup.source.name, f"it has no audio stream{which}", NoAudioError)
-        self.demuxer: Demuxer = demuxer
-        self.codec = describe_codec(demuxer)
-        self.decoder, self.scanner = AudioDecoder(self.codec, 0), AudioScanner(demuxer)
-        self.header = AudioHeader(**self.scanner.describe())
-
-    def _packets(self, rows: NDArray[Any], is_listed: bool) -> Packets:
-        places = _places(rows, self.header)
-        return Packets(self.storage, self.halt, places, self.demuxer.stream_index, is_listed)
+    def _packets(self, listing: Listing, is_listed: bool) -> Packets:
+        storage = part_of(self.storage, listing.span)
+        return Packets(storage, self.halt, listing.places(), listing.number, is_listed)
 
     def from_scan(self) -> AudioIndex:
-        rows = np.frombuffer(self.scanner.read_rows(MAX_PACKETS), ROW_TYPE)
-        # Some demuxers learn the length as they read.
-        self.header = AudioHeader(**self.scanner.describe())
-        packets = self._packets(rows, False)
-        counts = self._predict_samples(rows, packets)
-        if counts is None:
-            counts = packets.decode(self.decoder, range(len(rows))).astype(np.int64)
-        return self._finish(rows, packets, counts, False)
+        listings = list_from_scan(self.storage, self.halt, self.wanted)
+        counted = ((its, list(count_parts(its, self._packets(its, False)))) for its in listings)
+        return self._finish(counted, False)
 
     def from_table(self) -> AudioIndex | None:
-        movie = boxes.find_movie(self.storage) if self.header.container.has_sample_table else None
-        samples = list_samples(self.storage, movie, self.demuxer) if movie else None
-        if samples is None:
+        if (listing := list_from_table(self.storage, self.halt, self.wanted)) is None:
             return None
-        rows = np.zeros(len(samples["pts"]), ROW_TYPE)
-        for name in samples.keys() & set(ROW_TYPE.names or ()):
-            rows[name] = samples[name]
-        if self.header.codec.startswith(SIZED_CODECS):
-            sizes, places = np.unique(rows["size"], return_inverse=True)
-            rows["samples"] = np.array([samples_in(self.demuxer, size) for size in sizes])[places]
-        elif self.header.codec in PARSED_CODECS:
-            durations = rows["duration"][EDGE_PACKETS:-EDGE_PACKETS]
-            if not len(durations) or np.ptp(durations):
-                return None
-            rows["samples"] = round(durations[0] * self.header.tick_seconds * self.codec["rate"])
-        packets = self._packets(rows, True)
-        counts = self._predict_samples(rows, packets)
-        return None if counts is None else self._finish(rows, packets, counts, True)
-
-    def _predict_samples(self, rows: NDArray[Any], packets: Packets) -> NDArray[np.int64] | None:
-        """Decode only the ends. None where the packets between cannot be told from them."""
-        codec, total = self.header.codec, len(rows)
-        is_known = codec in STEADY_CODECS or codec.startswith(PARSED_CODECS + SIZED_CODECS)
-        if not is_known or total <= 4 * EDGE_PACKETS:
-            return None
-        last_rows = range(entry_for(packets.places, total - 2 * EDGE_PACKETS), total)
-        self.storage.prefetch(packets.byte_ranges(last_rows))
-        head = packets.decode(self.decoder, range(2 * EDGE_PACKETS))
-        counts = np.full(total, head[-1]) if codec in STEADY_CODECS else rows["samples"]
-        counts = counts.astype(np.int64)
-        if (counts[EDGE_PACKETS : len(head)] != head[EDGE_PACKETS:]).any():
-            return None
-        tail = packets.decode(self.decoder, last_rows)[-EDGE_PACKETS:]
-        if counts[EDGE_PACKETS:-EDGE_PACKETS].min() <= 0 or tail[0] != counts[-EDGE_PACKETS]:
-            return None
-        counts[: len(head)], counts[-EDGE_PACKETS:] = head, tail
-        return counts
+        packets, rows = self._packets(listing, True), range(len(listing.rows))
+        counted = Counter(listing, packets, rows, listing.codec).predict()
+        if counted is None or (counted.verifies_checksums and REJECTED in counted.counts):
+            return None  # Only its header tells a damaged packet at an end from a partial one.
+        return self._finish([(listing, [counted])], True)
 
     def _finish(
-        self, rows: NDArray[Any], packets: Packets, counts: NDArray[np.int64], is_quick: bool
+        self, listings: Iterable[tuple[Listing, list[Counted]]], is_quick: bool
     ) -> AudioIndex:
-        decoder, header, sound = self.decoder, self.header, np.flatnonzero(counts > 0)
-        if not len(sound):
-            cause = f": {decoder.explain()}" if (counts == REJECTED).any() else ""
+        files: list[AudioFile] = []
+        parts: list[Part] = []
+        places, start, cause = [], 0, ""
+        for listing, all_counted in listings:
+            parts += _parts(len(files), listing, all_counted)
+            rows = start, start + len(listing.rows)
+            files.append(AudioFile(listing.span, listing.number, listing.header, rows))
+            places.append(listing.places())
+            start = rows[1]
+            if (all_counted[0].counts == REJECTED).any():
+                cause = f": {all_counted[0].decoder.explain()}"
+        if not parts:
             raise MediaError(f"it holds no audio that can be decoded{cause}")
-        # A file may begin or end inside a packet. Damage between keeps its place, and raises.
-        between = counts[sound[0] : sound[-1]]
-        between[between == REJECTED] = np.median(counts[sound])
-        counts = np.maximum(counts, 0)
-        timeline = build_timeline(rows, counts, decoder.sample_rate, decoder.delay, header)
-        stream = self.demuxer.stream_index, header, self.codec, decoder.sound
-        return AudioIndex(self.identity, *stream, packets.places, timeline, is_quick)
+        columns = (
+            np.concatenate([getattr(its, column.name) for its in places])
+            for column in fields(Places)
+        )
+        self.halt.raise_if_stopped()
+        return AudioIndex(self.identity, files, Places(*columns), parts, is_quick)
 
 
 def obtain_audio_index(
     source: Source, wanted: int | None, uses_cache: bool, scan: str
-) -> AudioIndex:
+) -> tuple[AudioIndex, str]:
+    """Return the index, and its key in the cache. The key is empty if the cache is not used."""
     with indexing(source) as halt:
         lookup = Lookup(source, ("audio", wanted), uses_cache and source.is_worth_caching, scan)
         found = read_cached(lookup.data) if lookup.data else None
         if found and lookup.fits(found[0].identity, found[1], found[0].is_quick):
-            return found[0]
+            return found[0], lookup.key
+        builder = _Builder(source.storage, lookup.identity, halt, wanted)
         may_be_listed = lookup.may_be_quick and boxes.may_be_mp4(source.storage)
-        index = _Builder(lookup, halt, wanted).from_table() if may_be_listed else None
-        index = index or _Builder(lookup, halt, wanted).from_scan()
-        halt.raise_if_stopped()
+        try:
+            index = (builder.from_table() if may_be_listed else None) or builder.from_scan()
+        except MediaError as error:
+            if error.kind is Kind.NO_STREAM:
+                raise open_error(source.name, str(error), NoAudioError) from None
+            raise
         if lookup.key:
             cache.put(lookup.key, index.to_bytes(source.stamp()))
-        return index
+        return index, lookup.key
+
+
+def complete_audio_index(source: Source, halt: Halt, quick: AudioIndex, key: str) -> AudioIndex:
+    """The full index for a quick one. It takes that one's place in the cache."""
+    index = _Builder(source.storage, quick.identity, halt, quick.files[0].number).from_scan()
+    if key:
+        cache.put(key, index.to_bytes(source.stamp()))
+    return index

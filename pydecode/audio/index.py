@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from pydecode._base.ranges import Range
 from pydecode.audio.timeline import AudioHeader, Timeline
 from pydecode.index import schema, stored
 from pydecode.index.stored import FormatError, Identity, Unpacked
@@ -12,24 +15,60 @@ from pydecode.index.table import Places
 
 
 @dataclass(frozen=True, eq=False)
-class AudioIndex:
-    identity: Identity
+class AudioFile:
+    """One file's stream. There are several where files were joined end to end."""
+
+    span: Range
     number: int
     header: AudioHeader
-    # Both are for `AudioDecoder`.
+    # Its rows in the index's `places`.
+    rows: Range
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Consecutive packets of one file, at one sample rate, that one decoder can read."""
+
+    file: int
+    # Counted within the file. The timeline has an entry for each row from here on.
+    first_row: int
+    # These three are for `AudioDecoder`.
     codec: dict[str, Any]
+    verifies_checksums: bool
     sound: list[Any]
-    places: Places
     timeline: Timeline
+
+    @property
+    def rate(self) -> int:
+        return int(self.sound[0])
+
+
+@dataclass(frozen=True, eq=False)
+class AudioIndex:
+    identity: Identity
+    files: list[AudioFile]
+    places: Places
+    # They play one after the other.
+    parts: list[Part]
     # Whether the packets are known from the sample table alone.
     is_quick: bool
 
+    def places_of(self, file: AudioFile) -> Places:
+        return Places(**{name: its[slice(*file.rows)] for name, its in vars(self.places).items()})
+
     def to_bytes(self, stamp: str) -> bytes:
-        timeline = self.timeline
-        audio = {name: getattr(self, name) for name in ("number", "codec", "sound", "is_quick")}
-        extent = {"length": timeline.length, "start_time": timeline.start_time}
-        header = {"stamp": stamp, "audio": audio, "stated": vars(self.header), **extent}
-        columns = {**vars(self.places), "starts": timeline.starts, "counts": timeline.counts}
+        files = [{**vars(file), "header": vars(file.header)} for file in self.files]
+        timelines = [part.timeline for part in self.parts]
+        parts = [
+            {**vars(part), "timeline": [len(its.starts), its.length, its.start_time]}
+            for part, its in zip(self.parts, timelines, strict=True)
+        ]
+        header = {"stamp": stamp, "files": files, "parts": parts, "is_quick": self.is_quick}
+        columns = {
+            **vars(self.places),
+            "starts": np.concatenate([timeline.starts for timeline in timelines]),
+            "counts": np.concatenate([timeline.counts for timeline in timelines]),
+        }
         return stored.pack(self.identity, header, columns, self.is_quick)
 
 
@@ -39,14 +78,19 @@ def read_cached(data: bytes) -> tuple[AudioIndex, object] | None:
         unpacked = Unpacked(data)
         header, column = unpacked.header, unpacked.column
         places = Places(**{name: column(name, t) for name, t in schema.COLUMNS[Places].items()})
-        per_packet = column("starts", "i8"), column("counts", "i8")
-        index = AudioIndex(
-            unpacked.identity,
-            header=AudioHeader(**header["stated"]),
-            places=places,
-            timeline=Timeline(*per_packet, header["length"], header["start_time"]),
-            **header["audio"],
-        )
+        files = [
+            AudioFile(
+                tuple(its["span"]), its["number"], AudioHeader(**its["header"]), tuple(its["rows"])
+            )
+            for its in header["files"]
+        ]
+        starts, counts, parts, at = column("starts", "i8"), column("counts", "i8"), [], 0
+        for fields in header["parts"]:
+            rows, *extent = fields.pop("timeline")
+            timeline = Timeline(starts[at : at + rows], counts[at : at + rows], *extent)
+            parts.append(Part(**fields, timeline=timeline))
+            at += rows
+        index = AudioIndex(unpacked.identity, files, places, parts, header["is_quick"])
         return index, header["stamp"]
     except (FormatError, KeyError, TypeError):
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,25 @@ from pydecode._base.ranges import Range
 from pydecode._ext.audio_decoder import AudioDecoder
 from pydecode._ext.audio_packets import AudioPackets
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import Storage
+from pydecode._ext.storage import PartStorage, Storage
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.plan import Run
 from pydecode.index.table import Places
 
 Samples = NDArray[np.float32]
 
-# In place of a packet's number of samples.
-REJECTED = -1
+
+class Decoded(NamedTuple):
+    """Per packet: its number of samples, or `damage.REJECTED`; and their rate, or 0."""
+
+    counts: NDArray[np.int32]
+    rates: NDArray[np.int32]
+
+
+def part_of(storage: Storage, span: Range) -> Storage:
+    start, stop = span
+    is_all = span == (0, storage.size)
+    return storage if is_all else PartStorage(storage, start, stop - start, False)
 
 
 class Packets:
@@ -37,16 +48,17 @@ class Packets:
         self,
         decoder: AudioDecoder,
         rows: range,
+        last: int,
         offsets: NDArray[np.int64] | None = None,
         out: Samples | None = None,
-    ) -> NDArray[np.int32]:
-        """Return each row's number of samples, or REJECTED. They go to `out`, at the `offsets`."""
-        counts = np.zeros(len(rows), np.int32)
+    ) -> Decoded:
+        """The samples go to `out`, at the `offsets`. The decoder is drained after row `last`."""
+        decoded = Decoded(np.zeros(len(rows), np.int32), np.zeros(len(rows), np.int32))
         with self.storage.expecting(self.byte_ranges(rows), 1, self.halt):
-            decoder.decode(self.reader, rows.start, counts, offsets, out)
-        return counts
+            decoder.decode(self.reader, rows.start, last, *decoded, offsets, out)
+        return decoded
 
-
-def entry_for(places: Places, row: int) -> int:
-    """The last packet up to `row` that the container marks as one to start from."""
-    return row if places.key[row] else int(np.flatnonzero(places.key[:row]).max(initial=0))
+    def entry_for(self, row: int, first: int) -> int:
+        """The last packet from `first` up to `row` that the container marks as one to start at."""
+        key = self.places.key
+        return row if key[row] else first + int(np.flatnonzero(key[first:row]).max(initial=0))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import numbers
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, lenient_integer, natural_number
@@ -40,9 +42,10 @@ class AudioReader:
     Args:
         uri: Anything that `VideoReader` takes.
         ctx: Accepted for decord's sake. Audio is always decoded on the CPU, and stays there.
-        sample_rate: Resample to this rate. Below 1, the rate stays as it is.
+        sample_rate: Resample to this rate. Below 1, the track's first rate is kept.
         mono: Mix all channels into one.
         output: "numpy" or "torch". None follows `pydecode.bridge` at each read.
+        on_error: What samples that are lost to damage give: "raise" or "silence".
         index: "auto" uses the index cache, and False nothing on disk.
         scan: "full" reads the whole file to index it, and "quick" only an MP4's sample table.
             "auto" is quick for large files.
@@ -59,6 +62,7 @@ class AudioReader:
         mono: bool = True,
         *,
         output: str | None = None,
+        on_error: str = "raise",
         index: str | bool | None = "auto",
         scan: str = "auto",
         stream_index: int | None = None,
@@ -77,7 +81,7 @@ class AudioReader:
         try:
             source = open_source(uri, lazy, storage_options)
             self._track = open_track(
-                source, sample_rate, bool(mono), stream_index, bool(index), scan
+                source, sample_rate, bool(mono), stream_index, bool(index), scan, on_error
             )
         except OpenError as error:
             reword_audio_open(error)
@@ -112,6 +116,20 @@ class AudioReader:
         """Seconds."""
         return self.shape[1] / self._track.rate
 
+    @property
+    def start_time(self) -> float:
+        """When sample 0 is heard, in seconds on the clock that the file's streams share."""
+        track = self._track
+        if self.__origin and self.__origin == round(-track.start_time * track.rate):
+            return 0.0  # Padding is a whole number of samples, which would leave a remainder.
+        return track.start_time + self.__origin / track.rate
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """All the samples, in the reader's `shape`."""
+        if copy is False:
+            raise ValueError("an AudioReader decodes its samples, so they cannot be had uncopied")
+        return np.asarray(self._track.read(self.__origin, self._track.length), dtype)
+
     @lazy
     def _array(self) -> Samples:
         return self._track.read(self.__origin, self._track.length)
@@ -144,7 +162,7 @@ class AudioReader:
 
     def _start_at(self, seconds: float) -> None:
         """Make sample 0 that of a time on the container's clock."""
-        lead = seconds - self._track.timeline.start_time
+        lead = seconds - self._track.start_time
         # A coarse clock cannot state the codec's delay exactly: within a tick is together.
         together = abs(lead) < 0.99 * min(self._track.header.tick_seconds, COARSEST_TICK)
         self.__origin = 0 if together else round(lead * self._track.rate)
@@ -152,7 +170,7 @@ class AudioReader:
 
     def add_padding(self) -> int:
         """Put silence before a track that starts after time 0. Return how many samples it is."""
-        if self._track.timeline.start_time > 0 and not self.__origin:
+        if self._track.start_time > 0 and not self.__origin:
             self._start_at(0.0)
         return max(-self.__origin, 0)
 
@@ -170,7 +188,11 @@ def audio_options(video_options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of VideoReader's keywords that hold for the same file's sound."""
     shared = video_options.keys() & {"output", "storage_options", "scan"}
     index = uses_cache(video_options.get("index", "auto"))
-    return {"index": index, **{name: video_options[name] for name in shared}}
+    policy, tolerance = video_options.get("on_error"), video_options.get("fault_tol")
+    is_tolerant = isinstance(tolerance, numbers.Real) and float(tolerance) > 0
+    substitutes = is_tolerant if policy is None else policy != "raise"
+    on_error = "silence" if substitutes else "raise"
+    return {"index": index, "on_error": on_error, **{name: video_options[name] for name in shared}}
 
 
 def align(audio: AudioReader, video: VideoReader) -> None:
@@ -187,6 +209,7 @@ class AVReader:
     """Frames, each with the audio that is heard while it is shown.
 
     The arguments are AudioReader's and VideoReader's. `video_options` are VideoReader's keywords.
+    If they, or `fault_tol`, ask for substitutes for lost frames, lost sound becomes silence.
     """
 
     def __init__(
@@ -201,7 +224,8 @@ class AVReader:
         fault_tol: float = -1,
         **video_options: Any,
     ) -> None:
-        uri, shared = reusable(uri, video_options.get("lazy", False)), audio_options(video_options)
+        uri = reusable(uri, video_options.get("lazy", False))
+        shared = audio_options({**video_options, "fault_tol": fault_tol})
         # pytorchvideo reads these two by their mangled names.
         self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
         try:

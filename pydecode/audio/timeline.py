@@ -173,3 +173,32 @@ def build_timeline(
                 heard[last_kept] = round(ticks * tick)
     length = int((starts + heard)[kept & (heard > 0)].max(initial=0))
     return Timeline(np.where(kept, starts, NOWHERE), counts, length, (origin + skip) / rate)
+
+
+class Splicer:
+    """Puts the parts of one file after each other, with the gaps and overlaps of its clock."""
+
+    def __init__(self, header: AudioHeader) -> None:
+        self.header = header
+        # On the file's clock: where the parts so far end, and how far that lags behind it.
+        self.end: float | None = None
+        self.lag = 0.0
+
+    def append(self, timeline: Timeline, stamps: NDArray[np.int64], rate: int) -> Timeline:
+        """Return the part's timeline, counted from the end of the part before."""
+        tick, end = self.header.tick_seconds, self.end
+        timed = np.flatnonzero((stamps != NO_TIME) & (timeline.starts != NOWHERE))
+        if not len(timed):
+            self.end = None
+            return timeline
+        self.end = stamps[timed[-1]] * tick + (timeline.length - timeline.starts[timed[-1]]) / rate
+        gap = 0.0 if end is None else timeline.start_time - end + self.lag
+        is_jitter = abs(gap) <= MAX_DRIFT_SECONDS + tick
+        self.lag = gap if is_jitter else 0.0
+        longest = MAX_PAUSE_SECONDS if self.header.clock_may_jump else MAX_SAMPLES / rate
+        if is_jitter or not -MAX_OVERLAP_SECONDS <= gap <= longest:
+            return timeline
+        shift = max(round(gap * rate), -timeline.length)
+        starts = np.where(timeline.starts == NOWHERE, NOWHERE, timeline.starts + shift)
+        start_time = timeline.start_time - shift / rate
+        return Timeline(starts, timeline.counts, timeline.length + shift, start_time)

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,29 +16,30 @@ from numpy.typing import NDArray
 from pydecode._base.arguments import one_of
 from pydecode._base.limits import memory_limit
 from pydecode._base.resting import Holding, Resting
-from pydecode._ext.audio_decoder import AudioDecoder
 from pydecode._ext.audio_resample import resample
 from pydecode._read import pool
 from pydecode._read.guard import Guarded
-from pydecode.audio.build import obtain_audio_index
-from pydecode.audio.packets import REJECTED, Packets, Samples, entry_for
-from pydecode.errors import MediaError, OpenError, open_error, read_error
+from pydecode.audio.build import complete_audio_index, obtain_audio_index
+from pydecode.audio.decoding import DamageError, PartReader, open_decoder
+from pydecode.audio.index import AudioIndex, Part
+from pydecode.audio.packets import Packets, Samples, part_of
+from pydecode.errors import Kind, MediaError, OpenError, open_error, read_error
+from pydecode.index import cache
 from pydecode.index.store import SCANS, indexing
 from pydecode.source.opening import Source
 
-# Decoded and dropped before a range: for overlapping transforms and predictors to settle.
-PREROLL_SECONDS = 0.6
-PREROLL_PACKETS = 4
-# An MP3 packet may keep its data in earlier ones: at the lowest bit rate, this many bytes back.
-RESERVOIR_BYTES = 2400
-# A read that starts this early decodes from the first packet, so short clips are bit-exact.
-FROM_START_SECONDS = 10
+ON_ERROR = ("raise", "silence")
 # Short reads are widened, so that a loop over frames seldom pays for a preroll; more so once
 # they turn out to follow one another.
 WINDOW_SECONDS = 2
 LOOP_WINDOW_SECONDS = 16
 # The resampler's filter spans 32 samples of the lower rate.
 FILTER_MARGIN = 64
+
+MISLISTED = (
+    "its sample table does not list its audio as it decodes, so this reader has the wrong length."
+    ' Open it again: the cache now has the full index. Without a cache, pass scan="full"'
+)
 
 
 def open_track(
@@ -44,12 +49,12 @@ def open_track(
     wanted: int | None,
     uses_cache: bool,
     scan: str,
+    on_error: str = "raise",
 ) -> Track:
     """Closes the source if it fails."""
     try:
-        return Track(
-            source, sample_rate, mixed_channels, wanted, uses_cache, one_of("scan", scan, SCANS)
-        )
+        scan, on_error = one_of("scan", scan, SCANS), one_of("on_error", on_error, ON_ERROR)
+        return Track(source, sample_rate, mixed_channels, wanted, uses_cache, scan, on_error)
     except BaseException as error:
         source.storage.close()
         if isinstance(error, MediaError | MemoryError) and not isinstance(error, OpenError):
@@ -65,17 +70,34 @@ def _reopen(
     wanted: int | None = None,
     uses_cache: bool = True,
     scan: str = "auto",
+    on_error: str = "raise",
 ) -> Track:
     with indexing(source):
         if source.digest() != digest:
             raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, sample_rate, mixed_channels, wanted, uses_cache, scan)
+    return open_track(source, sample_rate, mixed_channels, wanted, uses_cache, scan, on_error)
+
+
+class _Section:
+    """Consecutive parts at one rate. They are resampled as one, so their joins leave no mark."""
+
+    def __init__(self, parts: list[Part], start_seconds: float) -> None:
+        self.parts, self.rate, self.start_seconds = parts, parts[0].rate, start_seconds
+        self.bounds = [0, *accumulate(part.timeline.length for part in parts)]
+        self.length = self.bounds[-1]
+
+
+def _sections(index: AudioIndex) -> Iterator[_Section]:
+    seconds = 0.0
+    for rate, parts in groupby(index.parts, attrgetter("rate")):
+        yield (section := _Section(list(parts), seconds))
+        seconds += section.length / rate
 
 
 class Track(Guarded):
     """Safe to share between threads, to pickle, and to use after a fork.
 
-    A `sample_rate` below 1 keeps the stream's, and so does `mixed_channels` of 0.
+    A `sample_rate` below 1 keeps the stream's first, and so does `mixed_channels` of 0.
     """
 
     def __init__(
@@ -86,16 +108,24 @@ class Track(Guarded):
         wanted: int | None,
         uses_cache: bool,
         scan: str,
+        on_error: str,
     ) -> None:
-        self.packets: Packets | None = None
+        self.reader: PartReader | None = None
         super().__init__(source)
-        self.mixed_channels, self.choices = mixed_channels, (wanted, uses_cache, scan)
-        self.index = index = obtain_audio_index(source, *self.choices)
-        self.header, self.places, self.timeline = index.header, index.places, index.timeline
-        self.decoder = AudioDecoder(index.codec, mixed_channels, index.sound)
-        self.channels, self.source_rate = self.decoder.channels, self.decoder.sample_rate
+        self.index, self.cache_key = obtain_audio_index(source, wanted, uses_cache, scan)
+        self.mixed_channels, self.silences = mixed_channels, on_error == "silence"
+        self.choices = wanted, uses_cache, scan, on_error
+        first = self.index.parts[0]
+        self.header, self.places = self.index.files[first.file].header, self.index.places
+        # When sample 0 is heard, in seconds on the container's clock.
+        self.start_time = first.timeline.start_time
+        self.decoder = open_decoder(self.index, first, mixed_channels)
+        self.channels, self.source_rate = self.decoder.channels, first.rate
         self.rate = sample_rate if sample_rate > 0 else self.source_rate
-        self.length = -(-self.timeline.length * self.rate // self.source_rate)
+        self.sections, self.bounds = self._lay_out(self.index)
+        self.length = self.bounds[-1]
+        self.duration = sum(section.length / section.rate for section in self.sections)
+        self.is_mislisted = False
         # The latest short read: its first sample, and its samples.
         self.window: tuple[int, Samples] = 0, self._silence(0)
         self.rest()
@@ -104,33 +134,22 @@ class Track(Guarded):
         digest = self.index.identity.digest
         return _reopen, (self.open_source(), self.rate, self.mixed_channels, digest, *self.choices)
 
+    def _lay_out(self, index: AudioIndex) -> tuple[list[_Section], list[int]]:
+        """The sections, and where they begin and end at the track's rate."""
+        sections = list(_sections(index))
+        return sections, [
+            0,
+            *accumulate(-(-its.length * self.rate // its.rate) for its in sections),
+        ]
+
     def _release(self) -> None:
-        self.packets, self.window = None, (0, self._silence(0))
+        self.reader, self.window = None, (0, self._silence(0))
 
     def _forget_decoders(self) -> None:
-        self.packets = None
+        self.reader = None
 
     def _holdings(self) -> Iterator[tuple[Resting, Holding]]:
         yield pool.host, Holding(self.window[1].nbytes + self.storage.spare_bytes)
-
-    def _decode(self, rows: range, start: int, out: Samples) -> NDArray[np.int32]:
-        """Return each row's samples, or REJECTED. `out` begins at sample `start`."""
-        if self.packets is None:
-            stream = self.places, self.index.number, self.index.is_quick
-            self.packets = Packets(self.storage, self.halt, *stream)
-        offsets = self.timeline.starts[rows.start : rows.stop] - start
-        return self.packets.decode(self.decoder, rows, offsets, out)
-
-    def _preroll_start(self, start: int) -> int:
-        """The row from which to decode, for the samples from `start` on to come out right."""
-        if start <= FROM_START_SECONDS * self.source_rate:
-            return 0
-        row = max(self.timeline.rows(start, start).start - PREROLL_PACKETS, 0)
-        if self.header.codec == "mp3":
-            behind = np.cumsum(self.places.size[:row][::-1][:RESERVOIR_BYTES])
-            row -= int(np.searchsorted(behind, RESERVOIR_BYTES))
-        early = start - int(PREROLL_SECONDS * self.source_rate)
-        return entry_for(self.places, min(row, self.timeline.rows(early, early).start))
 
     def _silence(self, count: int) -> Samples:
         if 4 * self.channels * count > memory_limit():
@@ -139,44 +158,96 @@ class Track(Guarded):
             )
         return np.zeros((self.channels, count), np.float32)
 
-    def _read_unchanged(self, start: int, stop: int, needed: range) -> Samples:
-        """At the stream's own rate. Damage raises only if it lies in `needed`."""
-        timeline, out = self.timeline, self._silence(stop - start)
-        rows = timeline.rows(start, stop)
-        if not rows:
-            return out
-        first = self._preroll_start(start)
-        counts = self._decode(range(first, rows.stop), start, out)[rows.start - first :]
-        starts, due = (c[rows.start : rows.stop] for c in (timeline.starts, timeline.counts))
-        for row in np.flatnonzero((counts != due) & (due > 0) & (starts + due > start)):
-            if starts[row] >= needed.stop:
-                return out[:, : starts[row] - start]
-            cause = f"a packet holds {counts[row]} samples instead of {due[row]}"
-            if counts[row] == REJECTED:
-                cause = self.decoder.explain()
-            if starts[row] + due[row] > needed.start:
-                seconds = max(starts[row], 0) / self.source_rate
-                raise MediaError(f"its audio is damaged at {seconds:.3f} s: {cause}")
-        return out
+    def _reader_of(self, part: Part) -> PartReader:
+        index, latest, file = self.index, self.reader, self.index.files[part.file]
+        if latest and latest.part is part:
+            return latest
+        if latest and latest.part.file == part.file:
+            packets = latest.packets
+        else:
+            storage, places = part_of(self.storage, file.span), index.places_of(file)
+            packets = Packets(storage, self.halt, places, file.number, index.is_quick)
+        self.decoder = open_decoder(index, part, self.mixed_channels)
+        self.reader = PartReader(index, part, packets, self.decoder, self.silences)
+        return self.reader
 
-    def _read_resampled(self, start: int, stop: int, least: int) -> Samples:
-        """Ends early, but not before `least`, at damage."""
-        if self.rate == self.source_rate:
-            return self._read_unchanged(start, stop, range(start, least))
-        common = math.gcd(self.rate, self.source_rate)
-        given, made = self.source_rate // common, self.rate // common
-        margin = FILTER_MARGIN * -(-given // made)
+    def _read_across(
+        self,
+        bounds: Sequence[int],
+        read: Callable[[int, int, int, range], Samples],
+        start: int,
+        stop: int,
+        needed: range,
+    ) -> Samples:
+        """Join what `read` gives of each stretch between `bounds`, counted from its own start.
+
+        Like all the reads here, it raises for damage in `needed`, and ends early at damage beyond.
+        """
+        out, filled = None, 0
+        for number in range(bisect_right(bounds, start) - 1, len(bounds) - 1):
+            base = bounds[number]
+            first, last = max(start, base) - base, min(stop, bounds[number + 1]) - base
+            samples = read(number, first, last, range(needed.start - base, needed.stop - base))
+            if last - first == stop - start:
+                return samples
+            out = self._silence(stop - start) if out is None else out
+            out[:, filled : filled + samples.shape[1]] = samples
+            filled += samples.shape[1]
+            if filled == stop - start or samples.shape[1] < last - first:
+                break
+        return self._silence(0) if out is None else out[:, :filled]
+
+    def _read_part(
+        self, section: _Section, number: int, start: int, stop: int, needed: range
+    ) -> Samples:
+        reader = self._reader_of(section.parts[number])
+        try:
+            return reader.read(start, self._silence(stop - start), needed)
+        except DamageError as error:
+            seconds = section.start_seconds + (section.bounds[number] + error.sample) / section.rate
+            raise MediaError(f"its audio is damaged at {seconds:.3f} s: {error}") from None
+
+    def _read_section(self, number: int, start: int, stop: int, needed: range) -> Samples:
+        section = self.sections[number]
+        read = partial(self._read_across, section.bounds, partial(self._read_part, section))
+        if self.rate == section.rate:
+            return read(start, stop, needed)
+        common = math.gcd(self.rate, section.rate)
+        given, made = section.rate // common, self.rate // common
+        margin, least = FILTER_MARGIN * -(-given // made), min(max(needed.stop, start), stop)
         # Starting where both rates have a sample gives the filter the phases of a whole read.
         periods = max(start * given // made - margin, 0) // given
-        end = min(stop * given // made + margin, self.timeline.length)
-        needed = range(start * given // made - margin, least * given // made + margin)
-        source = self._read_unchanged(periods * given, end, needed)
+        end = min(stop * given // made + margin, section.length)
+        reach = least * given // made + margin if least > start else 0
+        source = read(periods * given, end, range(start * given // made - margin, reach))
         if source.shape[1] < end - periods * given:
             stop = least
         out = self._silence(stop - periods * made)
         for channel, target in zip(source, out, strict=True):
-            resample(channel, self.source_rate, target, self.rate, self.halt)
+            resample(channel, section.rate, target, self.rate, self.halt)
         return out[:, start - periods * made :]
+
+    def _read_resampled(self, start: int, stop: int, least: int) -> Samples:
+        """Ends early, but not before `least`, at damage."""
+        request = self._read_section, start, stop, range(start, least)
+        try:
+            return self._read_across(self.bounds, *request)
+        except MediaError as error:
+            if error.kind is not Kind.MISLISTED:
+                raise
+        self._complete_index()
+        return self._read_across(self.bounds, *request)
+
+    def _complete_index(self) -> None:
+        """Only a scan can tell a damaged packet from one that the sample table has wrong."""
+        with self.storage.expecting((), 1, self.halt):
+            full = complete_audio_index(self.open_source(), self.halt, self.index, self.cache_key)
+        sections, bounds = self._lay_out(full)
+        self._release()
+        if bounds[-1] != self.length:
+            self.is_mislisted = True
+            raise MediaError(MISLISTED, Kind.MISLISTED)
+        self.index, self.places, self.sections, self.bounds = full, full.places, sections, bounds
 
     def _read_inside(self, start: int, stop: int) -> Samples:
         size = WINDOW_SECONDS * self.rate
@@ -192,6 +263,8 @@ class Track(Guarded):
         return samples[:, start - first : stop - first].copy()
 
     def _read_padded(self, start: int, stop: int) -> Samples:
+        if self.is_mislisted:
+            raise MediaError(MISLISTED, Kind.MISLISTED)
         first, last = max(start, 0), min(stop, self.length)
         if first >= last:
             return self._silence(max(stop - start, 0))
@@ -207,6 +280,9 @@ class Track(Guarded):
         try:
             return self._in_turn(self._read_padded, start, stop)
         except MediaError as error:
+            if error.kind is Kind.CHANGED and self.cache_key:
+                # Otherwise every later open would find the same index, and fail in the same way.
+                cache.discard(self.cache_key)
             raise read_error(self.name, error) from None
 
     def pick(self, positions: NDArray[np.int64]) -> Samples:

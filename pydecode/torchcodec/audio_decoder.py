@@ -54,12 +54,11 @@ class AudioDecoder:
         self.metadata: AudioStreamMetadata = replace(
             header,
             begin_stream_seconds=header.begin_stream_seconds_from_header or 0.0,
-            duration_seconds=header.duration_seconds_from_header
-            or track.timeline.length / track.source_rate,
+            duration_seconds=header.duration_seconds_from_header or track.duration,
         )
 
     def get_all_samples(self) -> frames.AudioSamples:
-        return self._read(self._track.timeline.start_time, None)
+        return self._read(self._track.start_time, None)
 
     def get_samples_played_in_range(
         self, start_seconds: float = 0.0, stop_seconds: float | None = None
@@ -71,7 +70,7 @@ class AudioDecoder:
         return self._read(start_seconds, stop_seconds)
 
     def _read(self, start: float, stop: float | None) -> frames.AudioSamples:
-        track, origin = self._track, self._track.timeline.start_time
+        track, origin = self._track, self._track.start_time
         if start == stop:
             return frames.AudioSamples(torch.zeros(track.channels, 0), start, 0.0, track.rate)
         first, last = (
