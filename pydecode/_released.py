@@ -43,6 +43,14 @@ def _frame_index(data: bytes, name: str, completer: Any = None) -> FrameIndex:
     return index
 
 
+def _track(source: Any, rate: int, channels: int, digest: bytes, *choices: Any) -> Any:
+    source.storage.close()
+    options = {"sample_rate": rate, "mixed_channels": channels}
+    options |= zip(("wanted", "uses_cache", "scan"), choices or (None, True, "auto"), strict=True)
+    state = {"version": 1, "source": source.recipe, "digest": digest, "options": options}
+    return resolve_name("pydecode.audio.track:load_track")(state)
+
+
 OPENERS = {
     "_open_bytes": _Opener("bytes"),
     "_open_lazily": _Opener("file_object"),
@@ -54,7 +62,8 @@ OPENERS = {
 NAMES: dict[str, dict[str, Any]] = {
     "_read.core": {"reopen": reopen, "_Completer": SimpleNamespace},
     "_read.filling": {"Settings": SimpleNamespace},
-    "audio_track": {"_reopen": "audio.track:_reopen"},
+    "audio.track": {"_reopen": _track},
+    "audio_track": {"_reopen": _track},
     "cuda": {},
     "cuda.array": {"_from_host": "_devices.cuda.array:from_host"},
     "cuda.errors": {"GpuError": "errors:GpuError", "GpuMemoryError": "errors:GpuMemoryError"},
@@ -77,6 +86,7 @@ def _find(module: str, name: str) -> Any:
 
 
 def keep_names() -> None:
+    """Those of the modules that still exist must have been imported."""
     for name in NAMES:
         module = sys.modules.setdefault(f"pydecode.{name}", ModuleType(f"pydecode.{name}"))
         vars(module)["__getattr__"] = partial(_find, name)

@@ -16,6 +16,7 @@ FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"free", b"skip", b"wide")
 # Other bytes after the last box are some program's trailer, and no sign of a cut.
 CONTENT_BOXES = (b"mdat", b"moof", b"moov")
 MAX_BOXES, MAX_FRAGMENT_BOXES = 256, 100_000
+ENCRYPTED = "it is encrypted, and pydecode does not decrypt"
 ENCRYPTED_FORMATS = (b"encv", b"enca", b"drmi", b"drms")
 # The way to a track's tables; and those of them that say nothing about places and sizes.
 TRACK_BOXES = (b"trak", b"mdia", b"minf", b"stbl")

@@ -37,16 +37,14 @@ from pydecode.errors import (
     OpenError,
     PydecodeError,
     SubstituteLimitError,
-    kind_of,
     open_error,
     read_error,
 )
 from pydecode.format import Conversion, FrameFormat, check_format
-from pydecode.index import cache
 from pydecode.index.frame_index import FrameIndex, IndexChoice, unwrap
 from pydecode.index.inner import Index
 from pydecode.index.quick.proofs import Contradiction, Prover
-from pydecode.index.store import MISLISTED, SCANS, complete_index, obtain_index
+from pydecode.index.store import MISLISTED, SCANS, complete_index, discard_if_unfit, obtain_index
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
 
@@ -278,10 +276,7 @@ class Video(Locked):
                 self._release()
             raise error
         except (MediaError, MemoryError, OpenError) as failure:
-            # Otherwise every later open would find the same index, and fail in the same way.
-            is_unfit = kind_of(failure) is Kind.CHANGED or isinstance(failure, OpenError)
-            if is_unfit and self.index.cache_key:
-                cache.discard(self.index.cache_key)
+            discard_if_unfit(self.index, failure)
             error = read_error(self.name, failure)
             # The halt raises its reason as the turn ends, and that must be this one.
             self.halt.restate(error)

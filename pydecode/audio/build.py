@@ -7,6 +7,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from pydecode._containers import mp4
 from pydecode._ext.halt import Halt
 from pydecode._ext.storage import Storage
 from pydecode.audio.counting import Counted, Counter, count_parts
@@ -16,10 +17,9 @@ from pydecode.audio.listing import Listing, list_from_scan, list_from_table
 from pydecode.audio.packets import Packets, part_of
 from pydecode.audio.timeline import Splicer, build_timeline
 from pydecode.errors import Kind, MediaError, NoAudioError, open_error
-from pydecode.index import cache
-from pydecode._containers import mp4
+from pydecode.index.header_checksums import measure_headers
 from pydecode.index.stamps import NO_TIME
-from pydecode.index.store import Lookup, indexing
+from pydecode.index.store import Lookup, indexing, store
 from pydecode.index.stored import Identity
 from pydecode.index.table import Places
 from pydecode.source.opening import Source
@@ -91,19 +91,18 @@ class _Builder:
             np.concatenate([getattr(its, column.name) for its in places])
             for column in fields(Places)
         )
+        headers = measure_headers(self.storage)
         self.halt.raise_if_stopped()
-        return AudioIndex(self.identity, files, Places(*columns), parts, is_quick)
+        return AudioIndex(self.identity, headers, files, Places(*columns), parts, is_quick)
 
 
 def obtain_audio_index(
     source: Source, wanted: int | None, uses_cache: bool, scan: str
-) -> tuple[AudioIndex, str]:
-    """Return the index, and its key in the cache. The key is empty if the cache is not used."""
+) -> AudioIndex:
     with indexing(source), Halt() as halt:
         lookup = Lookup(source, ("audio", wanted), uses_cache and source.is_worth_caching, scan)
-        found = read_cached(lookup.data) if lookup.data else None
-        if found and lookup.fits(found[0].identity, found[1], found[0].is_quick):
-            return found[0], lookup.key
+        if found := lookup.find(read_cached):
+            return found
         builder = _Builder(source.storage, lookup.identity, halt, wanted)
         may_be_listed = lookup.may_be_quick and mp4.may_be_mp4(source.storage)
         try:
@@ -112,14 +111,10 @@ def obtain_audio_index(
             if error.kind is Kind.NO_STREAM:
                 raise open_error(source.name, str(error), NoAudioError) from None
             raise
-        if lookup.key:
-            cache.put(lookup.key, index.to_bytes(source.stamp()))
-        return index, lookup.key
+        return store(source, index, lookup.key)
 
 
-def complete_audio_index(source: Source, halt: Halt, quick: AudioIndex, key: str) -> AudioIndex:
+def complete_audio_index(source: Source, halt: Halt, quick: AudioIndex) -> AudioIndex:
     """The full index for a quick one. It takes that one's place in the cache."""
     index = _Builder(source.storage, quick.identity, halt, quick.files[0].number).from_scan()
-    if key:
-        cache.put(key, index.to_bytes(source.stamp()))
-    return index
+    return store(source, index, quick.cache_key)

@@ -10,6 +10,7 @@ import numpy as np
 from pydecode._base.ranges import Range
 from pydecode.audio.timeline import AudioHeader, Timeline
 from pydecode.index import schema, stored
+from pydecode.index.header_checksums import Checksum
 from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.table import Places
 
@@ -43,15 +44,18 @@ class Part:
         return int(self.sound[0])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class AudioIndex:
     identity: Identity
+    headers: tuple[Checksum, ...]
     files: list[AudioFile]
     places: Places
     # They play one after the other.
     parts: list[Part]
     # Whether the packets are known from the sample table alone.
     is_quick: bool
+    stamp: object = None
+    cache_key: str = ""
 
     def places_of(self, file: AudioFile) -> Places:
         return Places(**{name: its[slice(*file.rows)] for name, its in vars(self.places).items()})
@@ -64,6 +68,7 @@ class AudioIndex:
             for part, its in zip(self.parts, timelines, strict=True)
         ]
         header = {"stamp": stamp, "files": files, "parts": parts, "is_quick": self.is_quick}
+        header["headers"] = schema.write_checksums(self.headers)
         columns = {
             **vars(self.places),
             "starts": np.concatenate([timeline.starts for timeline in timelines]),
@@ -72,8 +77,8 @@ class AudioIndex:
         return stored.pack(self.identity, header, columns, self.is_quick)
 
 
-def read_cached(data: bytes) -> tuple[AudioIndex, object] | None:
-    """The index, and the version of the file that it was made for; None if it is damaged."""
+def read_cached(data: bytes) -> AudioIndex | None:
+    """None if it is damaged."""
     try:
         unpacked = Unpacked(data)
         header, column = unpacked.header, unpacked.column
@@ -90,7 +95,7 @@ def read_cached(data: bytes) -> tuple[AudioIndex, object] | None:
             timeline = Timeline(starts[at : at + rows], counts[at : at + rows], *extent)
             parts.append(Part(**fields, timeline=timeline))
             at += rows
-        index = AudioIndex(unpacked.identity, files, places, parts, header["is_quick"])
-        return index, header["stamp"]
+        file = unpacked.identity, schema.read_checksums(header)
+        return AudioIndex(*file, files, places, parts, header["is_quick"], header["stamp"])
     except (FormatError, KeyError, TypeError):
         return None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._base.ranges import Range
+from pydecode._containers import mp4
 from pydecode._ext.audio_decoder import AudioDecoder, describe_codec
 from pydecode._ext.audio_packets import ROW_FIELDS, AudioScanner, open_audio
 from pydecode._ext.demux import Demuxer
@@ -21,7 +22,6 @@ from pydecode.audio.joins import OggLinks, mp3_spans
 from pydecode.audio.packets import part_of
 from pydecode.audio.timeline import AudioHeader
 from pydecode.errors import Kind, MediaError
-from pydecode._containers import mp4
 from pydecode.index.quick.samples import list_samples
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import Places
@@ -62,6 +62,8 @@ def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
     if demuxer is None:
         which = "" if wanted is None else f" with index {wanted}"
         raise MediaError(f"it has no audio stream{which}", Kind.NO_STREAM)
+    if mp4.is_encrypted(storage, demuxer.track_id):
+        raise MediaError(mp4.ENCRYPTED)
     # Without a decoder this raises, before a scan is wasted.
     AudioDecoder(describe_codec(demuxer), False)
     return demuxer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from collections.abc import Iterator, Mapping
@@ -262,10 +263,9 @@ class AVReader:
     def __first_sample(self, frame: int) -> int:
         """For the frame after the last, that of the video's end."""
         index = core_of(self.__video_reader)[0].index
-        stream, clock = index.stream, index.clock
-        ticks = clock.start[frame] if frame < len(index) else clock.start[-1] + clock.duration[-1]
-        scale = stream.tick_numerator * self.__audio_reader.sample_rate
-        return -(-int(ticks) * scale // stream.tick_denominator)
+        seconds = index.times[frame] if frame < len(index) else index.stream.duration
+        # Less a trifle, so that a float's error cannot add a sample.
+        return math.ceil(seconds * self.__audio_reader.sample_rate - 1e-4)
 
     def __sound(self, frame: int, stop: int) -> Any:
         """Up to frame `stop`, so that neighbours' samples neither overlap nor leave gaps."""

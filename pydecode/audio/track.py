@@ -14,19 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
+from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import memory_limit
-from pydecode._base.budget import Usage, Budget
 from pydecode._ext.audio_resample import resample
+from pydecode._ext.waiting import Turn
 from pydecode._read import memory_budget
 from pydecode._read.locked import Locked
+from pydecode._read.pickling import VERSION, State, check_version
 from pydecode.audio.build import complete_audio_index, obtain_audio_index
 from pydecode.audio.decoding import DamageError, PartReader, open_decoder
 from pydecode.audio.index import AudioIndex, Part
 from pydecode.audio.packets import Packets, Samples, part_of
 from pydecode.errors import Kind, MediaError, OpenError, open_error, read_error
-from pydecode.index import cache
-from pydecode.index.store import SCANS, indexing
-from pydecode.source.opening import Source
+from pydecode.index.store import SCANS, discard_if_unfit, indexing
+from pydecode.source.opening import Source, open_recipe
 
 ON_ERROR = ("raise", "silence")
 # Short reads are widened, so that a loop over frames seldom pays for a preroll; more so once
@@ -62,20 +63,14 @@ def open_track(
         raise
 
 
-def _reopen(
-    source: Source,
-    sample_rate: int,
-    mixed_channels: int,
-    digest: bytes,
-    wanted: int | None = None,
-    uses_cache: bool = True,
-    scan: str = "auto",
-    on_error: str = "raise",
-) -> Track:
+def load_track(state: State) -> Track:
+    """Pickles name this function."""
+    check_version(state)
+    source = open_recipe(state["source"])
     with indexing(source):
-        if source.digest() != digest:
+        if source.digest() != state["digest"]:
             raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, sample_rate, mixed_channels, wanted, uses_cache, scan, on_error)
+    return open_track(source, **state["options"])
 
 
 class _Section:
@@ -112,9 +107,10 @@ class Track(Locked):
     ) -> None:
         self.reader: PartReader | None = None
         super().__init__(source)
-        self.index, self.cache_key = obtain_audio_index(source, wanted, uses_cache, scan)
+        self.index = obtain_audio_index(source, wanted, uses_cache, scan)
         self.mixed_channels, self.silences = mixed_channels, on_error == "silence"
-        self.choices = wanted, uses_cache, scan, on_error
+        self.options = {"sample_rate": sample_rate, "mixed_channels": mixed_channels, "scan": scan}
+        self.options |= {"wanted": wanted, "uses_cache": uses_cache, "on_error": on_error}
         first = self.index.parts[0]
         self.header, self.places = self.index.files[first.file].header, self.index.places
         # When sample 0 is heard, in seconds on the container's clock.
@@ -131,8 +127,8 @@ class Track(Locked):
         self.report_usage()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        digest = self.index.identity.digest
-        return _reopen, (self.open_source(), self.rate, self.mixed_channels, digest, *self.choices)
+        state = {"version": VERSION, "source": self.open_source().recipe, "options": self.options}
+        return load_track, ({**state, "digest": self.index.identity.digest},)
 
     def _lay_out(self, index: AudioIndex) -> tuple[list[_Section], list[int]]:
         """The sections, and where they begin and end at the track's rate."""
@@ -240,8 +236,7 @@ class Track(Locked):
 
     def _complete_index(self) -> None:
         """Only a scan can tell a damaged packet from one that the sample table has wrong."""
-        with self.storage.expecting((), 1):
-            full = complete_audio_index(self.open_source(), self.halt, self.index, self.cache_key)
+        full = complete_audio_index(self.open_source(), self.halt, self.index)
         sections, bounds = self._lay_out(full)
         self._release()
         if bounds[-1] != self.length:
@@ -278,11 +273,10 @@ class Track(Locked):
     def read(self, start: int, stop: int) -> Samples:
         """A new (channels, samples) array. What lies outside the track is silence."""
         try:
-            return self._in_turn(self._read_padded, start, stop)
+            with Turn(self):
+                return self._read_padded(start, stop)
         except MediaError as error:
-            if error.kind is Kind.CHANGED and self.cache_key:
-                # Otherwise every later open would find the same index, and fail in the same way.
-                cache.discard(self.cache_key)
+            discard_if_unfit(self.index, error)
             raise read_error(self.name, error) from None
 
     def pick(self, positions: NDArray[np.int64]) -> Samples:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from pydecode._base.lazy import lazy
 from pydecode._containers import mp4
 from pydecode._ext.halt import Halt
 from pydecode._ext.report import ffmpeg_version
-from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, open_error
+from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, kind_of, open_error
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION, build_index
 from pydecode.index.folder import find_in
@@ -37,8 +39,38 @@ def cache_key(source: Source, identity: Identity | None, what: object) -> str:
     return repr((source.location or identity, what, RULES_VERSION, ffmpeg_version()))
 
 
+class Cacheable(Protocol):
+    """An index of video or of audio."""
+
+    identity: Identity
+    headers: tuple[Checksum, ...]
+    is_quick: bool
+    # For an entry of the cache: its key, and the version of the file that it was made for.
+    cache_key: str
+    stamp: object
+
+    def to_bytes(self, stamp: str) -> bytes: ...
+
+
+Entry = TypeVar("Entry", bound=Cacheable)
+
+
+def store(source: Source, index: Entry, key: str) -> Entry:
+    """An empty key stores nothing."""
+    if key:
+        cache.put(key, index.to_bytes(source.stamp()))
+    index.cache_key = key
+    return index
+
+
+def discard_if_unfit(index: Cacheable, error: Exception) -> None:
+    """Otherwise every later open would find the same index, and fail in the same way."""
+    if index.cache_key and (kind_of(error) is Kind.CHANGED or isinstance(error, OpenError)):
+        cache.discard(index.cache_key)
+
+
 class Lookup:
-    """Finding one stream's entry in the cache, for video and audio. `what` names the stream."""
+    """Finding one stream's entry in the cache. `what` names the stream."""
 
     def __init__(self, source: Source, what: object, uses_cache: bool, scan: str) -> None:
         self.source, self.key, self.data = source, "", None
@@ -55,14 +87,18 @@ class Lookup:
     def identity(self) -> Identity:
         return Identity(self.source.storage.size, self.source.digest())
 
-    def fits(
-        self, identity: Identity, stamp: object, is_quick: bool, headers: Iterable[Checksum] = ()
-    ) -> bool:
-        return (
-            (self.may_be_quick or not is_quick)
-            and (identity, stamp) == (self.identity, self.source.stamp())
-            and headers_match(self.source.storage, headers, small_only=bool(stamp))
-        )
+    def find(self, load: Callable[[bytes], Entry | None]) -> Entry | None:
+        """The entry, if there is one that loads, and fits the file."""
+        index = load(self.data) if self.data else None
+        if not (
+            index is not None
+            and (self.may_be_quick or not index.is_quick)
+            and (index.identity, index.stamp) == (self.identity, self.source.stamp())
+            and headers_match(self.source.storage, index.headers, small_only=bool(index.stamp))
+        ):
+            return None
+        index.cache_key = self.key
+        return index
 
 
 @contextmanager
@@ -106,24 +142,22 @@ def _adopted(source: Source, passed: Index, stream_index: int | None) -> Index:
     return index
 
 
-def _cached(lookup: Lookup) -> Index | None:
+def _load_cached(name: str, data: bytes) -> Index | None:
     with suppress(OpenError):
-        if lookup.data:
-            index = Index.from_bytes(lookup.data, f"the cached index of {lookup.source.name}")
-            fits = lookup.fits(index.identity, index.stamp, index.is_quick, index.headers)
-            return index if fits and index.rules == RULES_VERSION else None
+        index = Index.from_bytes(data, f"the cached index of {name}")
+        return index if index.rules == RULES_VERSION else None
     return None
 
 
 def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Index:
-    source, index = lookup.source, _cached(lookup)
-    if index is None:
+    source = lookup.source
+    if (index := lookup.find(partial(_load_cached, source.name))) is None:
         arguments = source.storage, halt, lookup.identity, stream_index
         index = (list_index(*arguments) if lookup.may_be_quick else None) or build_index(*arguments)
         halt.raise_if_stopped()
-        if lookup.key and (source.is_worth_caching or not index.stream.setup.entries_proven):
-            cache.put(lookup.key, index.to_bytes(source.stamp()))
-    index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
+        if source.is_worth_caching or not index.stream.setup.entries_proven:
+            store(source, index, lookup.key)
+        index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
     return index
 
 
@@ -131,11 +165,9 @@ def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
     """The full index for a quick one. It takes that one's place in the cache."""
     index = build_index(source.storage, halt, quick.identity, quick.stream.number)
     halt.raise_if_stopped()
-    if quick.cache_key:
-        cache.put(quick.cache_key, index.to_bytes(source.stamp()))
+    store(source, index, quick.cache_key).uses_cache = quick.uses_cache
     if not np.array_equal(index.table.row, quick.table.row):
         raise MediaError(MISLISTED, Kind.MISLISTED)
-    index.cache_key, index.uses_cache = quick.cache_key, quick.uses_cache
     return index
 
 

@@ -24,7 +24,6 @@ from pydecode.index.stream import Codec, DecoderSetup, DecoderState
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000
-ENCRYPTED = "it is encrypted, and pydecode does not decrypt"
 
 
 class Heading(NamedTuple):
@@ -69,7 +68,7 @@ def read_heading(storage: Storage, demuxer: Demuxer, stream_index: int | None) -
     setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
     check_size(setup.codec.width, setup.codec.height)
     if header["is_encrypted"] or mp4.is_encrypted(storage, demuxer.track_id):
-        raise MediaError(ENCRYPTED)
+        raise MediaError(mp4.ENCRYPTED)
     # A missing decoder should show before a long scan.
     SoftwareDecoder(setup, MAX_PIXELS)
     tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
