@@ -20,6 +20,7 @@ from pydecode.data.factories import (
 from pydecode.data.formats import ClipView, RandomResizedCrop, SpatialViews
 from pydecode.data.iterable_dataset import EncodedVideoDataset, LabeledVideoDataset
 from pydecode.data.labeled_video_paths import LabeledVideoPaths
+from pydecode.data.segment import Segment
 
 __all__ = [
     "ClipDataset",
@@ -35,6 +36,7 @@ __all__ = [
     "RandomClipSampler",
     "RandomMultiClipSampler",
     "RandomResizedCrop",
+    "Segment",
     "SpatialViews",
     "Ucf101",
     "UniformClipSampler",

@@ -7,36 +7,40 @@ import inspect
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, islice, repeat
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 
 from pydecode._base.arguments import natural_number, positive_integer
+from pydecode._base.limits import usable_cpus
 from pydecode.context import as_context
+from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
-from pydecode.data.clipping import Clip, Clipping, Plan
-from pydecode.data.encoded_video import EncodedVideo
-from pydecode.data.frame_folder import FrameFolder
+from pydecode.data.clipping import Clipping, Decoded, Plan, count_samples
+from pydecode.data.collation import for_collation, padded
+from pydecode.data.encoded_video import DECORD_SAMPLE_RATE, EncodedVideo
+from pydecode.data.epochs import Epochs
 from pydecode.data.randomness import Key, seeded, subkey
-from pydecode.data.skips import logger
-from pydecode.errors import DecodeError, DECORDLimitReachedError, Kind, OpenError, OutOfMemoryError
+from pydecode.data.released import upgrade_dataset
+from pydecode.data.skips import UNREADABLE, FailureStreak, logger
+from pydecode.errors import DecodeError, Kind, OpenError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
 
 Sample = dict[str, Any]
 Transform = Callable[[Sample], Any]
-Video = EncodedVideo | FrameFolder
+Result = TypeVar("Result")
 
-# What may concern just one video; see `_skip`. Anything else, such as a missing GPU, stops the run.
-UNREADABLE = OpenError, DecodeError, OutOfMemoryError, DECORDLimitReachedError
 # What is known of a video.
 SOUND, UNREACHED, BROKEN = range(3)
-NO_EPOCH = -1
 # Seeding costs far more than drawing a clip.
 CLIPS_PER_SEEDING = 64
+# A clip that overruns its video by more stands for "all of it", and is padded only in its batch.
+MAX_SILENCE_SECONDS = 60
 
 
 class LabeledVideos(Protocol):
@@ -85,24 +89,35 @@ class DatasetBase:
         self._num_frames = (
             None if num_frames is None else positive_integer("num_frames", num_frames)
         )
-        self._seed = None if seed is None else operator.index(seed)
         self._reader_options = _checked_reader_options(reader_options)
-        self._epoch = torch.tensor(NO_EPOCH)
-        self._states = torch.full([len(videos)], SOUND, dtype=torch.uint8)
-        self._share()
+        self._epochs = Epochs(None if seed is None else operator.index(seed))
+        # Through this the workers' skips come back.
+        self._states = torch.full([len(videos)], SOUND, dtype=torch.uint8).share_memory_()
+        # Only in a spawned worker, whose stack does not show it.
+        self._caller: Caller | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        caller = find_caller()
+        return {**vars(self), "_caller": caller if caller.is_loader else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._share()
-
-    def _share(self) -> None:
-        """Through these the epoch reaches persistent workers, and their skips come back."""
-        self._epoch.share_memory_()
+        vars(self).update(upgrade_dataset(state))
         self._states.share_memory_()
 
+    def _find_caller(self) -> Caller:
+        return self._caller or find_caller()
+
     def set_epoch(self, epoch: int) -> None:
-        """Call before each epoch, for new random choices under a seed or across ranks."""
-        self._epoch.fill_(natural_number("epoch", epoch))
+        """Choose the epoch, until the next call. Without any, each iteration is the next epoch."""
+        if is_accelerate_counting():
+            self._epochs.count_on()
+        else:
+            self._epochs.choose(natural_number("epoch", epoch))
+
+    @property
+    def class_to_idx(self) -> dict[str, int]:
+        """The number of each class, where the list or the folders gave names."""
+        return getattr(self._labeled_videos, "class_to_idx", {})
 
     @property
     def skipped(self) -> list[Any]:
@@ -111,9 +126,6 @@ class DatasetBase:
         One that could not be reached is listed only until it opens again.
         """
         return [self._labeled_videos[i][0] for i in self._states.nonzero()[:, 0].tolist()]
-
-    def _epoch_key(self) -> Key | None:
-        return None if self._seed is None else (self._seed, max(int(self._epoch), 0))
 
     def _skip(self, index: int, cause: object) -> None:
         """Raises a shortage, which would cost every video, or just the large ones."""
@@ -128,16 +140,25 @@ class DatasetBase:
             self._states[index] = BROKEN
             logger.warning("Skipping in %s: %s", name, str(cause))
 
-    def _open(self, index: int, with_audio: bool = True) -> Video:
+    def _patiently(self, index: int, work: Callable[[], Result]) -> Result:
         # A server that is gone for good is waited for only once.
         was_unreached = int(self._states[index]) == UNREACHED
-        video = patiently(partial(self._open_once, index, with_audio), not was_unreached)
+        result = patiently(work, not was_unreached)
         if was_unreached:
             self._states[index] = SOUND
-        return video
+        return result
 
-    def _open_once(self, index: int, with_audio: bool) -> Video:
+    @property
+    def _batch_rate(self) -> int | None:
+        """The rate of all sound, if samples must be alike so that they can be batched."""
+        if self._num_frames is None or not self._decode_audio:
+            return None
+        return self._reader_options.get("sample_rate") or DECORD_SAMPLE_RATE
+
+    def _open(self, index: int, with_audio: bool = True) -> EncodedVideo:
         path, options = self._labeled_videos[index][0], self._reader_options
+        if self._batch_rate:
+            options = {**options, "sample_rate": self._batch_rate}
         try:
             return self._open_path(path, with_audio, options)
         except OpenError as error:
@@ -145,10 +166,8 @@ class DatasetBase:
                 raise
         return self._open_path(path, with_audio, {**options, "index": "auto"})
 
-    def _open_path(self, path: Any, with_audio: bool, options: Mapping[str, Any]) -> Video:
+    def _open_path(self, path: Any, with_audio: bool, options: Mapping[str, Any]) -> EncodedVideo:
         try:
-            if isinstance(path, str | os.PathLike) and os.path.isdir(path):
-                return FrameFolder(os.fspath(path), self._num_frames, **options)
             return EncodedVideo.from_path(
                 path,
                 self._decode_audio and with_audio,
@@ -160,6 +179,36 @@ class DatasetBase:
         except ValueError as error:
             raise ValueError(f"{shown(path)}: {error}") from error
 
+    def _count_clips(self, indices: Sequence[int], has_ranks: bool) -> list[int]:
+        """Open these videos. One that does not open has no clips."""
+
+        def duration_of(index: int) -> float | str:
+            """Or why the video cannot be opened."""
+            try:
+                with self._patiently(index, partial(self._open, index, False)) as video:
+                    return video.duration
+            except UNREADABLE as error:
+                # The count is for good, and every rank must arrive at the same one.
+                if is_shortage(error) or (is_outage(error) and has_ranks):
+                    raise
+                return str(error)
+
+        counts, streak = [], FailureStreak()
+        pool = ThreadPoolExecutor(usable_cpus())
+        try:
+            for index, duration in zip(indices, pool.map(duration_of, indices), strict=True):
+                if isinstance(duration, str):
+                    self._skip(index, duration)
+                    streak.extend(self._labeled_videos[index][0], duration)
+                    counts.append(0)
+                else:
+                    streak.length = 0
+                    # Seeded in any case, so that all ranks agree.
+                    counts.append(sum(1 for _ in self._clips(index, duration, (index,))))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return counts
+
     def _clips(self, index: int, duration: float, key: Key | None) -> Iterator[ClipInfo]:
         clips = clips_of(self._clip_sampler, duration, self._labeled_videos[index][1])
         for number in count():
@@ -169,7 +218,7 @@ class DatasetBase:
                 return
             yield from drawn
 
-    def _plan(self, video: Video, clip: ClipInfo, key: Key | None) -> list[Plan]:
+    def _plan(self, video: EncodedVideo, clip: ClipInfo, key: Key | None) -> list[Plan]:
         """One for each of the sample's clips."""
         is_random = callable(self._reader_options.get("format"))
         with seeded(subkey(key, "format") if is_random else None):
@@ -177,48 +226,52 @@ class DatasetBase:
             parts = zip(as_list(clip[0]), as_list(clip[1]), *numbers, strict=False)
             return [video.plan(*part) for part in parts]
 
-    def _decode(
+    def _sample(
         self,
-        video: Video,
+        index: int,
+        name: str | None,
         clip: ClipInfo,
         plans: Sequence[Plan],
-        ready: Sequence[Callable[[], Clip]] | None = None,
-    ) -> Clip:
-        """`ready` has the sample's clips, if a pass for several has read them."""
-
-        def read() -> list[Clip]:
-            return [finish() for finish in ready or video.read(plans, video.allocate(plans))]
-
-        return self._join(clip, patiently(read))
-
-    def _join(self, clip: ClipInfo, parts: Sequence[Clip]) -> Clip:
+        parts: Sequence[Decoded],
+    ) -> Sample:
+        """From a decoded part for each plan."""
         needed = "video" if self._decode_video else "audio"
-        for start, end, part in zip(as_list(clip[0]), as_list(clip[1]), parts, strict=True):
+        for plan, part in zip(plans, parts, strict=True):
             if part[needed] is None:
-                raise DecodeError(f"there is no {needed} from {float(start):g} to {float(end):g} s")
-        if not isinstance(clip.clip_start_sec, list):
-            return parts[0]
-        lists = {name: [part[name] for part in parts] for name in parts[0]}
-        return {name: None if any(t is None for t in ts) else ts for name, ts in lists.items()}
-
-    def _sample(self, index: int, video: Video, clip: ClipInfo, decoded: Clip) -> Sample:
-        sample = {
-            "video": decoded["video"],
-            "video_name": video.name,
+                span = f"from {plan.start:g} to {plan.start + plan.seconds:g} s"
+                raise DecodeError(f"there is no {needed} {span}")
+        lists = {key: [part[key] for part in parts] for key in parts[0]}
+        if rate := self._batch_rate:
+            has_audio = parts[0]["audio"] is not None
+            lists["audio"] = list(map(partial(_whole_sound, rate), plans, lists["audio"]))
+        is_multi = isinstance(clip.clip_start_sec, list)
+        # None cannot be collated.
+        found = {
+            key: values if is_multi else values[0]
+            for key, values in lists.items()
+            if all(value is not None for value in values)
+        }
+        return {
+            # Accelerate takes a batch's size from its first value.
+            needed: found.pop(needed),
+            "video_name": name,
             "video_index": index,
             "clip_index": clip.clip_index,
             "aug_index": clip.aug_index,
             **(self._labeled_videos[index][1] or {}),
+            **found,
+            **({"has_audio": has_audio} if rate else {}),
         }
-        for name in ("audio", "frame_indices", "frame_times"):
-            if decoded.get(name) is not None:
-                sample[name] = decoded[name]
-        if not self._decode_video:
-            del sample["video"]  # None cannot be collated.
-        return sample
 
-    def _transformed(self, sample: Sample, key: Key | None) -> Any:
-        if self._transform is None:
-            return sample
-        with seeded(subkey(key, "transform")):
-            return self._transform(sample)
+    def _transformed(self, sample: Sample, key: Key | None, is_dispatched: bool = False) -> Any:
+        if self._transform is not None:
+            with seeded(subkey(key, "transform")):
+                sample = self._transform(sample)
+        return for_collation(sample, is_dispatched)
+
+
+def _whole_sound(rate: int, plan: Plan, sound: Any) -> Any:
+    """With silence where the video has no sound, or has ended."""
+    sound = torch.zeros(0) if sound is None else sound
+    is_open_ended = plan.seconds - plan.heard > MAX_SILENCE_SECONDS
+    return padded(sound, count_samples(plan.heard if is_open_ended else plan.seconds, rate))

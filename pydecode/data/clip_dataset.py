@@ -3,81 +3,41 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 
-from pydecode._base.limits import usable_cpus
-from pydecode._read.crew import Crew
-from pydecode.context import cpu
-from pydecode.data.base import (
-    UNREACHED,
-    UNREADABLE,
-    DatasetBase,
-    LabeledVideos,
-    Sample,
-    Transform,
-    Video,
-)
-from pydecode.data.clip_sampling import ClipInfo, samples_per_video
-from pydecode.data.clipping import Plan
-from pydecode.data.passes import read_together
-from pydecode.data.randomness import subkey
-from pydecode.data.sharding import Seat, group_seat
-from pydecode.data.skips import FailureStreak, TooManyFailuresError
+from pydecode.data.base import UNREACHED, DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.callers import loader_iteration
+from pydecode.data.clip_sampling import is_random
+from pydecode.data.encoded_video import EncodedVideo
+from pydecode.data.epochs import Epoch, read_state
+from pydecode.data.randomness import Key, subkey
+from pydecode.data.seats import Seat, group_seat
+from pydecode.data.segment import path_of
+from pydecode.data.side_by_side import Request, SideBySide
+from pydecode.data.skips import UNREADABLE, FailureStreak, NoSampleError, TooManyFailuresError
 from pydecode.errors import DecodeError
-from pydecode.source.listing import lies_remote
-from pydecode.source.remote.outage import is_outage, is_shortage
+from pydecode.source.listing import lies_remote, shown
 
 MAX_OPEN_VIDEOS = 64
 
-
-class _Due(NamedTuple):
-    """A sample of a batch that has yet to be read."""
-
-    position: int
-    clip: ClipInfo
-    plans: list[Plan]
-    batches: list[Any]
-
-
-class _Opener:
-    """Each video is opened by the first of a crew's threads that needs it."""
-
-    def __init__(
-        self, indices: Sequence[int], open_video: Callable[[int], Video], crew: Crew
-    ) -> None:
-        self.open_video, self.crew = open_video, crew
-        self.unclaimed = dict.fromkeys(indices, True)
-        self.videos: dict[int, Video | None] = {}
-
-    def get(self, index: int) -> Video | None:
-        """None if it cannot be read."""
-        if self.unclaimed.pop(index, False):
-            try:
-                self.videos[index] = self.open_video(index)
-            except UNREADABLE:
-                self.videos[index] = None
-            self.crew.announce()
-        self.crew.wait_until(lambda: index in self.videos)
-        return self.videos[index]
-
-    def close(self) -> None:
-        for video in filter(None, self.videos.values()):
-            video.close()
+# A video's index, and which of that video's samples is meant.
+Place = tuple[int, int]
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
     """The samples of `LabeledVideoDataset`, by number, for use with any torch sampler.
 
-    If the number of clips depends on the video, each is opened here, once, to count them. An item
-    that cannot be read, or that the transform drops, is replaced by the next that can.
+    Unless clips are random, each video is opened here, once, to count them. An item that cannot be
+    read, or that the transform drops, is left out of its batch. Only a loader that shuffles gets
+    another in its place, because an evaluation would count that one twice.
     """
 
     def __init__(
@@ -104,12 +64,26 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             seed,
             reader_options,
         )
-        each = samples_per_video(clip_sampler)
-        counts = self._count_clips() if each is None else [each] * self.num_videos
+        counts = [1] * self.num_videos
+        if not is_random(clip_sampler):
+            counts = self._count_clips(range(self.num_videos), (group_seat() or Seat()).total > 1)
         # Per video, and one more: the number of its first item.
         self._firsts = np.cumsum([0, *counts])
         if not len(self):
             raise TooManyFailuresError(f"none of the {self.num_videos} videos gives a clip")
+        self._forget_iterations()
+
+    def _forget_iterations(self) -> None:
+        self._iterations: WeakKeyDictionary[object, Epoch] = WeakKeyDictionary()
+        # The epoch of a checkpoint, until a loader's iteration takes it.
+        self._loaded: Epoch | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_iterations": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._forget_iterations()
 
     @property
     def num_videos(self) -> int:
@@ -118,133 +92,138 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
     def __len__(self) -> int:
         return int(self._firsts[-1])
 
-    def _duration(self, index: int) -> float | str:
-        """Or why the video cannot be opened."""
-        try:
-            with closing(self._open(index, with_audio=False)) as video:
-                return video.duration
-        except UNREADABLE as error:
-            # The count is for good, and every rank must arrive at the same one.
-            if is_shortage(error) or (is_outage(error) and (group_seat() or Seat()).total > 1):
-                raise
-            return str(error)
+    def _loader_epoch(self) -> Epoch | None:
+        """Each iteration of a loader is an epoch. None if no loader is asking."""
+        if (iteration := loader_iteration()) is None:
+            return None
+        if iteration not in self._iterations:
+            epoch, self._loaded = self._loaded or self._epochs.upcoming(), None
+            self._epochs.begin(epoch.number)
+            self._iterations[iteration] = epoch
+        return self._iterations[iteration]
 
-    def _count_clips(self) -> list[int]:
-        counts, streak = [0] * self.num_videos, FailureStreak()
-        pool = ThreadPoolExecutor(usable_cpus())
-        try:
-            for index, duration in enumerate(pool.map(self._duration, range(self.num_videos))):
-                if isinstance(duration, str):
-                    self._skip(index, duration)
-                    streak.extend(self._labeled_videos[index][0], duration)
-                else:
-                    streak.length = 0
-                    # Seeded in any case, so that all ranks agree on the length.
-                    counts[index] = sum(1 for _ in self._clips(index, duration, (index,)))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return counts
+    def state_dict(self) -> dict[str, Any]:
+        """The epoch. The place within it is the loader's to save."""
+        epoch = self._loader_epoch() or self._epochs.upcoming()
+        epoch.is_saved = True
+        return asdict(epoch)
 
-    def _place(self, item: int) -> tuple[int, int]:
-        """The item's video, and which of that video's samples it is."""
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        epoch = read_state(Epoch, state)
+        self._epochs.rewind(epoch.number)
+        self._forget_iterations()
+        if get_worker_info() or loader_iteration() is not None:
+            self._loaded = epoch
+            self._loader_epoch()
+
+    def _place(self, item: int) -> Place:
         if not -len(self) <= operator.index(item) < len(self):
             raise IndexError(f"item {item} is out of range for {len(self)} clips")
         place = operator.index(item) % len(self)
         index = int(np.searchsorted(self._firsts, place, "right")) - 1
         return index, place - int(self._firsts[index])
 
-    def __getitems__(self, items: Sequence[int]) -> list[Any]:
-        """What a `DataLoader` calls for a batch. Its videos are opened and decoded side by side."""
-        if type(self).__getitem__ is not ClipDataset.__getitem__:
-            return [self[item] for item in items]
-        samples = []
-        for start in range(0, len(items), MAX_OPEN_VIDEOS):
-            some = items[start : start + MAX_OPEN_VIDEOS]
-            places = list(map(self._place, some))
-            drafts = self._drafts(places)
-            for at, (item, place) in enumerate(zip(some, places, strict=True)):
-                sample = drafts.pop(at, None)
-                if sample is not None:
-                    sample = self._transformed(sample, subkey(self._epoch_key(), *place))
-                    item = item if sample is not None else (item + 1) % len(self)
-                samples.append(self[item] if sample is None else sample)
-        return samples
-
-    def _drafts(self, places: Sequence[tuple[int, int]]) -> dict[int, Sample]:
-        """By their positions. Whatever fails is left out, for `__getitem__` to deal with."""
-        indices = [i for i in dict.fromkeys(i for i, _ in places) if self._states[i] != UNREACHED]
-        options, drafts = self._reader_options, dict[int, Sample]()
-        is_remote = any(lies_remote(self._labeled_videos[index][0]) for index in indices)
-        threads, ctx = int(options.get("num_threads", 0)), options.get("ctx", cpu(0))
-        crew = Crew(len(indices), threads, ctx, is_remote, planners=1)
-        videos = _Opener(indices, lambda index: self._open_once(index, True), crew)
-        work: dict[int, list[_Due]] = {index: [] for index in indices}
-        unplanned = {index: at for at, (index, _) in enumerate(places) if index in work}
-
-        # On this thread: samplers draw from the global generators, and torch's stream is its own.
-        def plan() -> None:
-            for at, (index, number) in enumerate(places):
-                if index in work and (video := videos.get(index)):
-                    with suppress(*UNREADABLE):
-                        clip, plans = self._choose(video, index, number)
-                        work[index].append(_Due(at, clip, plans, video.allocate(plans)))
-                if unplanned.get(index) == at:
-                    del unplanned[index]
-                    crew.announce()
-
-        def read(index: int) -> None:
-            video = videos.get(index)
-            crew.wait_until(lambda: index not in unplanned)
-            if video:
-                with closing(video):
-                    drafts.update(self._read_dues(index, video, work[index], crew))
-
-        with closing(videos):
-            crew.run(lambda job: read(indices[job - 1]) if job else plan())
-        return drafts
-
-    def _read_dues(
-        self, index: int, video: Video, dues: Sequence[_Due], crew: Crew
-    ) -> Iterator[tuple[int, Sample]]:
-        if not dues:
-            return
-        batches = [batch for due in dues for batch in due.batches]
-        read = partial(video.read, batches=batches, crew=crew)
-        for due, ready in zip(dues, read_together([due.plans for due in dues], read), strict=True):
-            with suppress(*UNREADABLE):
-                if ready:
-                    decoded = self._join(due.clip, [finish() for finish in ready])
-                    yield due.position, self._sample(index, video, due.clip, decoded)
+    def __iter__(self) -> Iterator[Any]:
+        """One epoch, in order, without the items that give no sample."""
+        if loader_iteration() is None:
+            self._epochs.begin(self._epochs.upcoming_number())
+        streak, failed = FailureStreak(), None
+        for item in range(len(self)):
+            index, _ = self._place(item)
+            try:
+                sample = self[item]
+            except NoSampleError as error:
+                if error.__cause__ and index != failed:
+                    streak.extend(self._labeled_videos[index][0], error.__cause__)
+                failed = index
+            else:
+                streak.length = 0
+                yield sample
 
     def __getitem__(self, item: int) -> Any:
-        self._place(item)
-        first, streak, step = operator.index(item), FailureStreak(), 0
-        while step < len(self):
-            place = (first + step) % len(self)
-            index, number = self._place(place)
+        return self._samples([item])[0]
+
+    def __getitems__(self, items: Sequence[int]) -> list[Any]:
+        """What a `DataLoader` calls for a batch. Its videos are opened and decoded side by side."""
+        if type(self).__getitem__ is ClipDataset.__getitem__:
+            return self._samples(items)
+        samples: list[Any] = []
+        for at, item in enumerate(items):
             try:
-                draft = self._draft(index, number)
+                samples.append(self[item])
+            except NoSampleError:
+                if not samples and at == len(items) - 1:
+                    raise
+        return samples
+
+    def _samples(self, items: Sequence[int]) -> list[Any]:
+        key = (self._loader_epoch() or self._epochs.latest()).key
+        samples, cause = [], None
+        for start in range(0, len(items), MAX_OPEN_VIDEOS):
+            places = list(map(self._place, items[start : start + MAX_OPEN_VIDEOS]))
+            # Those that fail together are tried alone, which shows whose fault it was.
+            shared = [place for place in places if self._states[place[0]] != UNREACHED]
+            drafts = dict(zip(shared, self._read(shared, key), strict=True)) if shared[1:] else {}
+            for place in places:
+                sample, cause = self._item(place, key, drafts.pop(place, None))
+                if sample is None and self._find_caller().shuffles:
+                    sample = self._stand_in(place, key, cause)
+                if sample is not None:
+                    samples.append(sample)
+        if len(items) and not samples:
+            name = shown(self._labeled_videos[self._place(items[-1])[0]][0])
+            raise NoSampleError(
+                f"item {items[-1]}, of {name}, gives no sample: {cause or 'its transform drops it'}"
+                ". No other may take its place unless the loader shuffles. To skip such items at"
+                " any batch size, use LabeledVideoDataset."
+            ) from cause
+        return samples
+
+    def _item(
+        self, place: Place, key: Key | None, draft: Sample | Exception | None = None
+    ) -> tuple[Any, Exception | None]:
+        """The sample, or None with the error if it was not the transform that dropped it."""
+
+        def read_alone() -> Sample:
+            if isinstance(result := self._read([place], key)[0], Exception):
+                raise result
+            return result
+
+        if not isinstance(draft, dict):
+            try:
+                draft = self._patiently(place[0], read_alone)
             except UNREADABLE as error:
-                self._skip(index, error)
-                streak.extend(self._labeled_videos[index][0], error)
+                self._skip(place[0], error)
+                return None, error
+        return self._transformed(draft, subkey(key, *place)), None
+
+    def _stand_in(self, place: Place, key: Key | None, cause: Exception | None) -> Any:
+        """The next item that gives a sample."""
+        item = first = int(self._firsts[place[0]]) + place[1]
+        streak = FailureStreak()
+        while True:
+            if cause is None:
+                streak.length, item = 0, item + 1
+            else:
+                streak.extend(self._labeled_videos[place[0]][0], cause)
                 # The video's next clips are likely to be damaged too.
-                step += int(self._firsts[index + 1]) - place
-                continue
-            if (
-                sample := self._transformed(draft, subkey(self._epoch_key(), index, number))
-            ) is not None:
+                item += int(self._firsts[place[0] + 1] - self._firsts[place[0]]) - place[1]
+            if item >= first + len(self):
+                raise TooManyFailuresError(f"neither item {first} nor any other gives a sample")
+            place = self._place(item % len(self))
+            sample, cause = self._item(place, key)
+            if sample is not None:
                 return sample
-            streak.length, step = 0, step + 1
-        raise TooManyFailuresError(f"neither item {item} nor any in its place gives a sample")
 
-    def _choose(self, video: Video, index: int, number: int) -> tuple[ClipInfo, list[Plan]]:
-        key = subkey(self._epoch_key(), index)
-        clip = next(islice(self._clips(index, video.duration, key), number, None), None)
-        if clip is None:
-            raise DecodeError(f"it has no clip {number} any more")
-        return clip, self._plan(video, clip, subkey(key, number))
+    def _read(self, places: Sequence[Place], key: Key | None) -> list[Sample | Exception]:
+        def plan(at: int, video: EncodedVideo) -> Request[Sample]:
+            index, number = places[at]
+            clips = self._clips(index, video.duration, subkey(key, index))
+            if (clip := next(islice(clips, number, None), None)) is None:
+                raise DecodeError(f"it has no clip {number} any more")
+            plans = self._plan(video, clip, subkey(key, index, number))
+            return plans, partial(self._sample, index, video.name, clip, plans)
 
-    def _draft(self, index: int, number: int) -> Sample:
-        with closing(self._open(index)) as video:
-            clip, plans = self._choose(video, index, number)
-            return self._sample(index, video, clip, self._decode(video, clip, plans))
+        indices = [index for index, _ in places]
+        is_remote = any(lies_remote(path_of(self._labeled_videos[i][0])) for i in indices)
+        return SideBySide(indices, self._open, plan, self._reader_options, is_remote).run()

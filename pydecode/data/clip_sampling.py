@@ -166,11 +166,21 @@ def make_clip_sampler(sampling_type: str, *args: Any, **kwargs: Any) -> ClipSamp
     return SAMPLERS[sampling_type](*args, **kwargs)
 
 
+def _stock_name(sampler: Any) -> str:
+    """The class's name if it is ours or pytorchvideo's. A subclass may do anything."""
+    is_stock = type(sampler).__module__ in (__name__, "pytorchvideo.data.clip_sampling")
+    return type(sampler).__name__ if is_stock else ""
+
+
+def is_random(sampler: Any) -> bool:
+    return _stock_name(sampler) in ("RandomClipSampler", "RandomMultiClipSampler")
+
+
 def samples_per_video(sampler: Any) -> int | None:
-    """None if it may depend on the video, as it may for any subclass."""
-    if type(sampler) is ConstantClipsPerVideoSampler:
+    """None if it may depend on the video."""
+    if _stock_name(sampler) == "ConstantClipsPerVideoSampler":
         return sampler._clips_per_video * sampler._augs_per_clip
-    return 1 if type(sampler) in (RandomClipSampler, RandomMultiClipSampler) else None
+    return 1 if is_random(sampler) else None
 
 
 def clips_of(sampler: Any, duration: float, annotation: Annotation) -> Iterator[ClipInfo]:

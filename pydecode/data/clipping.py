@@ -2,32 +2,63 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pydecode._base.arguments import one_of, positive_integer
-from pydecode.data.formats import ClipFormat, ClipView
+from pydecode._base.arguments import one_of, positive_integer, positive_number
+from pydecode.data.formats import ClipView
 from pydecode.format import FrameFormat
+from pydecode.sampling import ROUNDING, Numbers
 
 AXES = ("CTHW", "TCHW", "THWC")
 
 # "video" and "audio", each a tensor or None; and with `frame_info`, the frames' numbers and times.
-Clip = dict[str, Any]
+Decoded = dict[str, Any]
+# A start and an end, in seconds.
+Span = tuple[float, float]
 
 
 class Plan(NamedTuple):
     """One clip, before anything is decoded."""
 
+    # The span of its sound; and the end of its video or segment, which may come sooner.
     start: float
-    end: float
-    frames: NDArray[np.int64]
-    format: FrameFormat | None
-    # Of the frames.
-    size: int
+    seconds: float
+    limit: float
+    frames: Numbers
+    format: FrameFormat | None = None
+    # Of the frames, in bytes.
+    size: int = 0
+
+    @property
+    def heard(self) -> float:
+        """The seconds before the limit."""
+        return min(self.seconds, self.limit - self.start)
+
+
+class Timeline(Protocol):
+    """When the frames of a video, or of a folder of images, are shown."""
+
+    @property
+    def times(self) -> NDArray[np.float64]: ...
+
+    @property
+    def duration(self) -> float: ...
+
+    def before(self, seconds: float) -> int:
+        """How many frames begin before this time."""
+
+    def at(self, times: NDArray[np.float64]) -> Numbers:
+        """The frame on screen at each time."""
+
+    def between(self, start: float, end: float, count: int | None) -> Numbers:
+        """The frames that begin in this span, or `count` of them, evenly spaced."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +66,7 @@ class Clipping:
     """The options that the datasets and `EncodedVideo` have beyond the reader's."""
 
     frame_stride: int | None = None
+    fps: float | None = None
     axes: str = "CTHW"
     frame_info: bool = False
     sample_rate: int | None = None
@@ -44,19 +76,41 @@ class Clipping:
         for name in ("frame_stride", "sample_rate"):
             if getattr(self, name) is not None:
                 positive_integer(name, getattr(self, name))
+        if self.fps is not None:
+            object.__setattr__(self, "fps", positive_number("fps", self.fps))
+            if self.frame_stride is not None:
+                raise ValueError("give one of fps and frame_stride, not both")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> Clipping:
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
-    def strided(self, span: NDArray[np.int64], count: int | None, length: int) -> NDArray[np.int64]:
-        """Near the video's end they begin earlier, and a short video's last frame repeats."""
-        if count is None or not len(span):
-            return span[:: self.frame_stride]
-        steps = np.arange(count) * (self.frame_stride or 1)
-        return np.minimum(max(min(span[0], length - 1 - steps[-1]), 0) + steps, length - 1)
+    def choose(self, timeline: Timeline, plan: Plan, count: int | None, bounds: Span) -> Plan:
+        """Add the frames, all within `bounds`. Where they set the span, the sound follows them.
 
-    def finish(self, plan: Plan, frames: Any, times: NDArray[np.float64], audio: Any) -> Clip:
+        Such frames begin earlier where the bounds would end, and repeat the last if too few.
+        """
+        start, end = plan.start, plan.start + plan.heard
+        last = max(timeline.before(bounds[1]) - 1, 0)
+        first, times = min(timeline.before(bounds[0]), last), timeline.times
+        if self.fps:
+            if count:
+                start = max(min(start, bounds[1] - count / self.fps), bounds[0])
+                plan = plan._replace(start=start, seconds=count / self.fps)
+            steps = np.arange(count or math.ceil((end - start - ROUNDING) * self.fps))
+            wanted = (start + steps / self.fps).clip(times[first], times[last])
+            return plan._replace(frames=timeline.at(wanted))
+        if not (self.frame_stride and count):
+            return plan._replace(frames=timeline.between(start, end, count)[:: self.frame_stride])
+        steps = np.arange(count) * self.frame_stride
+        first = max(min(int(timeline.between(start, end, 1)[0]), last - int(steps[-1])), first)
+        after = first + int(steps[-1]) + 1
+        # Frames that a short video lacks count at its mean rate.
+        end = times[after] if after < len(times) else timeline.duration * after / len(times)
+        frames, start = (first + steps).clip(max=last), float(times[first])
+        return plan._replace(start=start, seconds=float(end) - start, frames=frames)
+
+    def finish(self, plan: Plan, frames: Any, times: NDArray[np.float64], audio: Any) -> Decoded:
         """`frames` is a reader's batch, or None. Without a format, it becomes floats up to 255."""
         if frames is not None:
             own = "T" + (plan.format.layout if plan.format else "HWC")
@@ -68,9 +122,12 @@ class Clipping:
         return clip
 
 
-def choose_format(choice: ClipFormat, view: ClipView) -> FrameFormat | None:
-    if not callable(choice):
-        return choice
+def count_samples(seconds: float, rate: int) -> int:
+    """The same for all clips of one duration, whatever rounding their starts have brought."""
+    return round(round(seconds, 9) * rate)
+
+
+def choose_format(choice: Callable[[ClipView], FrameFormat], view: ClipView) -> FrameFormat:
     if not isinstance(chosen := choice(view), FrameFormat):
         raise TypeError(f"the callable format must return a FrameFormat, not {chosen!r}")
     return chosen

@@ -5,25 +5,26 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from pydecode._base.arguments import positive_integer
-from pydecode._devices.interface import Batch
-from pydecode._read.crew import Crew
-from pydecode._read.filling import Order, Settings
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
 from pydecode.data.clip_sampling import Seconds
-from pydecode.data.clipping import Clip, Clipping, Plan, choose_format
-from pydecode.data.formats import ClipFormat, ClipView
+from pydecode.data.clipping import Clipping, Decoded, Plan, choose_format, count_samples
+from pydecode.data.formats import ClipFormat
+from pydecode.data.frame_folder import FrameFolder
+from pydecode.data.released import upgrade_encoded_video
+from pydecode.data.segment import Segment, path_of
+from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import NoAudioError
-from pydecode.sampling import ROUNDING, Sampling
+from pydecode.sampling import ROUNDING
 from pydecode.source.listing import base_name
 from pydecode.source.opening import Uri, reusable
-from pydecode.video import VideoReader, core_of
+from pydecode.video import VideoReader
 
 # What pytorchvideo's decord backend resamples to. Its others keep the source's rate.
 DECORD_SAMPLE_RATE = 44100
@@ -35,19 +36,17 @@ class EncodedVideo:
     """A video from which clips are read by time.
 
     Args:
-        file: A path, a URL, bytes or a file object.
+        file: A path, a URL, bytes, a file object or a folder of images; or a `Segment` of one, from
+            whose start the times of clips then count.
         decoder: Any name. "decord" resamples audio to 44,100 Hz, as it does in pytorchvideo.
         num_frames: Decode only so many frames of each clip, evenly spaced.
-        reader_options: `frame_stride`, `axes`, `frame_info`, `sample_rate` and `format`, as for the
-            datasets; and `VideoReader`'s `ctx`, `num_threads`, `index` and so on.
+        reader_options: `frame_stride`, `fps`, `axes`, `frame_info`, `sample_rate` and `format`, as
+            for the datasets; and `VideoReader`'s `ctx`, `num_threads`, `index` and so on.
     """
-
-    # For pickles from before there were such options.
-    _clipping = Clipping()
 
     def __init__(
         self,
-        file: Uri,
+        file: Uri | Segment,
         video_name: str | None = None,
         decode_audio: bool = True,
         decoder: Any = "pyav",
@@ -58,22 +57,30 @@ class EncodedVideo:
     ) -> None:
         if num_frames is not None:
             positive_integer("num_frames", num_frames)
-        if decode_audio:
-            file = reusable(file, reader_options.get("lazy", False))
         self._name, self._decode_video, self._num_frames = video_name, decode_video, num_frames
         self._clipping = Clipping.take_from(reader_options)
         self._format: ClipFormat = reader_options.get("format")
         if callable(self._format):
             del reader_options["format"]
-        self._reader = VideoReader(file, output="torch", **reader_options)
-        self._duration = self._reader.metadata.duration
         self._audio: AudioReader | None = None
-        try:
+        self._frames: VideoFrames | FrameFolder
+        path = path_of(file)
+        if isinstance(path, str | os.PathLike) and os.path.isdir(path):
+            self._frames, decode_audio = FrameFolder(os.fspath(path), reader_options), False
+        else:
+            path = reusable(path, reader_options.get("lazy", False)) if decode_audio else path
+            self._reader = VideoReader(path, output="torch", **reader_options)
+            self._frames = VideoFrames(self._reader, callable(self._format))
+        with ExitStack() as on_failure:
+            on_failure.enter_context(self)
+            whole = self._frames.duration
+            self._bounds = file.within(whole) if isinstance(file, Segment) else (0.0, whole)
             if decode_audio:
-                self._open_audio(file, decoder, audio_options(reader_options))
-        except BaseException:
-            self.close()
-            raise
+                self._open_audio(path, decoder, audio_options(reader_options))
+            on_failure.pop_all()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_encoded_video(state))
 
     def _open_audio(self, file: Uri, decoder: Any, options: dict[str, Any]) -> None:
         rate = DECORD_SAMPLE_RATE if getattr(decoder, "value", decoder) == "decord" else -1
@@ -87,12 +94,12 @@ class EncodedVideo:
     @classmethod
     def from_path(
         cls,
-        file_path: str | os.PathLike[str],
+        file_path: str | os.PathLike[str] | Segment,
         decode_audio: bool = True,
         decoder: Any = "pyav",
         **options: Any,
     ) -> Self:
-        return cls(file_path, base_name(file_path), decode_audio, decoder, **options)
+        return cls(file_path, base_name(path_of(file_path)), decode_audio, decoder, **options)
 
     @property
     def name(self) -> str | None:
@@ -100,8 +107,8 @@ class EncodedVideo:
 
     @property
     def duration(self) -> float:
-        """Seconds, to the end of the last frame."""
-        return self._duration
+        """Seconds, to the end of the last frame or of the segment."""
+        return self._bounds[1] - self._bounds[0]
 
     def __enter__(self) -> Self:
         return self
@@ -110,74 +117,49 @@ class EncodedVideo:
         self.close()
 
     def close(self) -> None:
-        self._reader.close()
+        self._frames.close()
         if self._audio is not None:
             self._audio.close()
 
-    def get_clip(self, start_sec: Seconds, end_sec: Seconds) -> Clip:
+    def get_clip(self, start_sec: Seconds, end_sec: Seconds) -> Decoded:
         """Read `start_sec <= time < end_sec`. "video" or "audio" is None where there is none."""
         plans = [self.plan(start_sec, end_sec)]
         return self.read(plans, self.allocate(plans))[0]()
 
-    def plan(self, start_sec: Seconds, end_sec: Seconds, *numbers: int) -> Plan:
-        """`numbers` are the clip's index and its augmentation's."""
-        start, end = max(float(start_sec), 0), min(float(end_sec), self._duration)
-        if start >= end or not self._decode_video:
-            return Plan(start, end, NO_FRAMES, None, 0)
-        video, count = core_of(self._reader)[0], self._num_frames
-        if self._clipping.frame_stride:
-            span = Sampling(count=count and 1, start=start, end=end).frames(video)
-            frames = self._clipping.strided(span, count, len(video))
-        else:
-            frames = Sampling(count=count, start=start, end=end).frames(video)
-        chosen = choose_format(self._format, ClipView.of(video.index.stream, *numbers))
-        plan = Plan(start, end, frames, chosen, 0)
-        return plan._replace(size=len(frames) * self._settings(plan).conversion.frame_bytes)
+    def plan(
+        self, start_sec: Seconds, end_sec: Seconds, clip_index: int = 0, aug_index: int = 0
+    ) -> Plan:
+        start = max(float(start_sec), 0)
+        plan = Plan(self._bounds[0] + start, float(end_sec) - start, self._bounds[1], NO_FRAMES)
+        if plan.heard > 0 and self._decode_video:
+            plan = self._clipping.choose(self._frames, plan, self._num_frames, self._bounds)
+        if not len(plan.frames):
+            return plan
+        if callable(chosen := self._format):
+            chosen = choose_format(chosen, self._frames.view(plan.frames[0], clip_index, aug_index))
+        plan = plan._replace(format=chosen)
+        return plan._replace(size=self._frames.size(plan))
 
-    def _settings(self, plan: Plan) -> Settings:
-        video, settings = core_of(self._reader)
-        try:
-            return video.reformat(settings, plan.format) if callable(self._format) else settings
-        except ValueError as error:
-            raise ValueError(f"{video.name}: {error}") from error
-
-    def allocate(self, plans: Sequence[Plan]) -> list[Batch]:
-        video, _ = core_of(self._reader)
-        return [video.allocate((len(p.frames),), self._settings(p), "torch") for p in plans]
+    def allocate(self, plans: Sequence[Plan]) -> list[Any]:
+        return self._frames.allocate(plans)
 
     def read(
         self,
         plans: Sequence[Plan],
-        batches: Sequence[Batch],
+        batches: Sequence[Any],
         later: Sequence[Plan] = (),
-        crew: Crew | None = None,
-    ) -> list[Callable[[], Clip]]:
+        crew: Any = None,
+    ) -> list[Callable[[], Decoded]]:
         """In one pass, which also serves the clips that come `later`. Each is finished on call."""
-        video, settings = core_of(self._reader)
-        orders = [
-            Order(plan.frames.tolist(), self._settings(plan).conversion, batch.address)
-            for plan, batch in zip(plans, batches, strict=True)
-            if len(plan.frames)
-        ]
-        ahead = [
-            f for plan in later if plan.format == plans[0].format for f in plan.frames.tolist()
-        ]
-        if crew:
-            video.prefetch(frame for order in orders for frame in order.frames)
-        with crew.turn(video, settings) if crew else nullcontext(settings) as shared:
-            video.fill(orders, batches, shared, ahead)
-        clips: list[Callable[[], Clip]] = []
-        for plan, batch in zip(plans, batches, strict=True):
-            frames = batch.finish(False) if len(plan.frames) else None
-            audio = self._samples(plan.start, plan.end) if plan.start < plan.end else None
-            times = video.index.times[plan.frames]
-            clips.append(partial(self._clipping.finish, plan, frames, times, audio))
-        return clips
+        clips = zip(plans, self._frames.read(plans, batches, later, crew), strict=True)
+        return [partial(self._finish, plan, frames, self._samples(plan)) for plan, frames in clips]
 
-    def _samples(self, start: float, end: float) -> Any:
-        if self._audio is None:
+    def _finish(self, plan: Plan, frames: Callable[[], Any], audio: Any) -> Decoded:
+        return self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
+
+    def _samples(self, plan: Plan) -> Any:
+        if self._audio is None or plan.heard <= 0:
             return None
-        # Clips of one duration get one length, wherever they start, so that they can be stacked.
         rate = self._audio.sample_rate
-        first = math.ceil((start - ROUNDING) * rate)
-        return read_padded(self._audio, first, first + round((end - start) * rate))[0]
+        first = math.ceil((plan.start - ROUNDING) * rate)
+        return read_padded(self._audio, first, first + count_samples(plan.heard, rate))[0]

@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from pydecode.data.clip_sampling import Seconds
-from pydecode.data.clipping import Clip, Clipping, Plan, choose_format
+from pydecode.data.clipping import Plan
 from pydecode.data.formats import ClipView
+from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import DecodeError, open_error
-from pydecode.sampling import ROUNDING
-from pydecode.source.listing import is_clutter
-from pydecode.video import VideoReader, core_of
+from pydecode.sampling import ROUNDING, Numbers
+from pydecode.source.listing import files_under, is_clutter, is_video
+from pydecode.video import VideoReader
 
 # pytorchvideo's assumption.
 FPS = 30
@@ -30,58 +31,81 @@ def _natural_order(name: str) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]
 
 
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_EXTENSIONS) and not is_clutter(name)
+
+
+def videos_and_frame_folders(root: str) -> list[str]:
+    """Those below a folder, but no images that were taken from the videos there."""
+    files = list(files_under(root))
+    videos = list(filter(is_video, files))
+    stems = {os.path.splitext(os.path.basename(path))[0] for path in videos}
+    counts, left_out = Counter[str](), {root, *map(os.path.dirname, videos)}
+    for folder, name in map(os.path.split, files):
+        if _is_image(name) and re.search("[0-9]", stem := os.path.splitext(name)[0]):
+            counts[folder] += 1
+            if stem in stems or os.path.basename(folder) in stems:
+                left_out.add(folder)
+    return videos + [folder for folder, n in counts.items() if n > 1 and folder not in left_out]
+
+
 class FrameFolder:
-    def __init__(self, folder: str, num_frames: int | None, **reader_options: Any) -> None:
+    """A `Timeline`, with the methods of `VideoFrames`."""
+
+    def __init__(self, folder: str, reader_options: Mapping[str, Any]) -> None:
         try:
-            names = [name for name in os.listdir(folder) if not is_clutter(name)]
+            images = sorted(filter(_is_image, os.listdir(folder)), key=_natural_order)
         except OSError as error:
             raise open_error(folder, error) from None
-        images = [name for name in names if name.lower().endswith(IMAGE_EXTENSIONS)]
         if not images:
             raise open_error(folder, "it is a folder without images")
-        self._paths = [os.path.join(folder, name) for name in sorted(images, key=_natural_order)]
-        self._num_frames, self._clipping = num_frames, Clipping.take_from(reader_options)
-        self._format = reader_options.pop("format", None)
+        self._paths = [os.path.join(folder, name) for name in images]
         self._reader_options = {**reader_options, "index": False, "output": "torch"}
-        self.name, self.duration = PurePath(folder).name, len(images) / FPS
+        self.times, self.duration = np.arange(len(images)) / FPS, len(images) / FPS
 
     def close(self) -> None:
         """No file is open between clips."""
 
-    def plan(self, start_sec: Seconds, end_sec: Seconds, *numbers: int) -> Plan:
-        start, end = max(float(start_sec), 0), min(float(end_sec), self.duration)
-        frames = np.arange(*(math.ceil((time - ROUNDING) * FPS) for time in (start, end)))
-        if self._clipping.frame_stride:
-            frames = self._clipping.strided(frames, self._num_frames, len(self._paths))
-        elif self._num_frames and len(frames):
-            steps = np.arange(self._num_frames) * (len(frames) - 1)
-            frames = frames[steps // max(self._num_frames - 1, 1)]
-        view = ClipView(0, 0)
-        if callable(self._format) and len(frames):
-            with VideoReader(self._paths[frames[0]], index=False) as reader:
-                view = ClipView.of(core_of(reader)[0].index.stream, *numbers)
-        chosen = choose_format(self._format, view) if len(frames) else None
-        return Plan(start, end, frames, chosen, 0)
+    def before(self, seconds: float) -> int:
+        return math.ceil((seconds - ROUNDING) * FPS)
+
+    def at(self, times: NDArray[np.float64]) -> Numbers:
+        return np.floor((times + ROUNDING) * FPS).astype(np.int64)
+
+    def between(self, start: float, end: float, count: int | None) -> Numbers:
+        first, stop = self.before(start), self.before(end)
+        if count is None:
+            return np.arange(first, stop)
+        # A span so short that no frame begins in it still shows one.
+        last = max(stop - 1, 0)
+        first = min(first, last)
+        return first + np.arange(count) * (last - first) // max(count - 1, 1)
+
+    def view(self, frame: int, clip_index: int, aug_index: int) -> ClipView:
+        with VideoReader(self._paths[frame], index=False) as reader:
+            return VideoFrames(reader).view(0, clip_index, aug_index)
+
+    def size(self, plan: Plan) -> int:
+        """A pass holds none of the images."""
+        return 0
 
     def allocate(self, plans: Sequence[Plan]) -> list[Any]:
         return []
 
-    def read(
-        self, plans: Sequence[Plan], batches: Any, later: Any = (), crew: Any = None
-    ) -> list[Callable[[], Clip]]:
+    def read(self, plans: Sequence[Plan], *_: object) -> list[Callable[[], Any]]:
         """Images share no work, so each clip's are read when it is due."""
-        return [partial(self._clip, plan) for plan in plans]
+        return [partial(self._frames, plan) for plan in plans]
 
-    def _clip(self, plan: Plan) -> Clip:
+    def _frames(self, plan: Plan) -> Any:
         images = {number: self._image(number, plan) for number in set(plan.frames.tolist())}
         frames = [images[number] for number in plan.frames.tolist()]
         for number, frame in zip(plan.frames, frames, strict=True):
             if frame.shape != frames[0].shape:
                 first, path = self._paths[plan.frames[0]], self._paths[number]
                 raise DecodeError(f"Error reading {path}: its size differs from that of {first}")
-        video = torch.stack(frames) if frames else None
-        return self._clipping.finish(plan, video, plan.frames / FPS, None)
+        return torch.stack(frames) if frames else None
 
     def _image(self, number: int, plan: Plan) -> Any:
-        with VideoReader(self._paths[number], format=plan.format, **self._reader_options) as reader:
+        options: dict[str, Any] = {**self._reader_options, "format": plan.format}
+        with VideoReader(self._paths[number], **options) as reader:
             return reader[0]

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
-from contextlib import closing
-from itertools import count, islice
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
-from torch.utils.data import IterableDataset, RandomSampler, get_worker_info
+import torch
+from torch.utils.data import DistributedSampler, IterableDataset, RandomSampler, get_worker_info
 
 from pydecode._base.arguments import positive_integer
-from pydecode.data.base import NO_EPOCH, UNREADABLE, DatasetBase, LabeledVideos, Sample, Transform
-from pydecode.data.clip_sampling import samples_per_video
-from pydecode.data.passes import Passes
+from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.callers import Caller
+from pydecode.data.clip_sampling import ClipInfo, samples_per_video
+from pydecode.data.clipping import Decoded, Plan
+from pydecode.data.encoded_video import EncodedVideo
+from pydecode.data.epochs import read_state
+from pydecode.data.passes import Finishers, Passes
+from pydecode.data.progress import Progress
 from pydecode.data.randomness import Key, subkey
-from pydecode.data.sharding import Order, Sharding, worker_seat
-from pydecode.data.skips import FailureStreak, TooManyFailuresError, logger
-from pydecode.source.remote.outage import is_outage
+from pydecode.data.seats import Seat, worker_seat
+from pydecode.data.sharding import ALL_CLIPS, Integers, Sharding, deal_clips, deal_videos
+from pydecode.data.skips import UNREADABLE, FailureStreak, TooManyFailuresError
+from pydecode.source.remote.outage import is_outage, patiently
 
 # Ends a video whose sampler never would.
 MAX_FAILED_CLIPS_IN_A_ROW = 1000
+# A worker counts the clips of so many videos before it looks at what the others have counted.
+VIDEOS_PER_COUNT = 64
+UNCOUNTED = -1
 
 # A sample before its transform, and what to seed that with.
 Draft = tuple[Sample, Key | None]
@@ -36,13 +47,14 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         transform: Applied to each sample. One that returns None drops the sample.
         decoder: Any name; see `EncodedVideo`.
         num_frames: Decode only so many frames of each clip, evenly spaced.
-        seed: With the epoch, fixes the order, the clips and the transform's random choices.
+        seed: Fixes each epoch's order, its clips and the transform's random choices.
         distributed: Whether to share the videos out among the ranks of the process group. None
-            does so for torch's own random and sequential samplers.
+            does so for torch's own samplers, and repeats samples until all ranks have as many.
+            True repeats none.
         samples_per_rank: Yield just so many samples an epoch, repeating videos or stopping early.
             "auto" is what the rank with the most videos has.
-        reader_options: `format`, which may be a callable; `frame_stride`, `axes`, `frame_info`
-            and `sample_rate`; and `VideoReader`'s `ctx`, `num_threads`, `index` and so on.
+        reader_options: `format`, which may be a callable; `frame_stride`, `fps`, `axes`,
+            `frame_info` and `sample_rate`; and `VideoReader`'s `ctx`, `index` and so on.
     """
 
     def __init__(
@@ -80,18 +92,30 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         if samples_per_rank == "auto" and samples_per_video(clip_sampler) is None:
             raise ValueError(
                 f"with {type(clip_sampler).__name__}, the number of samples may depend on the"
-                " videos: give samples_per_rank a number, or use ClipDataset"
+                " videos: leave samples_per_rank out, give it a number, or use ClipDataset"
             )
         self._samples_per_rank = samples_per_rank
         self._sharding = Sharding(video_sampler, labeled_video_paths, distributed)
-        if self._seed is not None and self._sharding.sampler_shards:
-            self._sharding.sampler.seed = self._seed
+        if seed is not None and isinstance(self.video_sampler, DistributedSampler):
+            self.video_sampler.seed = int(seed)
+        # Each video's number of clips, which workers find together, and only if ranks need it.
+        self._counts = torch.full([len(labeled_video_paths)], UNCOUNTED, dtype=torch.int32)
+        self._counts.share_memory_()
         self._drafts: Generator[Draft] | None = None
-        self._passes = self._yielded = 0
+        self._progress: Progress | None = None
+        # Whether that comes from a checkpoint, and has yet to be gone on with.
+        self._is_loaded = False
+        # These two hold for the present epoch, in this worker.
         self._quota: int | None = None
+        self._is_dispatched = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_drafts": None}
+        progress = self._progress if self._is_loaded else None
+        return {**super().__getstate__(), "_drafts": None, "_progress": progress}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._counts.share_memory_()
 
     @property
     def video_sampler(self) -> Any:
@@ -99,122 +123,235 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
 
     @property
     def num_videos(self) -> int:
-        """How many videos this rank reads in an epoch."""
-        return self._sharding.count()
+        """How many videos this rank reads in an epoch, without repeats."""
+        return self._sharding.rank().portion(len(self._sharding))
+
+    def __len__(self) -> int:
+        """This rank's samples in an epoch. Those that are skipped may be missing from it."""
+        length, _ = self._length(self._find_caller())
+        if length is None:
+            raise TypeError(
+                f"with {type(self._clip_sampler).__name__}, the dataset has no len(), which would"
+                " depend on the videos: give samples_per_rank a number, or use ClipDataset"
+            )
+        return length
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _length(self, caller: Caller) -> tuple[int | None, bool]:
+        """The samples of an epoch, if known; and whether repeats make up for any that are short."""
+        sharding, asked = self._sharding, self._samples_per_rank
+        rank, each = sharding.rank(), samples_per_video(self._clip_sampler)
+        takers = rank.total if caller.shares_out else 1
+        if asked is not None and asked != "auto":
+            return asked * takers, True
+        if each is None:
+            return None, self._evens_ranks(caller) and rank.total > 1
+        if asked or self._evens_ranks(caller):
+            return Seat(0, rank.total).portion(len(sharding)) * each * takers, True
+        videos = len(sharding) if caller.shares_out else rank.portion(len(sharding))
+        return videos * each, caller.needs_full_length
+
+    def _evens_ranks(self, caller: Caller) -> bool:
+        has_ranks = max(self._sharding.rank().total, self._sharding.group().total) > 1
+        return has_ranks and self._sharding.distributed is None and not caller.shares_out
 
     def __iter__(self) -> Self:
         # As in pytorchvideo the dataset is its own iterator, and this starts it again.
-        self._drafts = None
+        self._drafts, progress = None, self._progress
+        if self._is_loaded and progress and progress.is_begun and not progress.is_finished:
+            return self
+        if get_worker_info():
+            # At once, since the loader may be left before this worker is asked for a sample.
+            self._progress = Progress(**asdict(self._epochs.upcoming()))
+            self._epochs.begin(self._progress.number)
+        elif progress and progress.is_begun:
+            self._progress = None
         return self
+
+    def _present_progress(self) -> Progress:
+        progress = self._progress
+        if progress is None or not (
+            progress.is_begun
+            or get_worker_info()
+            or progress.number == self._epochs.upcoming_number()
+        ):
+            progress = self._progress = Progress(**asdict(self._epochs.upcoming()))
+        return progress
+
+    def state_dict(self) -> dict[str, Any]:
+        """How far this process has come, as plain values. `StatefulDataLoader` asks each worker."""
+        progress = self._present_progress()
+        if progress.key is None:
+            # Clips that were drawn ahead could not be drawn again.
+            progress.is_saved, self._drafts = True, None
+        return asdict(progress)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Have the present or the next iteration go on from there."""
+        progress = self._progress = read_state(Progress, state)
+        self._drafts, self._is_loaded = None, True
+        self._epochs.rewind(progress.number)
+        if progress.is_begun or get_worker_info():
+            self._epochs.begin(progress.number)
 
     def __next__(self) -> Any:
         if self._drafts is None:
-            self._drafts = self._begin_epoch()
+            self._drafts = self._begin(self._present_progress())
+        progress = self._progress
+        assert progress is not None
         # The transform runs outside the generator, so that its errors do not end the epoch.
-        while self._yielded != self._quota:
-            sample = self._transformed(*next(self._drafts))
-            if sample is not None:
-                self._yielded += 1
+        while progress.yielded != self._quota and (draft := next(self._drafts, None)):
+            progress.drawn += 1
+            if (sample := self._transformed(*draft, self._is_dispatched)) is not None:
+                progress.yielded += 1
                 return sample
+        progress.is_finished = True
         self._drafts.close()
         raise StopIteration
 
-    def _begin_epoch(self) -> Generator[Draft]:
-        if int(self._epoch) != NO_EPOCH and hasattr(self.video_sampler, "set_epoch"):
-            self.video_sampler.set_epoch(int(self._epoch))
-        self._passes, self._yielded, self._quota = self._passes + 1, 0, None
-        if self._samples_per_rank == "auto":
-            # In whole videos, as the workers get them, so that none stops short of its own.
-            videos = worker_seat().portion(self._sharding.most_per_rank())
-            self._quota = videos * (samples_per_video(self._clip_sampler) or 0)
-        elif self._samples_per_rank is not None:
-            self._quota = worker_seat().portion(self._samples_per_rank)
-        elif self._passes == 1:
-            self._warn_of_uneven_ranks()
-        return self._epoch_drafts(*self._sharding.deal(self._order_key()), self._epoch_key())
+    def _begin(self, progress: Progress) -> Generator[Draft]:
+        """Deal this worker its parts of the epoch."""
+        caller, sharding, worker = self._find_caller(), self._sharding, worker_seat()
+        rank = Seat() if caller.shares_out else sharding.rank()
+        if not get_worker_info():
+            self._epochs.begin(progress.number)
+        self._is_loaded, self._is_dispatched = False, caller.dispatches
+        each, (length, is_exact) = samples_per_video(self._clip_sampler), self._length(caller)
+        batch_size = caller.batch_size or each or 1
+        progress.enter(rank, len(sharding), batch_size)
+        sharding.set_epoch(progress.number, self._epochs.is_chosen)
+        order = sharding.order(progress.order_key(rank.total > 1 or caller.shares_out))
+        turns = np.arange(rank.number, len(order), rank.total)
+        if each is not None and length is not None:
+            counts, clips = np.full_like(turns, each), range(len(turns) * each)
+            parts = deal_clips(turns, counts, clips, length, worker, batch_size)
+        elif length is None and is_exact:
+            # Videos differ in length, so ranks get equal numbers of clips, not of videos.
+            turns, counts = np.arange(len(order)), self._clip_counts(rank)[order]
+            total = int(counts.sum())
+            length = Seat(0, rank.total).portion(total)
+            clips = range(*(total * n // rank.total for n in (rank.number, rank.number + 1)))
+            parts = deal_clips(turns, counts, clips, length, worker, batch_size)
+        else:
+            parts = deal_videos(turns, worker)
+        self._quota = worker.portion(length or 0, batch_size) if is_exact else None
+        return self._epoch_drafts(progress, order, parts, rank)
 
-    def _warn_of_uneven_ranks(self) -> None:
-        rank = self._sharding.rank()
-        if rank.total == 1 or worker_seat().number or self._sharding.distributed is not None:
-            return
-        if not self._sharding.sampler_shards or len(self._labeled_videos) % rank.total:
-            logger.warning(
-                "Rank %d reads %d of %d videos, and ranks may yield different numbers of samples,"
-                " which hangs DDP. Pass samples_per_rank=; or distributed=True to accept this.",
-                rank.number,
-                self.num_videos,
-                len(self._labeled_videos),
-            )
+    def _clip_counts(self, rank: Seat) -> Integers:
+        counts = self._counts.numpy()
+        pending = np.roll(np.arange(len(counts)), -_own_start(len(counts), rank))
+        for start in range(0, len(pending), VIDEOS_PER_COUNT):
+            some = pending[start : start + VIDEOS_PER_COUNT]
+            if len(some := some[counts[some] == UNCOUNTED]):
+                counts[some] = self._count_clips(some.tolist(), has_ranks=True)
+        if not counts.any():
+            raise TooManyFailuresError(f"none of the {len(counts)} videos gives a clip")
+        return counts.astype(np.int64)
 
-    def _order_key(self) -> Key | None:
-        """What all that share the videos have in common."""
-        if self._seed is not None or self._sharding.rank().total > 1:
-            return self._seed or 0, max(int(self._epoch), 0), "order"
-        if worker := get_worker_info():
-            # A persistent worker keeps its seed from one epoch to the next.
-            return worker.seed - worker.id, self._passes
-        return None
-
-    def _epoch_drafts(self, order: Order, turns: Order, key: Key | None) -> Generator[Draft]:
+    def _epoch_drafts(
+        self, progress: Progress, order: Integers, parts: Integers, rank: Seat
+    ) -> Generator[Draft]:
+        """The worker's parts; those that an outage stopped; then repeats, up to the quota."""
         streak = FailureStreak()
-        interrupted = []
-        for turn in map(int, turns):
+
+        def own_drafts(part: int, streak: FailureStreak) -> Generator[Draft, None, bool]:
+            turn, first, stop = parts[part].tolist()
             # The turn is in the key because a weighted sampler may give a video twice.
-            index = int(order[turn])
-            own_key = subkey(key, index, turn)
-            if (clip := (yield from self._video_drafts(index, own_key, streak))) is not None:
-                interrupted.append((index, own_key, clip))
-        for index, own_key, clip in interrupted:
+            key = subkey(progress.key, int(order[turn]), turn)
+            clips = range(max(first, progress.clip), stop)
+            return self._video_drafts(int(order[turn]), key, clips, progress, streak)
+
+        while progress.part < len(parts):
+            if (yield from own_drafts(progress.part, streak)):
+                progress.interrupted.append([progress.part, progress.clip])
+            progress.part, progress.clip = progress.part + 1, 0
+        while progress.interrupted:
+            part, clip = progress.interrupted[0]
+            progress.clip = max(progress.clip, clip)
             # Each has been counted among its neighbours, and only here do they come in a row.
-            yield from self._video_drafts(index, own_key, FailureStreak(), clip)
-        if self._quota is None:
-            return
-        # Workers begin their repeats in different places.
-        spare = np.roll(order, -int(turns[0] if len(turns) else worker_seat().number))
-        for lap in count():
-            before = self._yielded
-            seat = (self._sharding.rank().number, worker_seat().number, lap)
-            for index in map(int, spare):
-                yield from self._video_drafts(index, subkey(key, index, "spare", *seat), streak)
-            if self._yielded == before:
+            yield from own_drafts(part, FailureStreak())
+            progress.interrupted, progress.clip = progress.interrupted[1:], 0
+        spare, in_vain = np.roll(order, -_own_start(len(order), rank)), 0
+        while self._quota is not None:
+            lap, place = divmod(progress.part - len(parts), len(spare))
+            index, before = int(spare[place]), (progress.yielded, progress.to_pass)
+            key = subkey(progress.key, index, "spare", rank.number, worker_seat().number, lap)
+            clips = range(progress.clip, ALL_CLIPS)
+            yield from self._video_drafts(index, key, clips, progress, streak, is_repeat=True)
+            progress.part, progress.clip = progress.part + 1, 0
+            in_vain = in_vain + 1 if (progress.yielded, progress.to_pass) == before else 0
+            if in_vain > len(spare):
                 raise TooManyFailuresError(
-                    f"samples_per_rank cannot be met: none of {len(spare)} videos gives a sample"
+                    f"this rank's samples cannot be made up: none of {len(spare)} videos gives a"
+                    " sample"
                 )
 
     def _video_drafts(
-        self, index: int, key: Key | None, streak: FailureStreak, first: int = 0
-    ) -> Generator[Draft, None, int | None]:
-        """From clip `first` on. Returns the clip at which an outage stopped it, if one did."""
+        self,
+        index: int,
+        key: Key | None,
+        numbers: range,
+        progress: Progress,
+        streak: FailureStreak,
+        is_repeat: bool = False,
+    ) -> Generator[Draft, None, bool]:
+        """Those of the clips with these numbers. Returns whether an outage stopped them."""
+        if not numbers:
+            return False
         path = self._labeled_videos[index][0]
         try:
-            video = self._open(index)
+            video = self._patiently(index, partial(self._open, index))
         except UNREADABLE as error:
             self._skip(index, error)
             streak.extend(path, error)
-            return first if is_outage(error) else None
+            return is_outage(error)
         cause: object = None
-        failures, has_yielded, stopped_at = 0, False, None
-        with closing(video):
-            clips = islice(enumerate(self._clips(index, video.duration, key)), first, None)
-            planned = (((n, clip), self._plan(video, clip, subkey(key, n))) for n, clip in clips)
-            for (number, clip), plans, ready in Passes(video, planned):
+        failures, is_sound, is_stopped = 0, numbers.start > 0, False
+
+        def planned() -> Iterator[tuple[tuple[int, ClipInfo], list[Plan]]]:
+            nonlocal is_sound
+            clips = enumerate(self._clips(index, video.duration, key))
+            for number, clip in islice(clips, numbers.start, numbers.stop):
+                if progress.to_pass:
+                    progress.to_pass, progress.clip = progress.to_pass - 1, number + 1
+                    streak.length, is_sound = 0, True
+                else:
+                    yield (number, clip), self._plan(video, clip, subkey(key, number))
+
+        with video:
+            for (number, clip), plans, ready in Passes(video, planned()):
                 try:
-                    decoded, failures = self._decode(video, clip, plans, ready), 0
+                    parts = patiently(partial(_decoded, video, plans, ready))
+                    sample, failures = self._sample(index, video.name, clip, plans, parts), 0
                 except UNREADABLE as error:
-                    failures, cause = failures + 1, str(error)
+                    failures, cause, is_stopped = failures + 1, str(error), is_outage(error)
                     self._skip(index, error)
-                    stopped_at = number if is_outage(error) else None
-                    if failures == MAX_FAILED_CLIPS_IN_A_ROW or stopped_at is not None:
+                    if failures == MAX_FAILED_CLIPS_IN_A_ROW or is_stopped:
                         break
                     continue
-                streak.length, has_yielded = 0, True
-                yield self._sample(index, video, clip, decoded), subkey(key, number)
-        if not has_yielded:
+                streak.length, is_sound, progress.clip = 0, True, number + 1
+                if self._quota is not None:
+                    sample["is_repeat"] = is_repeat
+                yield sample, subkey(key, number)
+        if not is_sound:
             if cause is None:
                 cause = f"the clip sampler chose nothing within its {video.duration:g} s"
                 self._skip(index, cause)
             streak.extend(path, cause)
-        return stopped_at
+        return is_stopped
+
+
+def _decoded(video: EncodedVideo, plans: Sequence[Plan], ready: Finishers | None) -> list[Decoded]:
+    """`ready` has the sample's clips, if a pass for several has read them."""
+    return [finish() for finish in ready or video.read(plans, video.allocate(plans))]
+
+
+def _own_start(count: int, rank: Seat) -> int:
+    """A place among `count`, which lies far from those of the job's other workers."""
+    worker = worker_seat()
+    return count * (rank.number * worker.total + worker.number) // (rank.total * worker.total)
 
 
 class EncodedVideoDataset(LabeledVideoDataset):

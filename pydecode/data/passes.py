@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Generic, TypeVar
 
-from pydecode.data.base import UNREADABLE, Video
-from pydecode.data.clipping import Clip, Plan
+from pydecode.data.clipping import Decoded, Plan
+from pydecode.data.encoded_video import EncodedVideo
+from pydecode.data.skips import UNREADABLE
 
 # One pass holds at most this much, or one sample.
 PASS_BYTES, PASS_SAMPLES = 2**28, 64
 
 Item = TypeVar("Item")
-Finishers = list[Callable[[], Clip]]
+Finishers = list[Callable[[], Decoded]]
 
 
 def _last_frame(plans: Sequence[Plan]) -> int:
@@ -22,19 +24,15 @@ def _last_frame(plans: Sequence[Plan]) -> int:
 
 def read_together(
     samples: Sequence[Sequence[Plan]], read: Callable[[list[Plan]], Finishers]
-) -> list[Finishers | None]:
-    """None for each sample if the pass fails: read alone, each then shows whose fault it was."""
-    try:
-        clips = iter(read([plan for plans in samples for plan in plans]))
-    except UNREADABLE:
-        return [None] * len(samples)
+) -> list[Finishers]:
+    clips = iter(read([plan for plans in samples for plan in plans]))
     return [[next(clips) for _ in plans] for plans in samples]
 
 
 class Passes(Generic[Item]):
     """Yields each item with its plans, and with their clips if a shared pass has read them."""
 
-    def __init__(self, video: Video, planned: Iterator[tuple[Item, list[Plan]]]) -> None:
+    def __init__(self, video: EncodedVideo, planned: Iterator[tuple[Item, list[Plan]]]) -> None:
         self.video, self.planned = video, planned
         self.waiting: deque[tuple[Item, list[Plan]]] = deque()
 
@@ -66,8 +64,10 @@ class Passes(Generic[Item]):
             def read(plans: list[Plan], later: list[Plan] = later) -> Finishers:
                 return video.read(plans, video.allocate(plans), later)
 
-            results: deque[Finishers | None] = deque([None])
+            results: deque[Finishers | None] = deque([None] * len(group))
             if len(group) > 1 or later:
-                results = deque(read_together([plans for _, plans in group], read))
+                # If the pass fails, each sample is read alone, which shows whose fault it was.
+                with suppress(*UNREADABLE):
+                    results = deque(read_together([plans for _, plans in group], read))
             for item, plans in group:
                 yield item, plans, results.popleft()

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import logging
 
-from pydecode.errors import PydecodeError
+from pydecode.errors import (
+    DecodeError,
+    DECORDLimitReachedError,
+    OpenError,
+    OutOfMemoryError,
+    PydecodeError,
+)
 from pydecode.source.listing import shown
 
+# What may concern just one video. Anything else, such as a missing GPU, stops the run.
+UNREADABLE = OpenError, DecodeError, OutOfMemoryError, DECORDLimitReachedError
 MAX_FAILURES_IN_A_ROW = 10
 
 logger = logging.getLogger("pydecode.data")
@@ -14,6 +22,10 @@ logger = logging.getLogger("pydecode.data")
 
 class TooManyFailuresError(PydecodeError, RuntimeError):
     """So many videos failed that the fault is probably not theirs."""
+
+
+class NoSampleError(PydecodeError, RuntimeError):
+    """An item cannot be read, or its transform drops it."""
 
 
 class FailureStreak:

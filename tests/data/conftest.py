@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from pydecode._read.core import Video
 from tests.corpus import encode, video, x264
 
 if not find_spec("torch"):
@@ -37,3 +38,16 @@ def entries(tiny, tmp_path):
         return [(str(path), {"label": number}) for number, path in enumerate(paths)]
 
     return make
+
+
+@pytest.fixture
+def packets(monkeypatch):
+    """Gets each video's count of decoded packets as it closes."""
+    counts, close = {}, Video.close
+
+    def counting(video):
+        counts[video] = sum(playback.counts()[0] for playback in video.playbacks.values())
+        close(video)
+
+    monkeypatch.setattr(Video, "close", counting)
+    return counts.values()

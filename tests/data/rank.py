@@ -30,7 +30,8 @@ def main(rank, folder):
         return LabeledVideoDataset(videos, clips, decode_audio=False, num_frames=1, **options)
 
     def read(samples, **options):
-        return [sample["video_index"] for sample in DataLoader(samples, None, **options)]
+        loader = DataLoader(samples, None, **options)
+        return [sample["video_index"] for sample in loader if not sample.get("is_repeat")]
 
     made_early = dataset()
     torch.manual_seed(rank)
@@ -43,7 +44,8 @@ def main(rank, folder):
         "default": read(dataset(), num_workers=2),
         "distributed sampler": read(dataset(video_sampler=DistributedSampler), num_workers=2),
         "whole": read(dataset(distributed=False)),
-        "auto": train(dataset(samples_per_rank="auto")),
+        "random": train(dataset()),
+        "uniform": train(dataset("uniform")),
         "nine": train(dataset("uniform", samples_per_rank=9)),
     }
     distributed.barrier()

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from torch.utils.data import DataLoader, SequentialSampler
+from torch.utils.data import DataLoader, DistributedSampler, SequentialSampler, SubsetRandomSampler
 
 from pydecode import FrameFormat
 from pydecode.data import ClipDataset, LabeledVideoDataset, make_clip_sampler
@@ -20,10 +20,11 @@ def test_items_are_the_iterable_datasets_samples(tiny, plain, sampler):
     assert len(items) == len(samples) >= 6
     for item, sample in zip(items, samples, strict=True):
         assert torch.equal(item.pop("video"), sample.pop("video"))
+        assert torch.equal(item.pop("audio"), sample.pop("audio"))
         assert item == sample
 
 
-def test_a_fixed_number_of_clips_opens_no_video():
+def test_random_clips_open_no_video():
     clips = ClipDataset([("absent.mp4", {})] * 3, RANDOM)
     assert (len(clips), clips.skipped) == (3, [])
 
@@ -36,12 +37,35 @@ def test_counting_leaves_out_broken_videos(entries):
     assert clips.skipped == [videos[1][0]]
 
 
-def test_the_next_video_stands_in_for_a_broken_one(entries, caplog):
+def indices(clips, **options):
+    return [batch["video_index"].tolist() for batch in DataLoader(clips, **options)]
+
+
+def test_the_next_video_stands_in_for_a_broken_one_in_a_loader_that_shuffles(entries, caplog):
     videos = entries("vxvx")
-    clips = ClipDataset(videos, RANDOM, summary)
-    assert [index for index, _ in clips] == [0, 2, 2, 0]
+    clips = ClipDataset(videos, RANDOM)
+    assert sorted(indices(clips, shuffle=True)) == [[0], [0], [2], [2]]
     assert clips.skipped == [videos[1][0], videos[3][0]]
-    assert videos[1][0] in caplog.messages[0]
+    assert videos[1][0] in caplog.text
+    shuffled = DistributedSampler(clips, num_replicas=1, rank=0)
+    assert sorted(*indices(clips, batch_size=4, sampler=shuffled, num_workers=1)) == [0, 0, 2, 2]
+
+
+def test_an_evaluation_counts_no_video_twice(entries):
+    class Subclass(ClipDataset):
+        def __getitem__(self, item):
+            return super().__getitem__(item)
+
+    videos = entries("vxvx")
+    for clips in (ClipDataset(videos, RANDOM), Subclass(videos, RANDOM)):
+        assert [sample["video_index"] for sample in clips] == [0, 2]
+        assert indices(clips, batch_size=2) == [[0], [2]]
+        in_order = DistributedSampler(clips, num_replicas=1, rank=0, shuffle=False)
+        assert indices(clips, batch_size=4, sampler=in_order) == [[0, 2]]
+        with pytest.raises(RuntimeError, match=r"item 1, of .*1\.mp4, gives no sample: Error"):
+            indices(clips)
+    views = ClipDataset(videos, make_clip_sampler("constant_clips_per_video", 1, 1, 2))
+    assert indices(views) == [[0], [0], [2], [2]]
 
 
 @pytest.mark.parametrize("sampler", [RANDOM, SECONDS])
@@ -49,8 +73,9 @@ def test_the_next_video_stands_in_for_a_broken_one(entries, caplog):
     ("pattern", "text"), [("x" * 10 + "v", "after 10 retries"), ("xx", "gives a")]
 )
 def test_too_many_broken_videos_raise(entries, sampler, pattern, text):
+    first = SubsetRandomSampler([0])
     with pytest.raises(RuntimeError, match=text):
-        ClipDataset(entries(pattern), sampler)[0]
+        indices(ClipDataset(entries(pattern), sampler), sampler=first)
 
 
 def test_a_seed_fixes_each_item_until_the_next_epoch(entries):

@@ -31,6 +31,6 @@ def test_two_gloo_ranks_share_the_videos_and_keep_in_step(entries, tmp_path):
     for case in ("made early", "default", "distributed sampler"):
         assert sorted(first[case] + second[case]) == sound, case
     assert sorted(first["whole"]) == sorted(second["whole"]) == sound
-    for case, total in (("auto", 4), ("nine", 9)):
+    for case, total in (("random", 4), ("uniform", 6), ("nine", 9)):
         assert first[case] == second[case], case
         assert sum(first[case]["sizes"]) == total

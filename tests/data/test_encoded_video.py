@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from pydecode import FrameFormat
-from pydecode.data import EncodedVideo, LabeledVideoDataset, make_clip_sampler
+from pydecode.data import EncodedVideo, LabeledVideoDataset, Segment, make_clip_sampler
 from tests.corpus import encode, ffmpeg, quote, video
 from tests.data.samples import shown
 from tests.oracle import reference_frames
@@ -70,10 +70,13 @@ def test_audio_is_cut_to_the_sample(with_audio):
     np.testing.assert_allclose(clip["audio"], np.arange(4000, 8000) / RATE / 4, atol=1e-6)
 
 
-@pytest.mark.parametrize(("decoder", "length"), [("decord", 22050), ("anything", 4000)])
-def test_random_clips_have_audio_of_one_length(with_audio, decoder, length):
+@pytest.mark.parametrize(
+    ("options", "length"),
+    [({"decoder": "decord"}, 22050), ({"decoder": "anything"}, 4000), ({"num_frames": 1}, 22050)],
+)
+def test_random_clips_have_audio_of_one_length(with_audio, options, length):
     sampler = make_clip_sampler("random", 0.5)
-    samples = LabeledVideoDataset([(with_audio, {})] * 4, sampler, decoder=decoder, num_frames=1)
+    samples = LabeledVideoDataset([(with_audio, {})] * 4, sampler, **options)
     assert [sample["audio"].shape for sample in samples] == [(length,)] * 4
 
 
@@ -97,3 +100,6 @@ def test_a_folder_of_images_is_a_video_at_30_fps(tmp_path):
     assert clips == [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9, 10, 11]]
     clips = [shown(sample["video"]) for sample in LabeledVideoDataset(*arguments, num_frames=3)]
     assert clips == [[0, 2, 5], [6, 8, 11]]
+    with EncodedVideo.from_path(tmp_path, fps=10) as whole:
+        assert (whole.duration, shown(whole.get_clip(0, 1)["video"])) == (0.4, [0, 3, 6, 9])
+    assert shown(EncodedVideo(Segment(tmp_path, 0.1, 0.2)).get_clip(0, 1)["video"]) == [3, 4, 5]

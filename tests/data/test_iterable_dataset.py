@@ -52,8 +52,7 @@ def test_both_generations_of_names(tiny, tmp_path):
         assert isinstance(new.video_sampler, SequentialSampler)
         for samples in (old, new):
             assert [(s["label"], s["video"].shape[1]) for s in samples] == [(5, 2), (6, 2)]
-    with pytest.raises(TypeError):
-        len(new)
+    assert len(new) == len(old) == 2
 
 
 def test_it_is_its_own_iterator_and_pickles_in_mid_epoch(entries):
@@ -144,6 +143,7 @@ def test_the_seed_and_the_epoch_decide_everything(entries):
     assert random.getstate() == states[0]
     assert torch.equal(torch.get_rng_state(), states[1])
     assert all(len(set(column)) > 3 for column in zip(*first, strict=True))
+    samples.set_epoch(0)
     assert list(samples) == first
     assert sorted(epochs) == sorted(first)
     samples.set_epoch(1)
@@ -159,9 +159,9 @@ def rank_of(videos, rank, **options):
     return dataset(videos, video_sampler=sampler, **options)
 
 
-def test_a_distributed_sampler_repeats_no_video(entries, caplog):
+def test_ranks_that_may_be_uneven_repeat_no_video(entries):
     videos = entries("v" * 7)
-    ranks = [rank_of(videos, rank) for rank in range(3)]
+    ranks = [rank_of(videos, rank, distributed=True) for rank in range(3)]
     assert [samples.num_videos for samples in ranks] == [3, 2, 2]
     epochs = []
     for epoch in range(2):
@@ -170,7 +170,51 @@ def test_a_distributed_sampler_repeats_no_video(entries, caplog):
         epochs.append([index for samples in ranks for index in indices(samples)])
         assert sorted(epochs[-1]) == list(range(7))
     assert epochs[0] != epochs[1]
-    assert "samples_per_rank" in caplog.text
+
+
+def test_a_program_may_set_its_samplers_epoch(entries):
+    videos = entries("v" * 9)
+    ours, theirs = rank_of(videos, 1), DistributedSampler(videos, 3, 1)
+    for epoch in (5, 2):
+        ours.video_sampler.set_epoch(epoch)
+        theirs.set_epoch(epoch)
+        assert indices(ours) == list(theirs)
+
+
+@pytest.mark.parametrize(("sampler", "each", "clips"), [(RANDOM, 3, 6), (SECONDS, 5, 14)])
+def test_ranks_are_even_by_default_and_mark_their_repeats(entries, plain, sampler, each, clips):
+    videos = [*entries("vvxvvv"), (plain, {})]
+    ranks = [list(rank_of(videos, rank, sampler=sampler, transform=None)) for rank in range(3)]
+    assert [len(samples) for samples in ranks] == [each] * 3
+    firsts = [(s["video_index"], s["clip_index"]) for r in ranks for s in r if not s["is_repeat"]]
+    assert len(firsts) == len(set(firsts)) == clips
+
+
+@pytest.mark.parametrize(("workers", "batch_size"), [(2, 4), (3, 5)])
+def test_a_loader_has_as_many_batches_as_its_length_says(entries, workers, batch_size):
+    samples = dataset(entries("v" * 7), make_clip_sampler("constant_clips_per_video", 1, 2))
+    batches = DataLoader(samples, batch_size, num_workers=workers, collate_fn=list)
+    found = list(batches)
+    assert (len(samples), len(found)) == (14, len(batches))
+    assert {len(batch) for batch in found[:-1]} == {batch_size}
+    expected = [(index, frame) for index in range(7) for frame in (0, 25)]
+    assert sorted(sample for batch in found for sample in batch) == expected
+
+
+def test_the_length_is_given_only_where_no_video_need_be_opened():
+    videos = [("unopened.mp4", {})] * 7
+    assert (len(rank_of(videos, 2)), len(rank_of(videos, 2, distributed=True))) == (3, 2)
+    assert len(dataset(videos, SECONDS, samples_per_rank=9)) == 9
+    unknown = dataset(videos, SECONDS)
+    assert unknown
+    with pytest.raises(TypeError, match="UniformClipSampler, the dataset has no len"):
+        len(unknown)
+
+
+def test_the_dataset_names_its_classes(tmp_path):
+    (listing := tmp_path / "list.txt").write_text("a.mp4 run\nb.mp4 dive")
+    assert data.Kinetics(listing, RANDOM).class_to_idx == {"dive": 0, "run": 1}
+    assert dataset([("a.mp4", {})]).class_to_idx == {}
 
 
 @pytest.mark.parametrize(("asked", "expected"), [("auto", 6), (1, 1), (20, 20)])
@@ -248,6 +292,8 @@ def test_a_format_that_does_not_fit_names_the_video(tiny):
     [
         ({"num_frame": 8}, TypeError, "unexpected keyword argument 'num_frame'"),
         ({"num_frames": 0}, ValueError, "num_frames must be positive"),
+        ({"fps": 0}, ValueError, "fps must be positive"),
+        ({"fps": 5, "frame_stride": 2}, ValueError, "one of fps and frame_stride"),
         ({"ctx": "tpu"}, ValueError, "ctx must be"),
         ({"sampler": "random"}, TypeError, "make_clip_sampler"),
         ({"video_sampler": SequentialSampler([0])}, TypeError, "must be a class"),

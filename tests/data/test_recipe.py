@@ -1,6 +1,7 @@
 """Augmentation, views, strides and axes; and one pass for a video's clips."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ import torch
 from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import FrameFormat, VideoReader
-from pydecode._read.core import Video
 from pydecode.data import (
     ClipDataset,
     ClipView,
@@ -31,19 +31,6 @@ def in_order(videos, sampler, **options):
 @pytest.fixture(params=[in_order, ClipDataset])
 def make(request):
     return request.param
-
-
-@pytest.fixture
-def packets(monkeypatch):
-    """Gets each video's count of decoded packets as it closes."""
-    counts, close = {}, Video.close
-
-    def counting(video):
-        counts[video] = sum(playback.counts()[0] for playback in video.playbacks.values())
-        close(video)
-
-    monkeypatch.setattr(Video, "close", counting)
-    return counts.values()
 
 
 def test_each_clip_has_its_own_seeded_region(make, plain):
@@ -96,6 +83,21 @@ def test_a_stride_and_the_frames_numbers(make, plain, count, stride, expected):
         assert np.allclose(sample["frame_times"], np.divide(frames, 25))
 
 
+@pytest.mark.parametrize(
+    ("count", "fps", "expected"),
+    [
+        (None, 4, [[0, 6, 12, 18], [75, 81, 87, 93]]),
+        (3, 50, [[0, 0, 1], [75, 75, 76]]),
+        (3, 1, [[0, 25, 50], [25, 50, 75]]),
+        (3, 0.4, [[0, 62, 99]] * 2),
+    ],
+)
+def test_fps_takes_the_frames_on_screen(make, plain, count, fps, expected):
+    sampler = make_clip_sampler("constant_clips_per_video", 1, 2)
+    dataset = make([(plain, {})], sampler, num_frames=count, fps=fps, axes="THWC")
+    assert [numbers(sample["video"].byte()) for sample in dataset] == expected
+
+
 def test_a_folder_of_images_takes_the_same_options(make, plain, tmp_path):
     ffmpeg(f"-i {quote(plain)} -frames:v 30", tmp_path / "%d.png")
     options = {"num_frames": 3, "frame_stride": 2, "axes": "TCHW", "frame_info": True}
@@ -141,9 +143,11 @@ def test_a_batch_is_its_items(entries, packets):
 
     sampler = make_clip_sampler("constant_clips_per_video", 1, 4)
     options = {"num_frames": 3, "format": AUGMENTED, "seed": 3, "num_threads": 3}
-    dataset = ClipDataset(entries("vvxv"), sampler, drop_some, **options)
-    items = [13, 0, 1, 9, 3, 2, -1, 0]
-    for found, item in zip(dataset.__getitems__(items), items, strict=True):
+    videos = entries("vvvv")
+    dataset = ClipDataset(videos, sampler, drop_some, decode_audio=False, **options)
+    Path(videos[2][0]).write_text("Broken since it was counted.")
+    batch = dataset.__getitems__([13, 0, 1, 9, 3, 2, -1, 0])
+    for found, item in zip(batch, [13, 0, 1, 3, -1, 0], strict=True):
         expected = dataset[item]
         assert torch.equal(found.pop("video"), expected.pop("video"))
         assert found == expected
