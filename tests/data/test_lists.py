@@ -1,9 +1,12 @@
+import json
+import math
 import re
+import sys
 import unicodedata
 
 import pytest
 
-from pydecode.data import LabeledVideoPaths
+from pydecode.data import LabeledVideoPaths, Segment
 
 PAIRS = [("a/one clip.mp4", 3), ("b/two.AVI", 0)]
 KINETICS = (
@@ -68,6 +71,8 @@ def test_a_list_loads_however_it_was_saved(load, text):
         ('"a,b.mp4",1\nc d;e.mp4,2', [("a,b.mp4", 1), ("c d;e.mp4", 2)]),
         ("#1 dive.avi 1\ntake 2.mp4", [("#1 dive.avi", 1), ("take 2.mp4", -1)]),
         ("frames/a 1\nframes/b c 2", [("frames/a", 1), ("frames/b c", 2)]),
+        ("frames/a dog\nframes/b cat", [("frames/a", 1), ("frames/b", 0)]),
+        ("frames/a,dog\nb.mp4,cat", [("frames/a", 1), ("b.mp4", 0)]),
         ("a 1\nb 2", [("a", 1), ("b", 2)]),
         ("a.mp4,high jump\nb.mp4,high\u00a0jump", [("a.mp4", 0), ("b.mp4", 0)]),
         ('a.mp4,"high\r\njump"\r\nb.mp4,high jump', [("a.mp4", 0), ("b.mp4", 0)]),
@@ -104,7 +109,18 @@ def test_awkward_paths_and_labels(load, text, expected):
         ("a.mp4,1\n,2", 2, "the path is empty"),
         ("Export 2024\na.mp4 1", 1, "other lines name video files"),
         ("My training set\na.mp4 1", 1, "expected a video's path"),
-        ("path,one,two\na.mp4,1,2", 1, "which column has the labels"),
+        ("path,start,end\na.mp4,1,2\nb.mp4,4,2", 3, "must end after it starts"),
+        ("path,start,end\na.mp4,-1,2", 2, "the time '-1' is neither"),
+        ("path,start,end\na.mp4,0:75,0:80", 2, "the time '0:75' is neither"),
+        ("path,start,end\na.mp4,00:00:01:12,9", 2, "is neither seconds"),
+        ('path,start,end\na.mp4,"1,200",1300', 2, "whether the time '1,200' has decimals"),
+        ("path,start_frame,end_frame\na.mp4,1,2", 1, "in seconds or as clock times"),
+        ("path,start,start_time\na.mp4,1,2", 1, "from 'start' and 'start_time'"),
+        ("path,note,Note\na.mp4,x,y", 1, "two columns are named 'note'"),
+        ('{"path": "a.mp4"}\n{"path": "b.mp4"', 2, "one JSON object on each line"),
+        ('{"path": "a.mp4"}\n["b.mp4"]', 2, "one JSON object on each line"),
+        ('{"path": "a.mp4"}\n{"label": 1}', 2, "the path is empty"),
+        ('{"path": {"bytes": null}}', 1, "the path must be text"),
         ("one,two,label\na.mp4,b.mp4,2", 1, "which column has the paths"),
         ("path,label,label\na.mp4,1,2", 1, "two columns are named"),
         ("path,label\na.mp4,1\nb,c.mp4,2", 3, "3 columns, but 2 in the header"),
@@ -233,3 +249,84 @@ def test_unicode_forms_of_a_name_are_one_class(load, tmp_path):
 def test_names_that_differ_in_case_are_two_classes_with_a_warning(load, caplog):
     assert load("a.mp4,Run\nb.mp4,run").class_to_idx == {"Run": 0, "run": 1}
     assert "'Run' and 'run' are two classes" in caplog.text
+
+
+SEGMENTS = [
+    (Segment("a.mp4", 2, 62.5), {"label": 1, "caption": "a cat, sitting", "weight": 0.5}),
+    (Segment("a.mp4", 3600), {"label": 0, "caption": "", "weight": 2.0}),
+    ("b.mp4", {"label": -1, "caption": "7", "weight": 1.0}),
+]
+RECORDS = [
+    {"video": "a.mp4", "label": "sit", "start": 2, "end": 62.5, "caption": "a cat, sitting"},
+    {"video": "a.mp4", "label": "run", "start": 3600},
+    {"video": "b.mp4", "caption": "7"},
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'path,label,start,end,caption,weight\na.mp4,sit,2,62.5,"a cat, sitting",0.5\n'
+        "a.mp4,run,3600,,,2\nb.mp4,,,,7,1",
+        "Video list;;\n;;\nFile;Class;Start (s);End (s);Caption;WEIGHT\n"
+        "a.mp4;sit;2,0;62,5;a cat, sitting;0,5\na.mp4;run;3600;;;2\n;;;;;\nb.mp4;;;;7;1",
+        "weight\tcaption\tstart_timestamp\tstop_timestamp\tlabel\tvideo\n"
+        ".5\ta cat, sitting\t0:02\t00:01:02.500\tsit\ta.mp4\n"
+        "2\t\t1:00:00\t\trun\ta.mp4\n1\t7\t\t\t\tb.mp4",
+        "path|label|start_ms|end_ms|caption|weight\na.mp4|sit|2000|62500|a cat, sitting|0.5\n"
+        "a.mp4|run|3600000|||2\nb.mp4||||7|1",
+    ],
+)
+def test_spans_and_other_columns_load_however_they_were_saved(load, text):
+    assert list(load(text)) == SEGMENTS
+
+
+def test_json_lines_and_parquet(load, tmp_path, monkeypatch):
+    records = [row | {"weight": weight} for row, weight in zip(RECORDS, (0.5, 2, 1), strict=True)]
+    assert list(load("\n\n".join(map(json.dumps, records)), "list.jsonl")) == SEGMENTS
+    pyarrow, parquet = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
+    parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "list.parquet")
+    assert list(LabeledVideoPaths.from_path(tmp_path / "list.parquet")) == SEGMENTS
+    with pytest.raises(RuntimeError, match=r"text\.parquet.*Parquet"):
+        load("a.mp4 1", "text.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ImportError, match=r"list\.parquet needs pyarrow"):
+        LabeledVideoPaths.from_path(tmp_path / "list.parquet")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("video,caption\na.mp4,a cat sits", ("a.mp4", {"caption": "a cat sits"})),
+        ("path,one,id\na.mp4,1,007", ("a.mp4", {"one": 1, "id": "007"})),
+        ("path,video,audio\na.mp4,x,y", ("a.mp4", {"video_column": "x", "audio_column": "y"})),
+        ("path,start,duration\na.mp4,1,2", (Segment("a.mp4", 1, 3), {"duration": 2})),
+        ("path end\na.mp4 2", (Segment("a.mp4", 0, 2), {})),
+        ("path,time_start,time_end\nx_000007_000017.mp4,7,17", ("x_000007_000017.mp4", {})),
+        ('{"path": "a.mp4", "Tags": ["x", "y"]}', ("a.mp4", {"Tags": ["x", "y"]})),
+    ],
+)
+def test_only_a_column_of_labels_gives_classes(load, text, expected):
+    paths = load(text)
+    path, others = expected
+    assert (list(paths), paths.class_to_idx) == ([(path, {"label": -1, **others})], {})
+
+
+def test_a_missing_number_is_nan(load):
+    assert math.isnan(load("path,score\na.mp4,1\nb.mp4,")[1][1]["score"])
+
+
+def test_the_prefix_reaches_segments(load):
+    paths = load("path,start,end\na.mp4,1,2")
+    paths.path_prefix = "root"
+    assert paths[0][0] == Segment("root/a.mp4", 1, 2)
+
+
+def test_class_folders_may_hold_folders_of_images(tmp_path):
+    frames = ["a/one/1.jpg", "a/one/2.jpg", "b/deep/two/img_01.PNG", "b/deep/two/img_02.PNG"]
+    extracted = ["b/v1/1.jpg", "b/v1/2.jpg", "b/thumbs/v1.jpg", "b/thumbs/v2.jpg"]
+    others = ["a/cover1.jpg", "a/cover2.jpg", "a/art/logo.png", "a/art/banner.png"]
+    touch(tmp_path, *frames, *extracted, *others, "b/v1.mp4")
+    expected = {"a/one": 0, "b/v1.mp4": 1, "b/deep/two": 1}
+    found = pairs(LabeledVideoPaths.from_path(tmp_path))
+    assert found == [(str(tmp_path / name), label) for name, label in expected.items()]

@@ -1,0 +1,221 @@
+"""What a list's columns mean: paths, labels, spans, and values for the sample."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pydecode.data.table import (
+    END_COLUMN,
+    KINETICS_COLUMNS,
+    LABEL_COLUMNS,
+    PATH_COLUMNS,
+    START_COLUMN,
+    Line,
+    LineError,
+    Table,
+    column_name,
+)
+from pydecode.data.text_list import NAMES_VIDEO
+from pydecode.source.listing import has_video_extension
+
+# A column with one of these titles gets another key, so that it replaces nothing in the sample.
+SAMPLE_KEYS = (
+    *("video", "audio", "has_audio", "video_name", "video_index", "clip_index", "aug_index"),
+    *("frame_indices", "frame_times", "is_repeat", "label"),
+)
+
+# Some spreadsheets write a thousand as 1.000.
+WHOLE_NUMBER = re.compile(r"([-+]?[0-9]+)(?:\.(?!000$)0+)?")
+WHOLE_SECONDS = re.compile(r"([0-9]+)(?:\.(?![0-9]{3}$)[0-9]*)?")
+# Fractions, or several numbers.
+NUMERIC = re.compile(r"[-+\[(]?\d[-+\d\s.,;eE]*[\])]?")
+# Identifiers, which have leading zeros or overflow a tensor, stay text.
+INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})")
+REAL = re.compile(rf"(?:{INTEGER.pattern}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+][0-9]+)?")
+TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?s?")
+THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+
+
+class Row(NamedTuple):
+    line: Line
+    path: str
+    # A number, a class's name, None, or any other value of a typed file.
+    label: Any
+    # Its start and end in seconds, if it has one.
+    span: tuple[float, float | None] | None
+
+
+class Listing(NamedTuple):
+    rows: list[Row]
+    # By key in the sample, a value for each row.
+    others: dict[str, list[Any]]
+    # Kinetics is unpacked flat or by class, and its list does not say which.
+    may_be_in_class_folders: bool = False
+
+
+def interpret(table: Table) -> Listing:
+    if not table.lines:
+        return Listing([], {})
+    # The columns that have no meaning so far, by their places.
+    names = {at: column_name(title) for at, title in enumerate(table.titles)}
+    label, path = _take(table, names, LABEL_COLUMNS), _take(table, names, PATH_COLUMNS)
+    is_kinetics = path is None and set(KINETICS_COLUMNS) <= set(names.values())
+    if is_kinetics:
+        parts = [_take(table, names, [name]) or [] for name in KINETICS_COLUMNS]
+        path = list(map(_kinetics_name, table.lines, *parts))
+    elif path is None:
+        videos = [at for at in names if has_video_extension(str(table.columns[at][0]))]
+        if len(videos) != 1:
+            raise LineError(table.header, 'cannot tell which column has the paths; name it "path"')
+        path = table.columns[videos[0]]
+        del names[videos[0]]
+    spans = _spans(table, names, path)
+    if label is None and table.delimiter and not is_kinetics:
+        label = _take_untitled_label(table, names)
+    labels = [None] * len(path) if label is None else _labels(table, label)
+    rows = list(map(Row, table.lines, map(_path, table.lines, path), labels, spans))
+    others = {}
+    # A column without a title is a DataFrame's index.
+    for at in (at for at, name in names.items() if name):
+        key = table.titles[at] + "_column" * (table.titles[at] in SAMPLE_KEYS)
+        if key in others:
+            raise LineError(table.header, f"two columns are named {table.titles[at]!r}")
+        others[key] = _values(table.columns[at], table.delimiter)
+    return Listing(rows, others, is_kinetics)
+
+
+def _take(table: Table, names: dict[int, str], wanted: Sequence[str]) -> list[Any] | None:
+    for name in wanted:
+        if len(found := [at for at in names if names[at] == name]) > 1:
+            raise LineError(table.header, f"two columns are named {name!r}")
+        if found:
+            del names[found[0]]
+            return table.columns[found[0]]
+    return None
+
+
+def _take_untitled_label(table: Table, names: dict[int, str]) -> list[Any] | None:
+    """Under a title, or a header in another language, a lone other column is as with no header."""
+    filled = [at for at in names if any(table.columns[at]) and (at or names[at])]
+    if len(filled) != 1 or {*map(column_name, table.titles)} & {*PATH_COLUMNS}:
+        return None
+    column = table.columns[filled[0]]
+    if names[filled[0]] and not all(map(WHOLE_NUMBER.fullmatch, column)):
+        return None
+    del names[filled[0]]
+    return column
+
+
+def _path(line: Line, path: Any) -> str:
+    if path is None or path == "":
+        raise LineError(line, "the path is empty")
+    if not isinstance(path, str):
+        raise LineError(line, f"the path must be text, not {type(path).__name__}")
+    if "\n" in path:
+        raise LineError(line, "its quotes do not pair up before the next video's line")
+    return path
+
+
+def _label(line: Line, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if "\n" in value and NAMES_VIDEO.search(value):
+        raise LineError(line, "its quotes do not pair up before the next video's line")
+    if whole := WHOLE_NUMBER.fullmatch(value):
+        return int(whole[1])
+    if NUMERIC.fullmatch(value):
+        raise LineError(line, f"the label {value!r} is neither one whole number nor a name")
+    return " ".join(value.split()) or None
+
+
+def _labels(table: Table, column: list[Any]) -> list[Any]:
+    labels = list(map(_label, table.lines, column))
+    # A DataFrame makes floats of whole numbers when some are missing.
+    if all(x is None or (isinstance(x, float) and (x.is_integer() or x != x)) for x in labels):
+        return [None if x is None or x != x else int(x) for x in labels]
+    named = [at for at, label in enumerate(labels) if isinstance(label, str)]
+    numbered = [at for at, label in enumerate(labels) if not isinstance(label, str | None)]
+    if named and numbered:
+        odd, usual = (places[0] for places in sorted([named, numbered], key=len))
+        cause = f"labels must be all numbers or all names, and {table.lines[usual]} has"
+        raise LineError(table.lines[odd], f"{cause} {labels[usual]!r}")
+    return labels
+
+
+def _kinetics_name(line: Line, youtube_id: Any, start: Any, end: Any) -> str:
+    # Spreadsheets take an id that begins with "-" for a formula, and save "#NAME?".
+    if not re.fullmatch(r"[\w-]+", str(youtube_id)):
+        raise LineError(line, f"{youtube_id!r} is not a YouTube id")
+    times = [WHOLE_SECONDS.fullmatch(str(time)) for time in (start, end)]
+    if not (times[0] and times[1]):
+        raise LineError(line, "time_start and time_end must be whole seconds")
+    return f"{youtube_id}_{int(times[0][1]):06d}_{int(times[1][1]):06d}.mp4"
+
+
+def _seconds(line: Line, value: Any) -> float | None:
+    if value is None or value != value or not (text := str(value).strip()):
+        return None
+    if THOUSANDS.fullmatch(text):
+        raise LineError(line, f"cannot tell whether the time {text!r} has decimals; write a point")
+    if not (match := TIME.fullmatch(text)):
+        raise LineError(line, f"the time {text!r} is neither seconds, as 62.5, nor as 0:01:02.5")
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def _take_times(table: Table, names: dict[int, str], title: re.Pattern[str]) -> list[Any] | None:
+    units = {at: match[1] for at, name in names.items() if (match := title.fullmatch(name))}
+    if not units:
+        return None
+    if len(found := [at for at, unit in units.items() if unit != "frame"]) != 1:
+        titles = " and ".join(repr(table.titles[at]) for at in units)
+        cause = "a span needs one start and one end column, in seconds or as clock times"
+        raise LineError(table.header, f"cannot tell the span from {titles}; {cause}")
+    del names[found[0]]
+    times = map(_seconds, table.lines, table.columns[found[0]])
+    return [time and time / (1000 if units[found[0]] == "ms" else 1) for time in times]
+
+
+def _spans(
+    table: Table, names: dict[int, str], paths: Sequence[Any]
+) -> list[tuple[float, float | None] | None]:
+    starts, ends = _take_times(table, names, START_COLUMN), _take_times(table, names, END_COLUMN)
+    if starts and not ends and (found := [at for at in names if names[at] == "duration"]):
+        lengths = map(_seconds, table.lines, table.columns[found[0]])
+        ends = [n and (start or 0) + n for start, n in zip(starts, lengths, strict=True)]
+    blank = [None] * len(paths)
+    return list(map(_span, table.lines, paths, starts or blank, ends or blank))
+
+
+def _span(
+    line: Line, path: Any, start: float | None, end: float | None
+) -> tuple[float, float | None] | None:
+    if start is None and end is None:
+        return None
+    start = start or 0.0
+    if not start < (math.inf if end is None else end):
+        raise LineError(line, "the span must end after it starts")
+    # Kinetics' files are cut already, and named for their times in the whole video.
+    is_cut = end is not None and f"_{start:06.0f}_{end:06.0f}." in str(path)
+    return None if is_cut else (start, end)
+
+
+def _values(column: list[Any], delimiter: str | None) -> list[Any]:
+    """Of one type, with no None, so that they can be batched."""
+    if delimiter:
+        numbers = [cell.replace(",", ".") for cell in column] if delimiter == ";" else column
+        if all(map(INTEGER.fullmatch, numbers)):
+            return list(map(int, numbers))
+        if any(numbers) and all(map(REAL.fullmatch, filter(None, numbers))):
+            return [float(cell or "nan") for cell in numbers]
+        return column
+    kinds = set(map(type, column))
+    if len(kinds) == 1 and kinds <= {int, bool, bytes}:
+        return column
+    if kinds & {int, float, bool} and kinds <= {int, float, bool, type(None)}:
+        return [math.nan if value is None else float(value) for value in column]
+    blank: Any = [] if list in kinds else {} if dict in kinds else ""
+    return [blank if v is None else v if isinstance(v, list | dict) else str(v) for v in column]
