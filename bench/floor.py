@@ -19,7 +19,7 @@ from bench.options import Options
 from bench.readers.pydecode import StoredIndex
 from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
-from pydecode._read import tasks
+from pydecode._read import execute
 from pydecode._read.plan import Run
 from pydecode._read.session import DecodeSession
 
@@ -77,15 +77,15 @@ def _without_pictures(packet: bytes, omitted: int) -> bytes:
     return b"".join(kept)
 
 
-def _packets(video: DecodeSession, run: Run, next_row: int) -> Iterator[bytes]:
+def _packets(session: DecodeSession, run: Run, next_row: int) -> Iterator[bytes]:
     """What a lane sent for a run, and after it to push the last frames out."""
-    table, places = video.table, video.index.places
+    table, places = session.table, session.index.places
     for at, row in enumerate(range(run.start, next_row)):
         is_passed = not table.lifetime[row] and 0 <= table.frame[row] < run.frames[-1]
         if run.needed[at] if row < run.stop else not is_passed:
             if places.lead[row] < 0:
                 raise SystemExit("the floor suite needs a file whose packets lie whole, as in MP4")
-            data = video.storage.read(places.position[row] + places.lead[row], places.size[row])
+            data = session.storage.read(places.position[row] + places.lead[row], places.size[row])
             omitted = run.omitted[at : at + 1]
             yield _without_pictures(data, omitted[0]) if any(omitted) else data
 
@@ -93,25 +93,24 @@ def _packets(video: DecodeSession, run: Run, next_row: int) -> Iterator[bytes]:
 def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
     """Do the job once, and return the packets that each reader decoded. An empty one ends a run."""
     recorded: dict[DecodeSession, list[bytes]] = {}
-    go_on = tasks.go_on
+    execute_run = execute._Decoding._run
 
-    def recording(lane: Any, task: tasks.Task, feeds_on: bool) -> int:
-        outcome, video, run = go_on(lane, task, feeds_on), task.request.video, task.run
-        packets = recorded.setdefault(video, [])
+    def recording(decoding: Any, lane: Any, run: Run, *options: Any) -> None:
+        execute_run(decoding, lane, run, *options)
+        packets = recorded.setdefault(decoding.session, [])
         if packets and not run.resumes:
             packets.append(b"")
-        packets.extend(_packets(video, run, lane.next_row))
-        return outcome
+        packets.extend(_packets(decoding.session, run, lane.next_row))
 
-    with mock.patch.object(tasks, "go_on", recording):
+    with mock.patch.object(execute._Decoding, "_run", recording):
         counted = jobs.run(StoredIndex, job).packets
     if counted != sum(bool(packet) for packets in recorded.values() for packet in packets):
         raise SystemExit("the floor's packets are not those that pydecode counted")
     return list(recorded.items())
 
 
-def _decode(library: ctypes.CDLL, video: DecodeSession, packets: list[bytes]) -> float:
-    stream, count = video.index.stream, len(packets) + 1
+def _decode(library: ctypes.CDLL, session: DecodeSession, packets: list[bytes]) -> float:
+    stream, count = session.index.stream, len(packets) + 1
     name, extradata = stream.setup.codec.name.encode(), stream.states[0].extradata
     data = (ctypes.c_char_p * count)(*(packet + PADDING for packet in packets))
     sizes = (ctypes.c_int * count)(*map(len, packets))

@@ -90,7 +90,7 @@ def keep_names() -> None:
     for name in NAMES:
         module = sys.modules.setdefault(f"pydecode.{name}", ModuleType(f"pydecode.{name}"))
         vars(module)["__getattr__"] = partial(_find, name)
-    FrameIndex._from_bytes = staticmethod(_frame_index)  # type: ignore[attr-defined]
+    setattr(FrameIndex, "_from_bytes", staticmethod(_frame_index))  # noqa: B010
 
 
 def _upgrade_settings(video: Video, old: Any) -> Settings:

@@ -141,7 +141,7 @@ class Sampling:
         checks = {"every": positive_number, "fps": positive_number, "count": positive_integer}
         given = [name for name in checks if getattr(self, name) is not None]
         if self.every is not None and self.fps is not None:
-            raise ValueError("give every or fps, not both")
+            raise ValueError("give only one of every and fps")
         for name in given:
             checks[name](name, getattr(self, name))
         _tolerance(self.tolerance)

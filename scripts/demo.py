@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pydecode import PydecodeError, VideoReader
 from pydecode._display.contact_sheet import draw_sheet, summarise, tile_size
-from pydecode.index.frame_index import inner_index
+from pydecode.index.frame_index import unwrap
 from pydecode.source.listing import shown
 
 FOLDER = Path(__file__).resolve().parents[1] / "demo"
@@ -81,7 +81,7 @@ def show(video: str) -> None:
     target = FOLDER / "sheet.png"
     heading = Path(name).name, summarise(metadata)
     draw_sheet(*heading, tiles, numbers, index.times[numbers].tolist()).save(target)
-    packets = len(inner_index(index).places.size)
+    packets = len(unwrap(index).places.size)
     print(f"{name}: {metadata.codec}, {metadata.width}x{metadata.height}, {len(index):,} frames")
     print(f"Read frames {', '.join(map(str, numbers))}")
     if stats.substituted:

@@ -2,14 +2,15 @@
 
 import random
 import re
+import tracemalloc
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 import pytest
 
-from pydecode import DECORDLimitReachedError, FrameIndex, PydecodeError, VideoReader
-from tests.corpus import CASES, GOP, encode, packets, video, x265
+from pydecode import DECORDLimitReachedError, FrameFormat, FrameIndex, PydecodeError, VideoReader
+from tests.corpus import CASES, GOP, encode, ffmpeg, packets, quote, video, x265
 from tests.oracle import reference_frames
 
 DAMAGED = [name for name, case in CASES.items() if case.damaged and case.original]
@@ -175,3 +176,22 @@ def test_an_hevc_picture_that_lacks_slices_is_never_a_frame(picture, slices, thr
     reader = VideoReader(cut, num_threads=threads)
     wanted = [*whole[:15], *[None] * 5, *whole[20:]] if picture == 15 else whole[:21]
     assert read_or_none(reader, range(len(reader))[::-1]) == wanted
+
+
+def test_the_cost_of_damage_does_not_grow_with_the_video(tmp_path):
+    path = tmp_path / "long.mp4"
+    ffmpeg(f"-stream_loop 299 -i {quote(video('h264_flipped'))} -c copy", path)
+    reader, lost = (
+        VideoReader(path, scan="full", on_error="repeat"),
+        lost_frames("h264_flipped")[-1],
+    )
+    reader[[lost, 100 + lost]]
+    tracemalloc.start()
+    try:
+        reader.get_batch([200 + lost], format=FrameFormat(size=8))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert reader.stats.substituted == (lost, 100 + lost, 200 + lost)
+    # Any pass over the table would take a byte for each frame.
+    assert peak < len(reader)

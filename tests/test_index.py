@@ -147,7 +147,7 @@ def test_the_schema_stores_every_field():
         assert {*record.fields} == {field.name for field in dataclasses.fields(record.make)}
         forms = (form[0] if isinstance(form, list) else form for form in record.fields.values())
         records += [form for form in forms if isinstance(form, schema.Record)]
-    assert len(records) == 6
+    assert len(records) == 7
     for part, columns in schema.COLUMNS.items():
         assert {*columns} == {field.name for field in dataclasses.fields(part)}
 

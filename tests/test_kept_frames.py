@@ -135,3 +135,17 @@ def test_damage_is_met_as_by_a_fresh_reader(fault, on_error, tmp_path):
     for frame in [*range(80, 40, -1)] * 2:
         assert outcome(reader, frame) == outcome(VideoReader(path, on_error=on_error), frame), frame
     assert reader.stats.hits
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("views", [2, 3])
+def test_a_loop_that_takes_each_clip_in_several_formats_stays_linear(long_gops, views, threads):
+    path, expected = long_gops
+    reader = VideoReader(path, num_threads=threads)
+    for start in range(0, COUNT, 4):
+        for view in range(views):
+            top = (start + 7 * view) % 50
+            crop = FrameFormat(crop=(top, 0, 32, 32))
+            clip = reader.get_batch(range(start, start + 4), format=crop)
+            assert np.array_equal(clip, expected[start : start + 4, top : top + 32, :32])
+    assert reader.stats.packets < 1.2 * views * COUNT

@@ -11,7 +11,7 @@ from tests.helpers import ROOT
 PACKAGE = ROOT / "pydecode"
 PURE = ["audio.timeline", "_read.plan", "_read.byte_ranges", "_devices.schedule"]
 # The standard library's own public names.
-NOT_PRIVATE = {"_replace", "_asdict", "_getframe"}
+NOT_PRIVATE = {"_replace", "_asdict", "_getframe", "_thread"}
 
 
 def name_of(path):

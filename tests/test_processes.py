@@ -4,6 +4,7 @@ import ctypes
 import io
 import os
 import pickle
+import pickletools
 import random
 import shutil
 import signal
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pydecode import PydecodeError, VideoReader
+from pydecode import FrameFormat, PydecodeError, VideoReader
 from pydecode._base.limits import usable_cpus
 from tests.corpus import video
 from tests.helpers import Watched, numbers, run_python
@@ -284,3 +285,21 @@ def test_a_fork_while_an_index_is_unpacked_does_not_deadlock_the_child():
         relief.set()
     """
     assert run_python(program, video(NAME)) == "100\n"
+
+
+def test_a_readers_pickle_names_only_its_class():
+    reader = VideoReader(video(NAME), scan="quick", format=FrameFormat(size=8, tone_map=True))
+    for thing in reader, reader.frame_index:
+        words = [word for _, word, _ in pickletools.genops(pickle.dumps(thing))]
+        modules = [word for word in words if isinstance(word, str) and word.startswith("pydecode")]
+        assert modules == [type(thing).__module__]
+
+
+def test_what_was_opened_with_no_index_cache_stays_off_the_disk_after_a_pickle(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path))
+    reader = VideoReader(video(NAME), index=False, scan="quick")
+    copy, index = pickle.loads(pickle.dumps((reader, reader.frame_index)))
+    assert copy.get_key_indices() == index.keyframes.tolist() == [0, 24, 48, 72, 96]
+    assert not list(tmp_path.iterdir())

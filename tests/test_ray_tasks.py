@@ -186,7 +186,7 @@ def test_a_store_is_listed_through_fsspec():
     [
         ([], {}, ValueError, "paths is empty"),
         (b"content", {}, TypeError, "paths or URLs"),
-        ("a.mp4", {"fps": 1, "count": 2}, ValueError, "one of every, fps and count"),
+        ("a.mp4", {"fps": 1, "every": 2}, ValueError, "one of every and fps"),
         ("a.mp4", {"on_error": "ignore"}, ValueError, "one of raise, skip"),
         ("a.mp4", {"format": "rgb"}, TypeError, "FrameFormat"),
         ("a.mp4", {}, ImportError, "needs Ray Data"),

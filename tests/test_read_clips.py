@@ -5,11 +5,13 @@ import os
 import shutil
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
 
 from pydecode import Clip, FrameFormat, LostFrameError, MissingFileError, VideoReader, read_clips
+from pydecode.format import Conversion
 from tests.corpus import video
 from tests.helpers import Watched, truth
 from tests.quick import planting
@@ -111,3 +113,42 @@ def test_ctrl_c_stops_the_call_and_leaves_its_readers_usable():
     with pytest.raises(KeyboardInterrupt):
         read_clips([Clip(reader, range(100)) for reader in readers], num_threads=2)
     assert np.array_equal(read_clips([Clip(r, [50]) for r in readers])[:, 0], truth(NAME)[[50] * 4])
+
+
+@pytest.mark.parametrize("event", ["Ctrl-C", "a bad index"])
+def test_a_failure_stops_the_other_clips_scans(event, long_video):
+    file, scanning, failed = (
+        io.BytesIO(long_video.read_bytes()),
+        threading.Event(),
+        threading.Event(),
+    )
+    read, reads, first = file.read, [], Watched()
+
+    def read_slowly(size):
+        reads.append(size)
+        if len(reads) > 30:
+            scanning.set()
+            failed.wait(60)
+            time.sleep(0.005)
+        return read(size)
+
+    def fail():
+        assert scanning.wait(60)
+        failed.set()
+        if event == "Ctrl-C":
+            raise KeyboardInterrupt
+
+    file.read, first.on_read = read_slowly, fail
+    clips = [Clip(first, [9999]), Clip(file, [0])]
+    with pytest.raises(KeyboardInterrupt if event == "Ctrl-C" else IndexError):
+        read_clips(clips, lazy=True, index=False, scan="full", num_threads=2)
+    assert sum(reads) < len(file.getvalue()) / 4
+
+
+def test_clips_with_formats_of_their_own_are_not_compared_with_each_other(monkeypatch):
+    comparisons, equals = [], Conversion.__eq__
+    monkeypatch.setattr(Conversion, "__eq__", lambda a, b: comparisons.append(0) or equals(a, b))
+    formats = [FrameFormat(size=8, region=(n % 20, n // 20, 16, 16)) for n in range(400)]
+    batch = read_clips([Clip(video(NAME), [n % 100], each) for n, each in enumerate(formats)])
+    assert len(comparisons) < 400
+    assert np.array_equal(batch[277], VideoReader(video(NAME)).get_batch([77], format=formats[277]))

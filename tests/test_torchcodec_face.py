@@ -95,7 +95,8 @@ def test_the_last_of_an_odd_number_of_columns_is_right(tmp_path, dtype, transfor
     assert torch.equal(frame[..., -1], frame[..., 0])
 
 
-def test_decoders_that_are_open_together_share_an_index(monkeypatch):
+def test_decoders_that_are_open_together_share_an_index(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path))
     scans, data = count_scans(monkeypatch), video(NAME).read_bytes()
     with ThreadPoolExecutor(8) as pool:
         decoders = list(pool.map(face.VideoDecoder, [data] * 16))

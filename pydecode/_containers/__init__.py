@@ -49,8 +49,8 @@ def container_named(names: str) -> Container:
     return CONTAINERS.get(names.partition(",")[0], Container())
 
 
-def header_ranges(storage: Readable) -> list[Range]:
+def header_ranges(storage: Readable, track_id: int | None) -> list[Range]:
     """Where the streams are described, in the containers that may have that far from both ends."""
     if storage.read(0, 4) == matroska.MAGIC:
         return matroska.header_ranges(storage)
-    return mp4.header_ranges(storage)
+    return mp4.header_ranges(storage, track_id)

@@ -19,7 +19,7 @@ MAX_BOXES, MAX_FRAGMENT_BOXES = 256, 100_000
 ENCRYPTED = "it is encrypted, and pydecode does not decrypt"
 ENCRYPTED_FORMATS = (b"encv", b"enca", b"drmi", b"drms")
 # The way to a track's tables; and those of them that say nothing about places and sizes.
-TRACK_BOXES = (b"trak", b"mdia", b"minf", b"stbl")
+TABLE_PATH = (b"mdia", b"minf", b"stbl")
 DESCRIBING_BOXES = (
     *(b"mvhd", b"mvex", b"tkhd", b"edts", b"tapt", b"mdhd", b"hdlr"),
     *(b"stsd", b"stts", b"ctts", b"cslg"),
@@ -89,16 +89,19 @@ def _descriptions(storage: Readable, place: Range, depth: int) -> Iterator[Range
     for name, (start, stop) in _boxes(storage, *place):
         if name in DESCRIBING_BOXES:
             yield start - 8, stop
-        elif name in TRACK_BOXES[depth : depth + 1]:
+        elif name in TABLE_PATH[depth : depth + 1]:
             yield from _descriptions(storage, (start, stop), depth + 1)
 
 
-def header_ranges(storage: Readable) -> list[Range]:
-    """What describes the tracks and their times. Packets' fingerprints check the other tables."""
+def header_ranges(storage: Readable, track_id: int | None) -> list[Range]:
+    """What describes a track and its times. Packets' fingerprints check the other tables."""
     start, stop = movie = _movie(storage)
     if stop - start <= SMALL_MOVIE_BYTES:
         return [movie]
-    return list(_descriptions(storage, movie, 0))
+    found = list(_descriptions(storage, movie, len(TABLE_PATH)))
+    for track in _tracks(storage, movie, track_id):
+        found += _descriptions(storage, track, 0)
+    return sorted(found)
 
 
 def foresee(storage: Readable) -> list[Range]:
@@ -128,10 +131,10 @@ def _has_one_edit(storage: Readable, track: Range) -> bool:
     return count < 2 or (count == 2 and (late_start if flags >> 24 else early_start) == 2**32 - 1)
 
 
-def _tracks(storage: Readable, movie: Range, track_id: int) -> Iterator[Range]:
+def _tracks(storage: Readable, movie: Range, track_id: int | None) -> Iterator[Range]:
     for name, track in _boxes(storage, *movie):
         header = _words(storage, _find(storage, track, b"tkhd"), 6) if name == b"trak" else None
-        if header and header[5 if header[0] >> 24 else 3] == track_id:
+        if header and track_id in (None, header[5 if header[0] >> 24 else 3]):
             yield track
 
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, Generic, Self, TypeVar
 
 from pydecode._base.forks import PerProcess
@@ -17,6 +17,9 @@ from pydecode._threads import TaskQueue, start
 
 # At exit, a read has this long to stop. One that is stuck in a file object is left behind.
 EXIT_SECONDS = 2.0
+POLL_SECONDS = 0.05
+# One slow item holds the others up only after so many.
+MAX_AHEAD = 4096
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,9 +48,6 @@ class Prefetch(Generic[Result]):
         if self.peers is not _under_way.get():
             return self.work()
         self.task.run()
-        return self.wait()
-
-    def wait(self) -> Result:
         self.task.done.wait()
         self.task.halt.raise_if_stopped()
         return self.task.result
@@ -84,12 +84,18 @@ def map_together(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
     """Like `map`, on so many threads. Closing it stops them, and does not wait."""
-    pending, queue = deque(Prefetch(partial(work, item)) for item in items), TaskQueue()
+    pending, queue, rest = deque[Prefetch[Result]](), TaskQueue(), iter(items)
     try:
-        queue.put([each.task.run for each in pending], threads * (threads > 1), Halt())
-        has_threads = any(not worker.done.is_set for worker in queue.workers)
-        while pending:
-            yield pending[0].wait() if has_threads else pending[0].result()
+        while True:
+            new = [Prefetch(partial(work, item)) for item in islice(rest, MAX_AHEAD - len(pending))]
+            pending += new
+            if not pending:
+                return
+            queue.put([each.task.run for each in new], threads * (threads > 1), Halt())
+            while any(not worker.done.is_set for worker in queue.workers):
+                if pending[0].task.done.wait(POLL_SECONDS):
+                    break
+            yield pending[0].result()
             pending.popleft()
     finally:
         for each in pending:

@@ -65,7 +65,7 @@ def _clear_cache() -> None:
 def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
     identity = Identity(source.storage.size, source.digest())
     try:
-        index = find_in(folder, source.storage, identity, stream)
+        index = find_in(folder, source, identity, stream)
     except OpenError as error:
         raise OSError(f"--overwrite replaces its unusable index ({error})") from None
     if index and index.rules != RULES_VERSION:

@@ -7,7 +7,7 @@ import inspect
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import count, islice, repeat
 from typing import Any, Protocol, TypeVar
@@ -16,6 +16,7 @@ import torch
 
 from pydecode._base.arguments import natural_number, positive_integer
 from pydecode._base.limits import usable_cpus
+from pydecode._read.prefetch import map_together
 from pydecode.context import as_context
 from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
@@ -194,9 +195,8 @@ class DatasetBase:
                 return str(error)
 
         counts, streak = [], FailureStreak()
-        pool = ThreadPoolExecutor(usable_cpus())
-        try:
-            for index, duration in zip(indices, pool.map(duration_of, indices), strict=True):
+        with closing(map_together(duration_of, indices, usable_cpus())) as durations:
+            for index, duration in zip(indices, durations, strict=True):
                 if isinstance(duration, str):
                     self._skip(index, duration)
                     streak.extend(self._labeled_videos[index][0], duration)
@@ -205,8 +205,6 @@ class DatasetBase:
                     streak.length = 0
                     # Seeded in any case, so that all ranks agree.
                     counts.append(sum(1 for _ in self._clips(index, duration, (index,))))
-        finally:
-            pool.shutdown(cancel_futures=True)
         return counts
 
     def _clips(self, index: int, duration: float, key: Key | None) -> Iterator[ClipInfo]:

@@ -148,10 +148,10 @@ class EncodedVideo:
         plans: Sequence[Plan],
         batches: Sequence[Any],
         later: Sequence[Plan] = (),
-        crew: Any = None,
+        call: Any = None,
     ) -> list[Callable[[], Decoded]]:
         """In one pass, which also serves the clips that come `later`. Each is finished on call."""
-        clips = zip(plans, self._frames.read(plans, batches, later, crew), strict=True)
+        clips = zip(plans, self._frames.read(plans, batches, later, call), strict=True)
         return [partial(self._finish, plan, frames, self._samples(plan)) for plan, frames in clips]
 
     def _finish(self, plan: Plan, frames: Callable[[], Any], audio: Any) -> Decoded:

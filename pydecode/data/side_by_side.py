@@ -7,7 +7,8 @@ from contextlib import closing
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from pydecode._read.crew import Crew
+from pydecode._ext.waiting import Event, Task
+from pydecode._read.scheduler import Read
 from pydecode.context import cpu
 from pydecode.data.clipping import Decoded, Plan
 from pydecode.data.encoded_video import EncodedVideo
@@ -34,14 +35,16 @@ class SideBySide(Generic[Result]):
         options: Mapping[str, Any],
         is_remote: bool,
     ) -> None:
-        self._indices, self._open_video, self._plan = indices, open_video, plan
-        self._distinct = list(dict.fromkeys(indices))
-        threads, ctx = int(options.get("num_threads", 0)), options.get("ctx", cpu(0))
-        self._crew = Crew(len(self._distinct), threads, ctx, is_remote, planners=1)
-        self._unclaimed = dict.fromkeys(indices, True)
-        self._videos: dict[int, EncodedVideo | Exception] = {}
-        # By video: the last position that is yet to be planned; and the requests by position.
-        self._unplanned = {index: at for at, index in enumerate(indices)}
+        self._indices, self._plan = indices, plan
+        self._ctx, self._is_remote = options.get("ctx", cpu(0)), is_remote
+        self._call = Read(int(options.get("num_threads", 0)), len(set(indices)))
+        # The rest are by video. The first thread that needs one opens it.
+        self._opens = {
+            index: Task(partial(_or_error, partial(open_video, index)), self._call.halt)
+            for index in indices
+        }
+        self._lasts = {index: at for at, index in enumerate(indices)}
+        self._planned = {index: Event() for index in indices}
         self._requests: dict[int, dict[int, Request[Result]]] = {index: {} for index in indices}
         self._batches: dict[int, list[Any]] = {index: [] for index in indices}
         self._results: dict[int, Result | Exception] = {}
@@ -49,23 +52,20 @@ class SideBySide(Generic[Result]):
     def run(self) -> list[Result | Exception]:
         """A pass that fails gives its error to all of its samples."""
         try:
-            self._crew.run(
-                lambda job: self._read(self._distinct[job - 1]) if job else self._plans()
-            )
+            reads = [partial(self._read, index) for index in self._opens]
+            self._call.run_videos([self._plans, *reads], self._ctx, self._is_remote)
             return [self._results.pop(at) for at in range(len(self._indices))]
         finally:
-            for video in self._videos.values():
-                if isinstance(video, EncodedVideo):
+            while self._opens:
+                if isinstance(video := self._opens.popitem()[1].result, EncodedVideo):
                     video.close()
-            self._videos.clear()
 
     def _video(self, index: int) -> EncodedVideo | Exception:
-        """The first thread that needs it opens it."""
-        if self._unclaimed.pop(index, False):
-            self._videos[index] = _or_error(partial(self._open_video, index))
-            self._crew.announce()
-        self._crew.wait_until(lambda: index in self._videos)
-        return self._videos[index]
+        task = self._opens[index]
+        task.run()
+        task.done.wait()
+        task.halt.raise_if_stopped()
+        return task.result
 
     def _plans(self) -> None:
         for at, index in enumerate(self._indices):
@@ -75,9 +75,8 @@ class SideBySide(Generic[Result]):
             )
             if error:
                 self._results[at] = error
-            if self._unplanned[index] == at:
-                del self._unplanned[index]
-                self._crew.announce()
+            if self._lasts[index] == at:
+                self._planned[index].set()
 
     def _add(self, at: int, video: EncodedVideo) -> None:
         request, index = self._plan(at, video), self._indices[at]
@@ -86,10 +85,10 @@ class SideBySide(Generic[Result]):
 
     def _read(self, index: int) -> None:
         video = self._video(index)
-        self._crew.wait_until(lambda: index not in self._unplanned)
+        self._planned[index].wait()
         if isinstance(video, Exception) or not (requests := self._requests.pop(index)):
             return
-        read = partial(video.read, batches=self._batches.pop(index), crew=self._crew)
+        read = partial(video.read, batches=self._batches.pop(index), call=self._call)
         with closing(video):
             try:
                 passed = read_together([plans for plans, _ in requests.values()], read)

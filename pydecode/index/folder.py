@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydecode._base.forks import lock_for
-from pydecode._ext.storage import Storage
 from pydecode.errors import OpenError
 from pydecode.index import stored
 from pydecode.index.header_checksums import headers_match
 from pydecode.index.inner import Index
 from pydecode.index.stored import Identity
+from pydecode.source.opening import Source
 
 # Some file systems keep times no finer than this.
 SETTLED_SECONDS = 2
@@ -85,14 +85,10 @@ def _files_of(identity: Identity, folder: Path, stream: int | None) -> Iterator[
     yield from map(folder.joinpath, _catalogue_of(os.path.abspath(folder)).names_for(identity))
 
 
-def find_in(folder: Path, storage: Storage, identity: Identity, stream: int | None) -> Index | None:
+def find_in(folder: Path, source: Source, identity: Identity, stream: int | None) -> Index | None:
     for path in _files_of(identity, folder, stream):
         index = Index.load(path)
         is_wanted = index.stream.is_default if stream is None else index.stream.number == stream
-        if (
-            is_wanted
-            and index.identity == identity
-            and headers_match(storage, index.headers, False)
-        ):
+        if is_wanted and index.identity == identity and headers_match(source, index.headers):
             return index
     return None

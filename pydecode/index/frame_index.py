@@ -42,7 +42,7 @@ class FrameIndex:
         """A quick index completes itself: through its reader, or else from the source."""
         self._inner, self._complete = inner, complete and weakref.WeakMethod(complete)
         source = source if inner.is_quick else None
-        self._recipe: Recipe | None = source and source.recipe
+        self._recipe: Recipe | None = source.recipe if source else None
         self._is_public = bool(source and source.is_public)
 
     def __len__(self) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pydecode._base.ranges import Range
 from pydecode._containers import header_ranges
 from pydecode._ext.storage import Storage
+from pydecode.source.opening import Source
 
 PIECE_BYTES = 2**20
 # Only the tables of a long video's times are larger.
@@ -32,14 +33,16 @@ def _measure(storage: Storage, ranges: Sequence[Range]) -> tuple[Checksum, ...]:
     return tuple(found)
 
 
-def measure_headers(storage: Storage) -> tuple[Checksum, ...]:
-    ranges = [(start, min(stop, storage.size)) for start, stop in header_ranges(storage)]
+def measure_headers(storage: Storage, track_id: int | None = None) -> tuple[Checksum, ...]:
+    """For one of an MP4's tracks, or for all."""
+    ranges = [(start, min(stop, storage.size)) for start, stop in header_ranges(storage, track_id)]
     return _measure(storage, [(start, stop) for start, stop in ranges if start < stop])
 
 
-def headers_match(storage: Storage, checksums: Iterable[Checksum], small_only: bool) -> bool:
-    """`small_only` is for a file whose version is known to be the same."""
-    wanted = tuple(c for c in checksums if not small_only or c.stop - c.start <= SMALL_BYTES)
+def headers_match(source: Source, checksums: Iterable[Checksum]) -> bool:
+    """A large table is not fetched over a network, since sparing that is what an index is for."""
+    most = SMALL_BYTES if source.is_costly else source.storage.size
+    wanted = tuple(each for each in checksums if each.stop - each.start <= most)
     ranges = [(start, stop) for start, stop, _ in wanted]
-    is_inside = all(0 <= start < stop <= storage.size for start, stop in ranges)
-    return is_inside and _measure(storage, ranges) == wanted
+    is_inside = all(0 <= start < stop <= source.storage.size for start, stop in ranges)
+    return is_inside and _measure(source.storage, ranges) == wanted

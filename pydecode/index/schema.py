@@ -66,7 +66,11 @@ CODEC = Record(
     **_all(int, "color_range color_space color_primaries color_transfer"),
 )
 SETUP = Record(
-    DecoderSetup, codec=CODEC, reorder_depth=int, **_all(bool, "intra_only entries_proven reusable")
+    DecoderSetup,
+    {"begins_with_sets": False, "checks_hashes": False},
+    codec=CODEC,
+    reorder_depth=int,
+    **_all(bool, "intra_only entries_proven reusable begins_with_sets checks_hashes"),
 )
 STATE = Record(DecoderState, x264_build=int, **_all(bytes, "extradata headers palette"))
 PICTURE = Record(

@@ -94,7 +94,7 @@ class Lookup:
             index is not None
             and (self.may_be_quick or not index.is_quick)
             and (index.identity, index.stamp) == (self.identity, self.source.stamp())
-            and headers_match(self.source.storage, index.headers, small_only=bool(index.stamp))
+            and (self.source.has_strong_version or headers_match(self.source, index.headers))
         ):
             return None
         index.cache_key = self.key
@@ -178,12 +178,12 @@ def _passed(source: Source, identity: Identity, choice: Choice, stream_index: in
         index = choice
     elif not os.path.isdir(choice):
         index = Index.load(choice)
-    elif found := find_in(Path(choice), source.storage, identity, stream_index):
+    elif found := find_in(Path(choice), source, identity, stream_index):
         return found
     else:
         missing = MediaError(f"the folder {choice} holds no index that fits it", Kind.NO_INDEX)
         raise open_error(source.name, missing, MissingFileError)
-    if index.identity != identity or not headers_match(source.storage, index.headers, False):
+    if index.identity != identity or not headers_match(source, index.headers):
         cause = f"{index.name} does not fit: it is another file's"
         raise open_error(source.name, MediaError(cause, Kind.CHANGED))
     if stream_index not in (None, index.stream.number):

@@ -54,7 +54,9 @@ class DecoderSetup:
     reusable: bool
     # The most pictures that a decoder must hold back to show them in order.
     reorder_depth: int
-    # Whether to hold HEVC's pictures against their MD5 sums. It is never stored.
+    # For a quick index: whether the first sample has parameter sets of its own.
+    begins_with_sets: bool = False
+    # Whether to hold HEVC's pictures against their MD5 sums.
     checks_hashes: bool = False
 
 

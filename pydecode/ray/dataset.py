@@ -11,7 +11,8 @@ from pydecode._base.arguments import one_of, positive_integer
 from pydecode.context import GPU, as_context, gpu
 from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
-from pydecode.index.store import SCANS, IndexChoice
+from pydecode.index.frame_index import IndexChoice
+from pydecode.index.store import SCANS
 from pydecode.ray.paths import AnyPath, expand, location_of
 from pydecode.ray.tasks import POLICIES, Job, PieceDecoder, decode_pieces, plan_videos
 from pydecode.sampling import Sampling

@@ -37,6 +37,8 @@ class Source:
     quick_from: int = QUICK_LOCAL_BYTES
     # Whether the recipe is small, and holds no credential.
     is_public: bool = False
+    # Whether `version` is more than a date, which an editor may have kept.
+    has_strong_version: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_recipe, (self.recipe,)
@@ -45,6 +47,11 @@ class Source:
     def is_in_memory(self) -> bool:
         """Whether the recipe holds the bytes themselves."""
         return bool(self.recipe[0] == "bytes")
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether its bytes may come over a network."""
+        return self.quick_from == QUICK_REMOTE_BYTES
 
     def stamp(self) -> str:
         """A cached index fits only if it was stored with the same stamp."""

@@ -56,4 +56,12 @@ def open_path(path: str) -> Source:
         is_folder = stat.S_ISDIR(status.st_mode)
         raise open_error(path, "it is a folder" if is_folder else "it is a pipe or a device")
     real = os.path.realpath(path)
-    return Source(path, storage, ("path", real), real, file_version(status), is_public=True)
+    return Source(
+        path,
+        storage,
+        ("path", real),
+        real,
+        file_version(status),
+        is_public=True,
+        has_strong_version=True,
+    )

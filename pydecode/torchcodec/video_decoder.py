@@ -29,7 +29,7 @@ from pydecode.torchcodec.container import known, turned
 from pydecode.torchcodec.cuda import CpuFallbackStatus
 from pydecode.torchcodec.metadata import VideoStreamMetadata
 from pydecode.torchcodec.sharing import Known, open_shared
-from pydecode.torchcodec.transforms import convert_on_cpu, format_on_gpu, plan_steps
+from pydecode.torchcodec.transforms import Step, convert_on_cpu, format_on_gpu, plan_steps
 
 SCANS = {"exact": "auto", "approximate": "quick"}
 DTYPES = {torch.uint8: "uint8", torch.float32: "float32", "auto": ""}
@@ -109,6 +109,8 @@ class VideoDecoder:
     _starts: NDArray[np.float64]
     _end: float
     _num_frames: int
+    _steps: list[Step]
+    _dtype: str
     metadata: VideoStreamMetadata
 
     def __init__(

@@ -8,7 +8,7 @@ import pytest
 from torch.utils.data import DataLoader, SequentialSampler
 
 from pydecode import PydecodeError
-from pydecode._read import engine
+from pydecode._read import execute
 from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler, passes
 from pydecode.data.sharding import Seat
 from pydecode.index import store
@@ -121,7 +121,7 @@ def fail(monkeypatch, owner, name, errors):
 
 
 @pytest.mark.parametrize("make", [in_order, by_number])
-@pytest.mark.parametrize("place", [(store, "_cached"), (engine, "read")])
+@pytest.mark.parametrize("place", [(store.Lookup, "find"), (execute, "decode")])
 def test_a_lack_of_memory_passes_or_raises(entries, make, place, monkeypatch):
     videos = entries("vv")
     fail(monkeypatch, *place, [MemoryError])

@@ -305,7 +305,7 @@ def test_the_cache_serves_a_url_until_its_file_changes(server, clip, long_video,
 
 def test_a_pickled_reader_needs_no_scan(server, remote, local):
     assert np.array_equal(pickle.loads(pickle.dumps(remote))[700], local[700])
-    assert len(server.requests) == 9
+    assert len(server.requests) == 8 + 1 + 1  # The digest, the headers and the frame.
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

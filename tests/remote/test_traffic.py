@@ -14,6 +14,8 @@ from tests.remote.conftest import repeated
 
 # Opening fetches the ranges that the digest samples.
 OPEN_REQUESTS, OPEN_BYTES = 8, 57344
+# An index that is passed is also held against the start of a movie box, where that comes last.
+HEADER_REQUESTS, MAX_HEADER_BYTES = 1, 1024
 
 
 def test_two_frames_of_an_hour_cost_a_sliver_of_the_file(server, clip):
@@ -28,13 +30,14 @@ def test_two_frames_of_an_hour_cost_a_sliver_of_the_file(server, clip):
     assert np.array_equal(remote[frames], local[frames])
     print(f"{server.sent:,} of {size:,} bytes, in {len(server.requests)} requests")
     assert server.sent < 0.01 * size
-    assert len(server.requests) == OPEN_REQUESTS + 2
+    assert len(server.requests) == OPEN_REQUESTS + HEADER_REQUESTS + 2
 
 
 @pytest.mark.parametrize("threads", [1, 4])
 def test_keyframes_cost_their_packets_and_nothing_else(server, long_video, local, threads):
     remote = VideoReader(server.put(long_video), index=local.frame_index, num_threads=threads)
-    assert (len(server.requests), server.sent) == (OPEN_REQUESTS, OPEN_BYTES)
+    assert len(server.requests) == OPEN_REQUESTS + HEADER_REQUESTS
+    assert OPEN_BYTES < server.sent < OPEN_BYTES + MAX_HEADER_BYTES
     server.forget()
     frames = local.frame_index.keyframes[1:]
     assert np.array_equal(remote[frames], local[frames])

@@ -207,13 +207,12 @@ class _Builder:
         if self.setup.codec.name == "mjpeg" and self.scanned.state_varies:
             self.forget_stated_size(table, picture)
         clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps(self.heading))
-        timing = clock, first_stamp(self.scan, table.row, clock)
-        decoding = picture, self.setup, self.states
-        stream = make_stream(
-            self.heading, self.places, *timing, *decoding, self.is_truncated, self.doubt
-        )
+        stamp = first_stamp(self.scan, table.row, clock)
+        findings = self.setup, self.states, self.is_truncated, self.doubt
+        stream = make_stream(self.heading, self.places, clock, stamp, picture, *findings)
         parts = self.places, table, clock
-        return Index(identity, measure_headers(self.storage), RULES_VERSION, stream, parts)
+        checksums = measure_headers(self.storage, self.heading.track_id)
+        return Index(identity, checksums, RULES_VERSION, stream, parts)
 
 
 def build_index(

@@ -23,6 +23,7 @@ from pydecode.index.header_checksums import measure_headers
 from pydecode.index.inner import Index
 from pydecode.index.quick import proofs
 from pydecode.index.quick.claims import Claims, Listing
+from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.quick.proofs import Contradiction, Stretch
 from pydecode.index.quick.samples import Columns, list_samples
 from pydecode.index.stored import Identity
@@ -80,15 +81,18 @@ def _build(
     _require(scan.has(Fact.ENTRY)[listing.key[: stretch.stop]].all())
     top_layer = int(scan.rows["temporal_layer"].max())
     proofs.commit(claims, stretch, scan, top_layer)
+    has_inline_sets = codec in SYNTAXES and ParameterSets(
+        storage, listing, codec, extradata
+    ).in_row(0)
     states = (DecoderState(extradata, parser.headers(), b"", parser.x264_build),)
     setup = replace(heading.setup, reusable=True, reorder_depth=depth)
-    setup = replace(setup, intra_only=bool(listing.key.all()))
+    setup = replace(setup, intra_only=bool(listing.key.all()), begins_with_sets=has_inline_sets)
     picture = Pictures(storage, halt, heading.number, claims.places, scan, states, setup).at(0)
     if picture is None or picture["interlaced"]:
         raise Contradiction
     timing = clock, int(times[0])
     stream = make_stream(heading, claims.places, *timing, picture, setup, states, heading.is_short)
-    headers = measure_headers(storage)
+    headers = measure_headers(storage, heading.track_id)
     return Index(identity, headers, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
 
 

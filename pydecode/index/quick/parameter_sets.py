@@ -64,18 +64,21 @@ class ParameterSets:
             self.heads[row] = syntax.sets & kinds, kind in syntax.idr_slices
         return self.heads[row]
 
-    def are_proven(self, row: int) -> bool:
+    def in_row(self, row: int) -> bool:
+        return bool(self._head(row)[0])
+
+    def are_proven(self, row: int, begins_with_sets: bool) -> bool:
         """Whether the keyframe brings its own sets, or no earlier one can have changed them."""
         own, is_idr = self._head(row)
         if own == self.syntax.sets:
             return True
-        if self._head(0)[0]:
+        if begins_with_sets:
             return False
         if is_idr:
             return True
         # A joined part begins with an IDR picture, and no picture after that is shown before it.
         keys, rank = np.flatnonzero(self.listing.key[:row]), self.listing.rank
-        closed = keys[rank[keys + 1] > rank[keys]][::-1].tolist()
+        closed = keys[(rank[keys + 1] > rank[keys]) & (keys > 0)][::-1].tolist()
         for first in range(0, len(closed), BATCH):
             batch = closed[first : first + BATCH]
             starts = (int(self.listing.position[key]) for key in batch if key not in self.heads)

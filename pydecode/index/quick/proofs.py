@@ -159,11 +159,8 @@ class Prover:
         if first & Fact.ENTRY:
             if parser.headers() != state.headers or parser.x264_build != state.x264_build:
                 raise Contradiction
-            if (
-                stretch.start
-                and (sets := self.parameter_sets)
-                and not sets.are_proven(stretch.start)
-            ):
+            sets = self.parameter_sets if stretch.start else None
+            if sets and not sets.are_proven(stretch.start, stream.setup.begins_with_sets):
                 raise Contradiction
             commit(self.claims, stretch, scan, self.index.top_layer)
         elif first & TROUBLE or not stretch.start or self.claims.false_keys >= MAX_FALSE_KEYS:

@@ -26,6 +26,7 @@ def open_url(url: str, options: dict[str, Any]) -> Source:
         ("url", url, options, origin.stamp),
         location=f"{place} {storage.size} {origin.stamp}",
         version=origin.stamp,
+        has_strong_version=origin.has_strong_stamp,
         quick_from=QUICK_REMOTE_BYTES,
         is_public=name == url and not options,
     )
