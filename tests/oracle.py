@@ -1,9 +1,10 @@
 """The frames that a reader must return, from the ffmpeg program and none of our code."""
 
 import re
-import subprocess
 
 import numpy as np
+
+from tests.corpus.programs import run_program
 
 PPM_HEADER = re.compile(rb"P6\n(\d+) (\d+)\n255\n")
 
@@ -21,7 +22,7 @@ def reference_frames(path, *, size=None, stream=None, interpolation="bilinear", 
     if size:
         command += ["-vf", f"scale={size[0]}:{size[1]}:flags={interpolation}"]
     command += ["-c:v", "ppm", "-threads", "1", "-f", "rawvideo", "-"]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    result = run_program(command)
     header = PPM_HEADER.match(result.stdout)
     if not header:
         raise RuntimeError(f"ffmpeg decodes no frame of {path}:\n{result.stderr.decode()[-1000:]}")

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.corpus.drawing import FRAMES, SIZE, pictures
+from tests.corpus.programs import run_program
 
 RATE = 25
 GOP = 24
@@ -19,7 +20,7 @@ class MissingEncoderError(Exception):
 
 
 def run(command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    result = subprocess.run(shlex.split(command), input=stdin, capture_output=True, check=False)
+    result = run_program(shlex.split(command), stdin)
     if result.returncode:
         log = result.stderr.decode(errors="replace")
         if missing := re.search(r"Unknown encoder '(.+?)'|option '(\w+)-params'", log):

@@ -1,8 +1,8 @@
 """What the kernel should compute, in float64, from the standards' formulas."""
 
-import subprocess
-
 import numpy as np
+
+from tests.corpus import ffmpeg, quote
 
 # From BT.601, BT.709 and BT.2020: the shares of red and blue in luma.
 SHARES = {"bt470bg": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020nc": (0.2627, 0.0593)}
@@ -20,9 +20,7 @@ def plane_shapes(pixel_format, width, height):
 
 def decode_planes(path, pixel_format, width, height):
     """The first picture's Y, U and V as the ffmpeg program decodes it, with chroma repeated."""
-    command = ["ffmpeg", "-v", "error", "-noautorotate", "-flags", "unaligned", "-i", path]
-    command += ["-frames:v", "1", "-f", "rawvideo", "-"]
-    data = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+    data = ffmpeg(f"-noautorotate -flags unaligned -i {quote(path)} -frames:v 1 -f rawvideo", None)
     samples = np.frombuffer(data, "<u2" if depth_of(pixel_format) > 8 else "u1")
     shapes = plane_shapes(pixel_format, width, height)
     down, across = CHROMA_STEPS[pixel_format.lstrip("yuvj")[:3]]
