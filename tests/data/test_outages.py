@@ -138,7 +138,7 @@ def test_a_lack_of_memory_passes_or_raises(entries, make, place, monkeypatch):
 def test_a_header_that_asks_for_absurd_memory_is_damage(entries, make, caplog):
     videos = entries("vvv")
     path = Path(videos[2][0])
-    before, box, after = path.read_bytes().rpartition(b"stco")
+    before, box, after = path.read_bytes().rpartition(b"stts")
     path.write_bytes(before + box + after[:4] + b"\x7f\xff\xff\xff" + after[8:])
     samples = make(videos)
     assert list(samples) == WHOLE
