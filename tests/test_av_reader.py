@@ -16,7 +16,8 @@ PLAYED = sweeps(4, RATE, 1)
 
 def film(path, options, source="h264_bpyramid", audio_delay=0, video_delay=0, played=PLAYED):
     inputs = f"-itsoffset {video_delay} -i {quote(video(source))} -c:v copy {options}"
-    return write_audio(path, played, RATE, inputs, before=f"-itsoffset {audio_delay}")
+    # FFmpeg 9 ignores -itsoffset on raw audio from a pipe.
+    return write_audio(path, played, RATE, f"{inputs} -af asetpts=PTS+{audio_delay}/TB")
 
 
 def heard(reader, frames):
