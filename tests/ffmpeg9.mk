@@ -8,6 +8,8 @@ FFMPEG9_COPY := $(FFMPEG9_FOLDER)/checkout
 FFMPEG9_VERSION := $(shell sed -n '/^\[sources.ffmpeg\]/{n;s/version = "\(.*\)\..*"/\1/p;}' \
 	vendor/ffmpeg/pins.toml)
 WITH_FFMPEG9 := PATH="$(FFMPEG9)/bin:$$PATH" PKG_CONFIG_PATH="$(FFMPEG9)/lib/pkgconfig"
+# Python's hashlib may load the system's libcrypto, which can be too old for that FFmpeg's libssl.
+FFMPEG9_SSL := LD_PRELOAD="$$(find $(FFMPEG9)/lib -maxdepth 1 -name 'libssl.so.*')"
 
 .PHONY: test-ffmpeg9
 
@@ -22,7 +24,7 @@ test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG9)/bin/ffmpeg
 		*.md *.toml bench docs examples pydecode scripts tests vendor | tar -xf - -C $(FFMPEG9_COPY)
 	@cp -R $(FFMPEG9_FOLDER)/lib/pydecode $(FFMPEG9_COPY)
 	@ln -s $(abspath build) $(FFMPEG9_COPY)/build
-	cd $(FFMPEG9_COPY) && $(WITH_FFMPEG9) PYTHONPATH=$(FFMPEG9_COPY) \
+	cd $(FFMPEG9_COPY) && $(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) \
 		$(abspath $(PYTHON)) -m pytest $(WORKERS) $(ARGS)
 
 $(FFMPEG9_FOLDER)/prefix/bin/ffmpeg: vendor/ffmpeg/pins.toml

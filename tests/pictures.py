@@ -113,7 +113,14 @@ def shaped(image, frame_format, resized):
     return image[:, ::-1] if frame_format.flip else image
 
 
+def encoded_tags(transfer, primaries="bt2020", matrix="bt2020nc"):
+    """Options for `encode`. FFmpeg 9 takes two of the tags from the frames alone."""
+    frames = f"setparams=color_trc={transfer}:color_primaries={primaries}"
+    return f"-vf {frames} -colorspace {matrix} -color_range tv"
+
+
 def hdr_tags(transfer, full_range=False):
+    """Options for `write_samples`, which gives them to the input too."""
     color_range = "pc" if full_range else "tv"
     tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
     return f"{tags} -color_range {color_range}"

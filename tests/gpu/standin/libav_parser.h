@@ -44,6 +44,15 @@ struct LibavParser : Parser {
         return code;
     }
 
+    static bool is_key(const AVFrame &frame)
+    {
+#ifdef AV_FRAME_FLAG_KEY
+        return frame.flags & AV_FRAME_FLAG_KEY;
+#else
+        return frame.key_frame;
+#endif
+    }
+
     static void spoil(const AVFrame &frame)
     {
         for (AVBufferRef *buffer : frame.buf)
@@ -118,7 +127,7 @@ struct LibavParser : Parser {
             present_slices(Units(data, is(cudaVideoCodec_HEVC)), damaged);
         else
             for (const auto &[frame, own] : born)
-                present({frame, {0, 0, frame->width, frame->height}, !!own->key_frame, damaged}, 1);
+                present({frame, {0, 0, frame->width, frame->height}, is_key(*own), damaged}, 1);
         for (const Frame &frame : shown) {
             const bool is_new = std::any_of(born.begin(), born.end(), [&](const auto &each) {
                 return each.first->buf[0]->buffer == frame->buf[0]->buffer;

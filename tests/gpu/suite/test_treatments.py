@@ -9,7 +9,7 @@ from pydecode import FrameFormat, VideoReader
 from tests import pictures
 from tests.corpus import encode, video, x264, x265
 from tests.gpu.suite.helpers import allowing_fallback, open_gpu, open_without_nvdec
-from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, hdr_noise, hdr_tags
+from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, encoded_tags, hdr_noise
 
 # NVDEC takes no smaller HEVC.
 SIZE = 160, 144
@@ -94,10 +94,11 @@ def test_a_reader_leaves_nvdec_only_once_it_must_deinterlace(tmp_path):
 
 
 def test_each_part_of_a_spliced_stream_gets_its_own_tones(tmp_path):
-    sdr = "-color_trc bt709 -color_primaries bt709 -colorspace bt709"
+    sdr = encoded_tags("bt709", "bt709", "bt709")
     codec = f"{x265(pix_fmt='yuv420p10le')} -f hevc"
     parts = [
-        encode(None, f"{codec} {tags}", SIZE, 2) for tags in (hdr_tags(PQ), sdr, hdr_tags(HLG))
+        encode(None, f"{codec} {tags}", SIZE, 2)
+        for tags in (encoded_tags(PQ), sdr, encoded_tags(HLG))
     ]
     (path := tmp_path / "joined.hevc").write_bytes(b"".join(parts))
     reader = open_gpu(path, format=FrameFormat(tone_map=True))
