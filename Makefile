@@ -6,7 +6,7 @@ PYTHON := $(VENV)/bin/python
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 APT_INSTALL := scripts/apt-install
 TORCH := torch==2.13.0
-WORKERS := --numprocesses=auto --maxprocesses=4
+WORKERS := --numprocesses=auto --maxprocesses=4 --dist=worksteal
 CYTHON_SOURCES := $(shell find pydecode -name '*.pyx' -o -name '*.pxd')
 
 VENV_READY := $(VENV)/build.ready
@@ -14,6 +14,9 @@ TEST_READY := $(VENV)/test.ready
 LINT_READY := $(VENV)/lint.ready
 FFMPEG_READY := ffmpeg-program
 BUILT := build/extensions.ready
+
+# Without cached bytecode, each of the tests' many child processes would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-install lint fuzz build clean ffmpeg-program
 

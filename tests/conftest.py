@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -17,6 +18,11 @@ settings.register_profile(
 )
 settings.register_profile("random", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_collection_finish():
+    """Spare every later garbage collection a walk through torch and the other imports."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

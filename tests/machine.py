@@ -1,6 +1,7 @@
 """A state machine that drives a reader over generated videos, on any device."""
 
 import functools
+import os
 import pickle
 import tempfile
 from dataclasses import dataclass
@@ -9,8 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from pydecode import VideoReader
 from tests.corpus import AV1, CASES, SIZE, encode, ffmpeg, quote, video, x264, x265
@@ -92,6 +100,19 @@ def make(recipe, size=SIZE):
         whole = path.rename(path.with_stem("whole"))
         ffmpeg(f"-ss {recipe.trimmed / 25} -i {quote(whole)} -c copy", path)
     return path
+
+
+# A machine's examples are shared among this many tests, which workers can run side by side.
+PARTS = 5
+
+
+def run_part(machine, part, examples, steps):
+    """Run one part of a machine's `examples`, or of as many as MACHINE_EXAMPLES asks for."""
+    examples = int(os.environ.get("MACHINE_EXAMPLES", examples))
+    # One more, because every part begins with the same simplest example.
+    chosen = settings(max_examples=-(-examples // PARTS) + 1, stateful_step_count=steps)
+    own = type(machine.__name__, (machine,), {})
+    run_state_machine_as_test(seed(part)(own) if chosen.derandomize else own, settings=chosen)
 
 
 places = st.integers(0, 10**6)

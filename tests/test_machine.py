@@ -1,27 +1,21 @@
 """Real decoding, driven by Hypothesis."""
 
-import os
-
 import pytest
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from pydecode._read import plan
-from tests.machine import QuickMachine, ReaderMachine
-
-EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 70))
+from tests.machine import PARTS, QuickMachine, ReaderMachine, run_part
 
 
-def test_every_way_to_a_frame_gives_its_bytes():
-    run_state_machine_as_test(
-        ReaderMachine, settings=settings(max_examples=EXAMPLES, stateful_step_count=25)
-    )
+@pytest.mark.parametrize("part", range(PARTS))
+def test_every_way_to_a_frame_gives_its_bytes(part):
+    run_part(ReaderMachine, part, examples=70, steps=25)
 
 
-def test_so_does_every_way_through_a_quick_index():
-    run_state_machine_as_test(
-        QuickMachine, settings=settings(max_examples=EXAMPLES // 2, stateful_step_count=15)
-    )
+@pytest.mark.parametrize("part", range(PARTS))
+def test_so_does_every_way_through_a_quick_index(part):
+    run_part(QuickMachine, part, examples=35, steps=15)
 
 
 def test_the_machine_notices_a_planner_that_drops_a_needed_packet(monkeypatch):

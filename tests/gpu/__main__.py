@@ -6,6 +6,7 @@ import sys
 from tests.gpu.launch import REAL, SANITIZED, STAND_IN, SUITE, run_suite
 
 PROBE = "from pydecode._devices.cuda import probe; print(found := probe()); exit(not found.usable)"
+WORKERS = "--numprocesses=2", "--dist=worksteal"
 
 
 def main(arguments):
@@ -20,7 +21,7 @@ def main(arguments):
     failed = []
     for driver, selection in stages:
         print(f"\nTesting against the {driver} driver.", flush=True)
-        code = run_suite(driver, "--numprocesses=2", *selection, *arguments).returncode
+        code = run_suite(driver, *WORKERS, *selection, *arguments).returncode
         # 5 means that the caller's arguments select nothing in this stage.
         if code and not (code == 5 and arguments):
             failed.append(driver)

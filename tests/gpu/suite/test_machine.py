@@ -1,7 +1,5 @@
 """The reader's state machine, on the GPU."""
 
-import os
-
 import pytest
 from hypothesis import settings
 from hypothesis.stateful import rule, run_state_machine_as_test
@@ -15,9 +13,7 @@ from tests.gpu.suite.helpers import (
     open_gpu,
     open_without_nvdec,
 )
-from tests.machine import ReaderMachine
-
-EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", 40))
+from tests.machine import PARTS, ReaderMachine, run_part
 
 
 class GpuMachine(ReaderMachine):
@@ -39,10 +35,19 @@ class GpuMachine(ReaderMachine):
         get_gpu(self.device).trim()
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.slow)])
-def test_every_way_to_a_frame_gives_its_bytes(examples, monkeypatch):
+@pytest.fixture(autouse=True)
+def any_decoder(monkeypatch):
     monkeypatch.setenv("PYDECODE_NVDEC_CODECS", ALL_CODECS)
-    chosen = settings(max_examples=examples, stateful_step_count=25)
     # The machine's own invariant notices a run that had to be done again.
     with allowing_fallback():
-        run_state_machine_as_test(GpuMachine, settings=chosen)
+        yield
+
+
+def test_a_few_ways_to_a_frame_give_its_bytes():
+    run_state_machine_as_test(GpuMachine, settings=settings(max_examples=2, stateful_step_count=25))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(PARTS))
+def test_every_way_to_a_frame_gives_its_bytes(part):
+    run_part(GpuMachine, part, examples=40, steps=25)
