@@ -1,5 +1,7 @@
 """Which pictures NVDEC is given, and which come back."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -152,9 +154,13 @@ def test_times_and_chunks_work_as_on_the_cpu():
     assert numbers([frame.asnumpy() for frame in reversed(reader)]) == list(range(100))[::-1]
 
 
-def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
-    example = (ROOT / "docs/gpu.md").read_text().split("```python\n")[1].split("```")[0]
+def test_the_examples_in_the_docs(tmp_path, monkeypatch, capsys):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/gpu.md").read_text(), re.DOTALL)
+    # Those with torch need its CUDA side.
+    program = "".join(example for example in examples if "torch" not in example)
     (tmp_path / "video.mp4").symlink_to(video("h264_bpyramid"))
     monkeypatch.chdir(tmp_path)
-    exec(example, {})
-    assert example.endswith(f"# {capsys.readouterr().out}")
+    exec(program, {})
+    printed = capsys.readouterr().out.splitlines()
+    assert printed
+    assert printed == re.findall(r"^print.*  # (.*)", program, re.MULTILINE)
