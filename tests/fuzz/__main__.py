@@ -3,15 +3,16 @@
 import argparse
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 
 from tests.fuzz.seeds import collect_seeds
+from tests.fuzz.targets import TARGETS
 from tests.helpers import ROOT
 
 FOLDER = ROOT / "build/sanitized"
-FLAGS = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+# Optimising takes half as long again, and most of the time goes to Python and FFmpeg anyway.
+FLAGS = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 
 
 def build():
@@ -20,29 +21,38 @@ def build():
     subprocess.run([*command, "--build-lib", FOLDER / "lib"], cwd=ROOT, env=environment, check=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600, help="for all targets together")
-    parser.add_argument("--seed", type=int, default=0, help="the number of the first input")
-    parser.add_argument("--target", choices=["headers", "index", "files"])
-    arguments = parser.parse_args()
-    build()
-    (FOLDER / "seeds").write_bytes(pickle.dumps(collect_seeds()))
-    targets = shutil.copy(ROOT / "tests/fuzz/targets.py", FOLDER / "lib")
+def start(name, seed, seconds):
+    (FOLDER / f"{name}.last").write_text(str(seed))
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     environment = {
         **os.environ,
+        "PYTHONPATH": os.pathsep.join([str(FOLDER / "lib"), str(ROOT)]),
         "LD_PRELOAD": runtime,
         # Otherwise small objects share Python's arenas, where an overrun goes unseen.
         "PYTHONMALLOC": "malloc",
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
     }
-    names = [arguments.target] if arguments.target else ["headers", "index", "files"]
+    # Without -P, the ordinary build in the working folder would come first.
+    command = [sys.executable, "-P", "-m", "tests.fuzz.worker", name, FOLDER, seed, seconds]
+    return subprocess.Popen(list(map(str, command)), env=environment)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=600, help="the targets run side by side")
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first input")
+    parser.add_argument("--target", choices=TARGETS)
+    arguments = parser.parse_args()
+    build()
+    names = [arguments.target] if arguments.target else TARGETS
     for name in names:
-        settings = name, FOLDER, arguments.seed, arguments.seconds / len(names)
-        if subprocess.call([sys.executable, targets, *map(str, settings)], env=environment):
-            seed = int((FOLDER / "last-seed").read_text())
-            sys.exit(f'To repeat the failure: make fuzz ARGS="--target {name} --seed {seed}"')
+        (FOLDER / f"{name}.seeds").write_bytes(pickle.dumps(collect_seeds(name)))
+    workers = {name: start(name, arguments.seed, arguments.seconds) for name in names}
+    failed = [name for name, worker in workers.items() if worker.wait()]
+    for name in failed:
+        seed = int((FOLDER / f"{name}.last").read_text())
+        print(f'To repeat the failure: make fuzz ARGS="--target {name} --seed {seed}"')
+    sys.exit(bool(failed))
 
 
 main()

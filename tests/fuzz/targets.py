@@ -1,47 +1,21 @@
-"""The fuzz targets. Each input follows from its seed. The only failure allowed is PydecodeError.
+"""The fuzz targets. Each spoils a seed and reads it. The only failure allowed is PydecodeError."""
 
-Run as a script beside the sanitized build: targets.py TARGET FOLDER FIRST_SEED SECONDS.
-"""
-
-import faulthandler
-import itertools
 import os
 import pickle
-import random
-import struct
-import sys
-import time
-import warnings
-import zlib
-from contextlib import suppress
+import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
-from pydecode import FrameIndex, PydecodeError, VideoReader
-from pydecode._ext.bitstream import h264, parser_for
+from pydecode import AudioReader, AVReader, FrameFormat, FrameIndex, PydecodeError, VideoReader
+from pydecode._ext.bitstream import parser_for
 from pydecode.index import stored
+from tests.fuzz.spoiling import EXTREMES, overwrite, spoil, spoil_file, spoil_header, spoil_stored
 
-EXTREMES = [0, 1, -1, 2, 127, 255, 2**15, 2**31 - 1, -(2**31), 2**32, 2**63 - 1, -(2**63)]
-JUNK = [None, "", "\0", "é", [], {}, 1.5, float("nan"), True, 10**30, *EXTREMES]
-HANG_SECONDS = 120
-
-
-def spoil(data, rng, reach):
-    """Change a few places, most of them within `reach` bytes of the start."""
-    data = bytearray(data)
-    for _ in range(rng.choice([1, 1, 2, 8])):
-        at = rng.randrange(min(len(data), rng.choice([reach, reach, 2**30])) + 1)
-        length, choice = rng.choice([1, 2, 4, 16, 300]), rng.randrange(7)
-        if choice < 2 and at < len(data):
-            data[at] ^= 1 << rng.randrange(8)
-        elif choice < 4:
-            data[at : at + length] = rng.randbytes(length)
-        elif choice == 4:
-            data[at : at + length] = rng.choice([b"\0", b"\xff", b"\0\0\1", b"\0\0\3"]) * length
-        else:
-            del data[at : at + length if choice == 5 else None]
-    return bytes(data)
+# A spoiled header can ask for any size. Larger frames are only read shrunk.
+FULL_SIZE_PIXELS = 2**20
 
 
 def fuzz_headers(seed, rng):
@@ -53,31 +27,26 @@ def fuzz_headers(seed, rng):
     parser.headers()
 
 
+def some_frames(reader, rng):
+    return [rng.randrange(len(reader)) for _ in range(3)]
+
+
+def open_small(data, rng, **options):
+    return VideoReader(data, "cpu", 48, 32, rng.choice([1, 2]), on_error="repeat", **options)
+
+
 def use(data, index, rng):
-    with suppress(PydecodeError):
-        reader = VideoReader(
-            data, "cpu", 48, 32, rng.choice([1, 2]), index=index, on_error="repeat"
-        )
-        assert (np.diff(reader.frame_index.times) >= 0).all()
-        reader.get_key_indices()
-        reader.get_batch([rng.randrange(len(reader)) for _ in range(3)])
-        reader[:3]
-
-
-def spoil_header(node, rng):
-    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
-    if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.9:
-        spoil_header(node[key], rng)
-    else:
-        node[key] = rng.choice(JUNK)
+    reader = open_small(data, rng, index=index)
+    assert (np.diff(reader.frame_index.times) >= 0).all()
+    reader.get_key_indices()
+    reader.get_batch(some_frames(reader, rng))
+    reader[:3]
 
 
 def fuzz_index(seed, rng):
-    """The checksum is made right again, or it would stop nearly every input at the door."""
     data, choice = seed["index"], rng.randrange(5)
     if choice == 0:
-        body = spoil(data[:-4], rng, 600)
-        data = body + struct.pack("<I", zlib.crc32(body))
+        data = spoil_stored(data, rng)
     else:
         index, unpacked = FrameIndex._from_bytes(data, ""), stored.Unpacked(data)
         parts = index._inner.places, index._inner.table, index._inner.clock
@@ -92,36 +61,124 @@ def fuzz_index(seed, rng):
             for value in values.astype(columns[name].dtype) if len(columns[name]) else ():
                 columns[name][rng.randrange(len(columns[name]))] = value
         data = stored.pack(unpacked.identity, unpacked.header, columns)
-    with suppress(PydecodeError):
-        use(seed["file"], FrameIndex._from_bytes(data, "the index"), rng)
+    use(seed["file"], FrameIndex._from_bytes(data, "the index"), rng)
 
 
 def fuzz_files(seed, rng):
-    data = seed["file"]
-    # An MP4's tables are at its end.
-    data = spoil(data, rng, 3000) if rng.random() < 0.6 else spoil(data[::-1], rng, 3000)[::-1]
-    use(data, False, rng)
+    use(spoil_file(seed["file"], rng), False, rng)
 
 
-def main(name, folder, first_seed, seconds):
-    assert b"__asan_report_load" in Path(h264.__file__).read_bytes(), "not the sanitized build"
-    warnings.simplefilter("error")
-    os.environ["PYDECODE_CACHE_SIZE"] = "0"
-    target = {"headers": fuzz_headers, "index": fuzz_index, "files": fuzz_files}[name]
-    seeds = pickle.loads(Path(folder, "seeds").read_bytes())
-    deadline = time.monotonic() + float(seconds)
-    with open(Path(folder, "last-seed"), "wb", buffering=0) as record:
-        for count in itertools.count(1):
-            number = int(first_seed) + count - 1
-            os.pwrite(record.fileno(), b"%20d" % number, 0)
-            if count % 50 == 1:
-                faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-            rng = random.Random(number)
-            target(rng.choice(seeds), rng)
-            if time.monotonic() > deadline:
-                break
-    print(f"{name}: {count:,} inputs, no failure")
+def spoil_part(seed, rng):
+    """Spoil a file anywhere, or only its tables, or only the headers in one packet."""
+    choice = rng.randrange(3)
+    if choice == 0:
+        return spoil_file(seed["file"], rng)
+    return overwrite(
+        seed["file"], rng, seed["tables"] if choice == 1 else rng.choice(seed["heads"])
+    )
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+@contextmanager
+def file_or_entry_spoiled(seed, rng, open_reader):
+    """Yield a spoiled file; or the sound one, with a spoiled index of it in the cache."""
+    if rng.random() < 0.8:
+        yield spoil_part(seed, rng)
+        return
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=cache, PYDECODE_CACHE_SIZE="1G"),
+    ):
+        (path := Path(cache, "sound")).write_bytes(seed["file"])
+        open_reader(path).close()
+        [entry] = Path(cache).rglob("*.pdx")
+        entry.write_bytes(spoil_stored(entry.read_bytes(), rng))
+        yield path
+
+
+def fuzz_quick(seed, rng):
+    def open_reader(data):
+        return open_small(data, rng, scan="quick")
+
+    with file_or_entry_spoiled(seed, rng, open_reader) as data:
+        reader = open_reader(data)
+        assert (np.diff(reader.frame_index.times) >= 0).all()
+        for _ in range(2):
+            reader.get_batch(some_frames(reader, rng))
+        if rng.random() < 0.3:
+            reader = pickle.loads(pickle.dumps(reader))
+        reader[-1]
+        # This completes the scan, so it comes last.
+        if rng.random() < 0.3:
+            reader.get_key_indices()
+
+
+def fuzz_audio(seed, rng):
+    options = {"mono": rng.random() < 0.5, "scan": rng.choice(["full", "quick"])}
+    rate = rng.choice([-1, 8000, 44100])
+
+    def open_reader(data):
+        return AudioReader(data, sample_rate=rate, **options)
+
+    with file_or_entry_spoiled(seed, rng, open_reader) as data:
+        reader = open_reader(data)
+        if rng.random() < 0.2:
+            reader.add_padding()
+        channels, count = reader.shape
+        # A late range comes first, so that the reader has to seek.
+        for start in max(count - 3000, 0), rng.randrange(count + 1), 0:
+            assert reader[start : start + 3000].shape == (channels, min(count - start, 3000))
+        if seed["has_video"]:
+            both = AVReader(data, width=48, height=32, on_error="repeat", **options)
+            both.get_batch(some_frames(both, rng))
+
+
+def fuzz_vectors(seed, rng):
+    reader = open_small(spoil_part(seed, rng), rng, scan=rng.choice(["full", "quick"]))
+    for frames in some_frames(reader, rng), range(min(len(reader), 6)):
+        found = reader.get_motion_vectors(frames)
+        assert len(found) == len(frames)
+        assert all((vectors["motion_scale"] > 0).all() for vectors in found)
+
+
+def random_format(rng, height, width):
+    """Any treatments, with options that suit an upright picture of this size."""
+    switches = "tone_map", "deinterlace", "square_pixels"
+    options = {name: rng.random() < 0.7 for name in switches}
+    if not options["square_pixels"] and rng.random() < 0.5:
+        top, left = rng.randrange(height), rng.randrange(width)
+        options["region"] = top, left, rng.randint(1, height - top), rng.randint(1, width - left)
+    if height * width > FULL_SIZE_PIXELS or rng.random() < 0.6:
+        options["size"] = size = rng.randint(1, 200), rng.randint(1, 200)
+        options["crop"] = rng.choice([None, rng.randint(1, min(size))])
+    elif rng.random() < 0.5:
+        options["long_side"] = rng.randint(1, 200)
+    return FrameFormat(
+        interpolation=rng.choice(["nearest", "bilinear", "bicubic", "area"]),
+        channels=rng.choice(["rgb", "bgr", "gray"]),
+        dtype=rng.choice(["uint8", "uint16", "float16", "float32"]),
+        layout=rng.choice(["HWC", "CHW"]),
+        flip=rng.random() < 0.3,
+        **options,
+    )
+
+
+def fuzz_treatments(seed, rng):
+    data = spoil_part(seed, rng) if rng.random() < 0.7 else seed["file"]
+    reader = VideoReader(data, num_threads=rng.choice([1, 2]), on_error="repeat")
+    for _ in range(3):
+        treated = random_format(rng, reader.metadata.height, reader.metadata.width)
+        with suppress(PydecodeError):
+            frames = reader.get_batch(some_frames(reader, rng), format=treated)
+            assert np.isfinite(frames).all()
+    reader.get_batch([0], format=FrameFormat(size=16, tone_map=True, deinterlace=True))
+
+
+TARGETS = {
+    "headers": fuzz_headers,
+    "index": fuzz_index,
+    "files": fuzz_files,
+    "quick": fuzz_quick,
+    "audio": fuzz_audio,
+    "vectors": fuzz_vectors,
+    "treatments": fuzz_treatments,
+}
