@@ -21,7 +21,8 @@ test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG9)/bin/ffmpeg
 	@rm -rf $(FFMPEG9_COPY)
 	@mkdir -p $(FFMPEG9_COPY)
 	@tar -cf - --exclude='*.so' --exclude=__pycache__ --exclude=bench/videos \
-		*.md *.toml bench docs examples pydecode scripts tests vendor | tar -xf - -C $(FFMPEG9_COPY)
+		*.md *.toml LICENSE bench docs examples pydecode scripts tests vendor \
+		| tar -xf - -C $(FFMPEG9_COPY)
 	@cp -R $(FFMPEG9_FOLDER)/lib/pydecode $(FFMPEG9_COPY)
 	@ln -s $(abspath build) $(FFMPEG9_COPY)/build
 	cd $(FFMPEG9_COPY) && $(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) \
