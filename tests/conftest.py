@@ -9,6 +9,9 @@ from PIL import ImageDraw
 from pydecode import bridge
 from tests.corpus import MissingEncoderError, ffmpeg, quote, video
 
+# Idle threads of torch and of NumPy's BLAS spin, on cores that other workers could use.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

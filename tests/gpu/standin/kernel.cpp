@@ -1,6 +1,5 @@
 // Modules and launches. A launch runs the kernel's own source on the host, thread by thread.
 
-#include <cmath>
 #include <cstring>
 
 #include "standin.h"
@@ -10,7 +9,7 @@ struct Triple {
 };
 static Triple blockIdx, blockDim, threadIdx;
 
-static float __fmaf_rn(float a, float b, float c) { return std::fmaf(a, b, c); }
+static float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 
 static unsigned __float_as_uint(float value)
 {
@@ -19,10 +18,13 @@ static unsigned __float_as_uint(float value)
     return bits;
 }
 
-#define __global__
+#define __global__ inline
 #define __device__
 #define __forceinline__ inline
+// By value, the job would be copied for every pixel.
+#define convert_picture(parameter) convert_picture(const kernel_job &job)
 #include "kernel.cu"
+#undef convert_picture
 
 using namespace standin;
 
@@ -103,6 +105,21 @@ static bool translate(kernel_job *job)
     return translate(&job->target, 0, 1LL * job->width * job->height * job->channels * output);
 }
 
+// Flattened, and with the processor's fused multiply-add: calls would cost more than the pixels.
+#if __x86_64__ && !__SANITIZE_ADDRESS__
+__attribute__((target_clones("fma", "default")))
+#endif
+__attribute__((flatten)) static void run_grid(const kernel_job job, Triple grid, Triple block)
+{
+    for (unsigned row = 0; row < grid.y; row++)
+        for (unsigned column = 0; column < grid.x; column++)
+            for (unsigned y = 0; y < block.y; y++)
+                for (unsigned x = 0; x < block.x; x++) {
+                    blockDim = block, blockIdx = {column, row, 0}, threadIdx = {x, y, 0};
+                    convert_picture(job);
+                }
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream stream, void **arguments, void **extra)
@@ -115,13 +132,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     kernel_job job = *static_cast<kernel_job *>(arguments[0]);
     const std::vector<CUdeviceptr> touched = {job.target, job.planes[0].address, job.down[0].table};
     return enqueue(stream, touched, [=]() mutable {
-        if (!translate(&job))
-            return;
-        blockDim = {block_x, block_y, 1};
-        for (blockIdx.y = 0; blockIdx.y < grid_y; blockIdx.y++)
-            for (blockIdx.x = 0; blockIdx.x < grid_x; blockIdx.x++)
-                for (threadIdx.y = 0; threadIdx.y < block_y; threadIdx.y++)
-                    for (threadIdx.x = 0; threadIdx.x < block_x; threadIdx.x++)
-                        convert_picture(job);
+        if (translate(&job))
+            run_grid(job, {grid_x, grid_y, 1}, {block_x, block_y, 1});
     });
 }

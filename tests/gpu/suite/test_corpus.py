@@ -23,7 +23,9 @@ def blocks(frames):
     """Means of 8x8 pixels. At the corpus's saturated edges, the devices' chroma filters differ."""
     count, height, width, _ = frames.shape
     whole = frames[:, : height // 8 * 8, : width // 8 * 8]
-    return whole.reshape(count, height // 8, 8, width // 8, 8, 3).mean(axis=(2, 4))
+    # An axis at a time is many times as fast.
+    strips = whole.reshape(count, height // 8, 8, -1).sum(axis=2, dtype=np.uint16)
+    return strips.reshape(count, height // 8, width // 8, 8, 3).sum(axis=3) / 64
 
 
 def open_on_cpu(name):
