@@ -14,7 +14,7 @@ FFMPEG9_SSL := LD_PRELOAD="$$(find $(FFMPEG9)/lib -maxdepth 1 -name 'libssl.so.*
 .PHONY: test-ffmpeg9
 
 # The ordinary build comes first, so that only the C compiler runs again.
-test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG9)/bin/ffmpeg
+test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(FFMPEG9)/bin/ffmpeg
 	@echo "Compiling the extensions against FFmpeg 9."
 	@$(WITH_FFMPEG9) CFLAGS=-O0 $(PYTHON) setup.py --quiet build_ext \
 		--build-lib $(FFMPEG9_FOLDER)/lib --build-temp $(FFMPEG9_FOLDER)/temp
@@ -25,7 +25,8 @@ test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG9)/bin/ffmpeg
 		| tar -xf - -C $(FFMPEG9_COPY)
 	@cp -R $(FFMPEG9_FOLDER)/lib/pydecode $(FFMPEG9_COPY)
 	@ln -s $(abspath build) $(FFMPEG9_COPY)/build
-	cd $(FFMPEG9_COPY) && $(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) \
+	cd $(FFMPEG9_COPY) && SPARE_FFMPEG="$$(command -v ffmpeg)" \
+		$(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) \
 		$(abspath $(PYTHON)) -m pytest $(WORKERS) $(ARGS)
 
 $(FFMPEG9_FOLDER)/prefix/bin/ffmpeg: vendor/ffmpeg/pins.toml

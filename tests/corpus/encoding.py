@@ -1,5 +1,6 @@
 """Write videos with the ffmpeg program."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -13,6 +14,7 @@ GOP = 24
 
 # FFmpeg 7.1 gives retimed frames no duration, and so writes an edit list without the last.
 KEEP_LAST_FRAME = "-bsf:v setts=pts=PTS:dts=DTS:duration=10"
+LACKING = re.compile(rb"Unknown encoder '|Unrecognized option '\w+-params'|No such filter")
 
 
 class MissingEncoderError(Exception):
@@ -20,7 +22,11 @@ class MissingEncoderError(Exception):
 
 
 def run(command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    result = run_program(shlex.split(command), stdin)
+    words = shlex.split(command)
+    result = run_program(words, stdin)
+    # conda-forge's FFmpeg 9 can read Xvid, Theora and rav1e's AV1, but needs help to write them.
+    if LACKING.search(result.stderr) and (spare := os.environ.get("SPARE_FFMPEG")):
+        result = run_program([spare, *words[1:]], stdin)
     if result.returncode:
         log = result.stderr.decode(errors="replace")
         if missing := re.search(r"Unknown encoder '(.+?)'|option '(\w+)-params'", log):

@@ -116,5 +116,6 @@ def mpeg4_simple_bframes(out: Path) -> None:
 @case("theora_repeats.ogv", "Theora in which empty packets stand for repeated frames.", None)
 def theora_repeats(out: Path) -> None:
     encode(out, "-vf setpts=3*PTS,fps=25 -c:v libtheora -pix_fmt yuv420p -q:v 2 -g 32", TINY, 30)
-    listed = packets(out)
+    # FFmpeg 9 lists the empty packets too.
+    listed = [packet for packet in packets(out) if int(packet["size"])]
     require(listed[-1]["pts"] >= len(listed), "fewer packets with data than frame periods")
