@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -8,6 +9,9 @@ from PIL import ImageDraw
 from pydecode import bridge
 from tests.corpus import MissingEncoderError, ffmpeg, quote, video
 
+# Idle threads of torch and of NumPy's BLAS spin, on cores that other workers could use.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -17,6 +21,11 @@ settings.register_profile(
 )
 settings.register_profile("random", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_collection_finish():
+    """Spare every later garbage collection a walk through torch and the other imports."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
