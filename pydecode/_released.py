@@ -16,7 +16,7 @@ from pydecode._read.video import Video
 from pydecode.context import CPU
 from pydecode.format import FrameFormat, Orientation
 from pydecode.index.frame_index import FrameIndex, unwrap
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.source.opening import open_recipe
 from pydecode.source.recipes import Recipe
 

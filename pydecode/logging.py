@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pydecode._ext.report import set_log_level
+from pydecode._ext.av_log import set_log_level
 
 __all__ = [
     "CRITICAL",

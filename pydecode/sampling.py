@@ -13,7 +13,7 @@ from pydecode._base.arguments import as_array, number, positive_integer, positiv
 from pydecode._read.video import Video
 from pydecode.errors import TimeError
 from pydecode.format import Conversion
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
 ROUNDING = 0.6e-6

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pydecode.index import store
+from pydecode.index import obtain
 from tests.corpus import ffmpeg, read_counter, video
 from tests.oracle import reference_frames
 
@@ -39,13 +39,13 @@ def run_python(program, *arguments, timeout=120, python=sys.executable, **option
 
 def count_scans(monkeypatch):
     """Return a list that grows by one each time that an index is built."""
-    scans, build = [], store.build_index
+    scans, build = [], obtain.build_index
 
     def counting(*arguments):
         scans.append(arguments)
         return build(*arguments)
 
-    monkeypatch.setattr(store, "build_index", counting)
+    monkeypatch.setattr(obtain, "build_index", counting)
     return scans
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pydecode import FrameIndex, VideoReader
 from pydecode._ext.bitstream import parser_for
-from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode.index.build import builder as build
 from pydecode.index.build.pictures import Pictures
 from tests.corpus import CASES, VP8, encode, video

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameIndex, PydecodeError, VideoReader
-from pydecode.index import schema, store, stored
+from pydecode.index import file_format, obtain, schema
 from tests.corpus import encode, packets, video
 from tests.helpers import ROOT, count_scans, numbers, truth
 
@@ -99,7 +99,7 @@ def test_entry_points_from_outdated_rules_are_derived_again(tmp_path, monkeypatc
     index = VideoReader(video(NAME), index=False).frame_index
     index._inner.table.entry[:] = np.arange(100)
     path = index.save(tmp_path)
-    monkeypatch.setattr(store, "RULES_VERSION", store.RULES_VERSION + 1)
+    monkeypatch.setattr(obtain, "RULES_VERSION", obtain.RULES_VERSION + 1)
     reader = VideoReader(video(NAME), index=path)
     assert np.array_equal(reader[40], truth(NAME)[40])
     assert reader.stats.recoveries == 0
@@ -165,8 +165,8 @@ def test_a_release_with_a_default_and_a_migration_opens_todays_index(saved, monk
     monkeypatch.setattr(schema, "STREAM", schema.Record(Later, {"language": "und"}, **fields))
     with pytest.raises(PydecodeError, match=r"malformed.*title"):
         FrameIndex.load(saved)
-    monkeypatch.setattr(stored, "MIGRATIONS", {stored.FORMAT_VERSION: migrate})
-    monkeypatch.setattr(stored, "FORMAT_VERSION", stored.FORMAT_VERSION + 1)
+    monkeypatch.setattr(file_format, "MIGRATIONS", {file_format.FORMAT_VERSION: migrate})
+    monkeypatch.setattr(file_format, "FORMAT_VERSION", file_format.FORMAT_VERSION + 1)
     scans, reader = count_scans(monkeypatch), VideoReader(video(NAME), index=saved)
     stream = reader.frame_index._inner.stream
     assert (stream.language, stream.title[:4], scans) == ("und", "mov,", [])
@@ -175,7 +175,7 @@ def test_a_release_with_a_default_and_a_migration_opens_todays_index(saved, monk
 
 def test_a_pickled_reader_of_outdated_rules_scans_again(monkeypatch):
     data = pickle.dumps(VideoReader(video(NAME), index=False))
-    monkeypatch.setattr(store, "RULES_VERSION", store.RULES_VERSION + 1)
+    monkeypatch.setattr(obtain, "RULES_VERSION", obtain.RULES_VERSION + 1)
     scans = count_scans(monkeypatch)
     assert np.array_equal(pickle.loads(data)[40], truth(NAME)[40])
     assert len(scans) == 1
@@ -183,7 +183,7 @@ def test_a_pickled_reader_of_outdated_rules_scans_again(monkeypatch):
 
 def test_every_format_version_has_a_fixture():
     versions = {struct.unpack_from("<I", p.read_bytes(), 8)[0] for p in FIXTURES.glob("*.pdx")}
-    assert versions == set(range(1, stored.FORMAT_VERSION + 1))
+    assert versions == set(range(1, file_format.FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.pdx")), ids=lambda path: path.name)

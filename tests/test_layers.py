@@ -69,13 +69,13 @@ def reached_from(graph, *modules):
 
 def test_pure_modules_reach_no_extension():
     reached = reached_from(import_graph(), *PURE)
-    assert "pydecode.index.slots" in reached
+    assert "pydecode.index.av1_references" in reached
     assert [name for name in reached if name.startswith("pydecode._ext")] == []
 
 
 def test_decoding_knows_no_source():
     reached = reached_from(import_graph(), "_read.execute")
-    assert "pydecode._ext.storage" in reached
+    assert "pydecode._ext.demuxing.storage" in reached
     assert [name for name in reached if name.startswith("pydecode.source")] == []
 
 

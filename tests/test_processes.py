@@ -265,17 +265,17 @@ def test_a_fork_while_an_index_is_unpacked_does_not_deadlock_the_child():
     program = """
         import os, pickle, signal, sys, threading
         from pydecode import VideoReader
-        from pydecode.index import stored
+        from pydecode.index import file_format
 
         data = pickle.dumps(VideoReader(sys.argv[1]).frame_index)
-        inside, relief, column = threading.Event(), threading.Event(), stored.Unpacked.column
+        inside, relief, column = threading.Event(), threading.Event(), file_format.Unpacked.column
 
         def slowly(*arguments):
             if threading.current_thread() is not threading.main_thread():
                 inside.set(), relief.wait()
             return column(*arguments)
 
-        stored.Unpacked.column = slowly
+        file_format.Unpacked.column = slowly
         threading.Thread(target=lambda: pickle.loads(data).times).start()
         inside.wait()
         if not os.fork():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, PydecodeError, VideoReader
-from pydecode.index import store
+from pydecode.index import obtain
 from pydecode.ray import read_videos, split
 from pydecode.ray.paths import expand
 from pydecode.ray.split import split_at_entry_points
@@ -87,8 +87,8 @@ def test_the_pieces_together_are_the_sample(name, sampling):
 
 
 def test_a_video_is_scanned_once(monkeypatch):
-    scans, build = [], store.build_index
-    monkeypatch.setattr(store, "build_index", lambda *a: scans.append(a) or build(*a))
+    scans, build = [], obtain.build_index
+    monkeypatch.setattr(obtain, "build_index", lambda *a: scans.append(a) or build(*a))
     assert len(read([video("ts_h264")], job(options={"index": False}))) > 4
     assert len(scans) == 1
 
@@ -155,7 +155,7 @@ def test_a_lack_of_memory_raises_under_any_policy(monkeypatch):
     def build(*arguments):
         raise MemoryError
 
-    monkeypatch.setattr(store, "build_index", build)
+    monkeypatch.setattr(obtain, "build_index", build)
     monkeypatch.setattr(outage, "AMPLE_BYTES", 2**62)
     with pytest.raises(MemoryError, match="h264_bpyramid"):
         plan([video("h264_bpyramid")], job("skip", options={"index": False}))

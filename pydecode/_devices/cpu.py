@@ -14,13 +14,13 @@ import numpy as np
 from pydecode._base.layout import check_out
 from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
-from pydecode._devices.recipe import Recipe, Source, make_recipe
+from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
 from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._ext.converting.swscale import SwscaleConverter
+from pydecode._ext.converting.tone_mapper import ToneMapper
+from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.heap import address_of, copy_bytes
-from pydecode._ext.seams import Converter, Decoder
-from pydecode._ext.software import SoftwareDecoder
-from pydecode._ext.swscale import SwscaleConverter
-from pydecode._ext.tone_mapper import ToneMapper
+from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
@@ -64,11 +64,13 @@ def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> St
 def make_converter(conversion: Conversion) -> Converter:
     """A face may register a kind of conversion of its own."""
 
-    def find_recipe(source: dict[str, Any]) -> Recipe:
-        return make_recipe(conversion, Source(**source), lambda array: (array, address_of(array)))
+    def find_kernel_params(source: dict[str, Any]) -> KernelParams:
+        return make_kernel_params(
+            conversion, PictureFormat(**source), lambda array: (array, address_of(array))
+        )
 
     plain = SwscaleConverter(conversion)
-    return ToneMapper(conversion, plain, find_recipe) if conversion.tone_map else plain
+    return ToneMapper(conversion, plain, find_kernel_params) if conversion.tone_map else plain
 
 
 class CpuDevice:

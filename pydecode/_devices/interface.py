@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from pydecode._base.budget import Budget, Usage
     from pydecode._devices.schedule import Staffing
-    from pydecode._ext.seams import Converter, Decoder
+    from pydecode._ext.interfaces import Converter, Decoder
     from pydecode.format import Conversion
 
 

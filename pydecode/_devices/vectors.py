@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._devices import cpu
 from pydecode._devices.schedule import Staffing, staff_cpu
-from pydecode._ext.seams import Converter, Decoder
-from pydecode._ext.software import SoftwareDecoder
-from pydecode._ext.vectors import VECTOR_FIELDS, VectorConverter
+from pydecode._ext.converting.vectors import VECTOR_FIELDS, VectorConverter
+from pydecode._ext.decoding.software import SoftwareDecoder
+from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.context import DECORDContext
 from pydecode.errors import DecodeError
 from pydecode.format import Conversion, FrameFormat
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.index.stream import Stream
 
 # DLPack has no such kind of device.

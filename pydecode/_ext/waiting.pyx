@@ -17,7 +17,7 @@ cdef extern from "pythread.h" nogil:
 
     PyThread_type_lock PyThread_allocate_lock()
     void PyThread_free_lock(PyThread_type_lock)
-    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int is_interruptible)
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
     void PyThread_release_lock(PyThread_type_lock)
 
 

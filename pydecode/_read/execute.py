@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from pydecode._ext.lane import Lane, Outcome
+from pydecode._ext.decoding.lane import Lane, Outcome
 from pydecode._read import plan
 from pydecode._read.destinations import Slots
 from pydecode._read.plan import Cursor, Pace, Run

@@ -11,7 +11,7 @@ from pydecode._read.video import Video
 from pydecode.context import DECORDContext
 from pydecode.errors import Kind, OpenError, changed_error, open_error
 from pydecode.format import FrameFormat
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.source.opening import Source, open_recipe
 
 # Raise it when a key changes its meaning, and convert the earlier form in `_released`.

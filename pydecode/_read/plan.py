@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pydecode.index import slots
+from pydecode.index import av1_references
 from pydecode.index.table import LOST, UNBOUNDED, Table
 
 # Translations of `Table.lifetime` into flags.
@@ -152,11 +152,11 @@ def thin(table: Table, run: Run, keeps_going: bool) -> Run:
     wanted = {table.row.data[frame] - run.start for frame in run.frames}
     reads, writes = table.reads[run.start : run.stop].data, table.writes[run.start : run.stop].data
     needed, omitted = bytearray(len(reads)), bytearray(len(reads))
-    live = slots.ALL_SLOTS if keeps_going else 0
+    live = av1_references.ALL_SLOTS if keeps_going else 0
     for at in reversed(range(len(reads))):
         if run.needed[at]:
-            pictures = slots.uses(reads[at], writes[at])
-            kept, live = slots.needed_pictures(pictures, at in wanted, live)
+            pictures = av1_references.uses(reads[at], writes[at])
+            kept, live = av1_references.needed_pictures(pictures, at in wanted, live)
             if kept:
                 needed[at], omitted[at] = True, kept ^ (2 ** len(pictures) - 1)
     if needed == run.needed and not any(omitted):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pydecode._ext.lane import Outcome
+from pydecode._ext.decoding.lane import Outcome
 from pydecode._read import plan
 from pydecode._read.destinations import Slots
 from pydecode._read.plan import Caution

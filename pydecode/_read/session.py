@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from pydecode._base.budget import Usage
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.interface import Device
+from pydecode._ext.decoding.lane import Lane
+from pydecode._ext.demuxing.packets import PacketReader
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.lane import Lane
-from pydecode._ext.packets import PacketReader
-from pydecode._ext.storage import Storage
 from pydecode._read import memory_budget, plan
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.frame_cache.store import FrameCache
 from pydecode._read.plan import Run
 from pydecode.format import Conversion
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.index.quick.proofs import Prover
 from pydecode.index.table import Table
 

@@ -42,9 +42,9 @@ from pydecode.errors import (
 )
 from pydecode.format import Conversion, FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex, IndexChoice, unwrap
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
+from pydecode.index.obtain import MISLISTED, SCANS, complete_index, discard_if_unfit, obtain_index
 from pydecode.index.quick.proofs import Contradiction, Prover
-from pydecode.index.store import MISLISTED, SCANS, complete_index, discard_if_unfit, obtain_index
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
 

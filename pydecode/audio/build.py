@@ -8,8 +8,8 @@ from dataclasses import fields
 import numpy as np
 
 from pydecode._containers import mp4
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import Storage
 from pydecode.audio.counting import Counted, Counter, count_parts
 from pydecode.audio.damage import REJECTED, count_lost_samples
 from pydecode.audio.index import AudioFile, AudioIndex, Part, read_cached
@@ -17,10 +17,10 @@ from pydecode.audio.listing import Listing, list_from_scan, list_from_table
 from pydecode.audio.packets import Packets, part_of
 from pydecode.audio.timeline import Splicer, build_timeline
 from pydecode.errors import Kind, MediaError, NoAudioError, open_error
+from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import measure_headers
+from pydecode.index.obtain import Lookup, indexing, store
 from pydecode.index.stamps import NO_TIME
-from pydecode.index.store import Lookup, indexing, store
-from pydecode.index.stored import Identity
 from pydecode.index.table import Places
 from pydecode.source.opening import Source
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._ext.audio_decoder import AudioDecoder
+from pydecode._ext.audio.decoder import AudioDecoder
 from pydecode.audio.codecs import CHECKSUMMED_CODECS, PARSED_CODECS, SIZED_CODECS, STEADY_CODECS
 from pydecode.audio.damage import REJECTED, Counts
 from pydecode.audio.listing import EDGE_PACKETS, Listing

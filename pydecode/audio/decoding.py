@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._ext.audio_decoder import AudioDecoder
+from pydecode._ext.audio.decoder import AudioDecoder
 from pydecode.audio.damage import REJECTED, spoiled_by
 from pydecode.audio.index import AudioIndex, Part
 from pydecode.audio.packets import Decoded, Packets, Samples

@@ -9,9 +9,9 @@ import numpy as np
 
 from pydecode._base.ranges import Range
 from pydecode.audio.timeline import AudioHeader, Timeline
-from pydecode.index import schema, stored
+from pydecode.index import file_format, schema
+from pydecode.index.file_format import FormatError, Identity, Unpacked
 from pydecode.index.header_checksums import Checksum
-from pydecode.index.stored import FormatError, Identity, Unpacked
 from pydecode.index.table import Places
 
 
@@ -74,7 +74,7 @@ class AudioIndex:
             "starts": np.concatenate([timeline.starts for timeline in timelines]),
             "counts": np.concatenate([timeline.counts for timeline in timelines]),
         }
-        return stored.pack(self.identity, header, columns, self.is_quick)
+        return file_format.pack(self.identity, header, columns, self.is_quick)
 
 
 def read_cached(data: bytes) -> AudioIndex | None:

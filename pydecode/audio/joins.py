@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.ranges import Range
-from pydecode._ext.storage import Storage
+from pydecode._ext.demuxing.storage import Storage
 
 PIECE_BYTES = 2**16
 # The header of the first page of an Ogg stream, as far as its granule position of 0.

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._base.ranges import Range
 from pydecode._containers import mp4
-from pydecode._ext.audio_decoder import AudioDecoder, describe_codec
-from pydecode._ext.audio_packets import ROW_FIELDS, AudioScanner, open_audio
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.audio.decoder import AudioDecoder, describe_codec
+from pydecode._ext.audio.packets import ROW_FIELDS, AudioScanner, open_audio
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.listing import samples_in
+from pydecode._ext.demuxing.storage import CallbackStorage, Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.listing import samples_in
-from pydecode._ext.storage import CallbackStorage, Storage
 from pydecode.audio.codecs import PARSED_CODECS, SIZED_CODECS
 from pydecode.audio.joins import OggLinks, mp3_spans
 from pydecode.audio.packets import part_of

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range
-from pydecode._ext.audio_decoder import AudioDecoder
-from pydecode._ext.audio_packets import AudioPackets
+from pydecode._ext.audio.decoder import AudioDecoder
+from pydecode._ext.audio.packets import AudioPackets
+from pydecode._ext.demuxing.storage import PartStorage, Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import PartStorage, Storage
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.plan import Run
 from pydecode.index.table import Places

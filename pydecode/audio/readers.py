@@ -22,7 +22,7 @@ from pydecode.audio.track import open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
-from pydecode.index.store import uses_cache
+from pydecode.index.obtain import uses_cache
 from pydecode.metadata import Metadata
 from pydecode.ndarray import HostArray
 from pydecode.sampling import Frames, Numbers, frames_before

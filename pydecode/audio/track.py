@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import memory_limit
-from pydecode._ext.audio_resample import resample
+from pydecode._ext.audio.resample import resample
 from pydecode._ext.waiting import Turn
 from pydecode._read import memory_budget
 from pydecode._read.locked import Locked
@@ -26,7 +26,7 @@ from pydecode.audio.decoding import DamageError, PartReader, open_decoder
 from pydecode.audio.index import AudioIndex, Part
 from pydecode.audio.packets import Packets, Samples, part_of
 from pydecode.errors import Kind, MediaError, OpenError, open_error, read_error
-from pydecode.index.store import SCANS, discard_if_unfit, indexing
+from pydecode.index.obtain import SCANS, discard_if_unfit, indexing
 from pydecode.source.opening import Source, open_recipe
 
 ON_ERROR = ("raise", "silence")

@@ -8,8 +8,8 @@ from importlib import metadata
 
 from pydecode import __version__
 from pydecode._base.limits import MAX_PIXELS, usable_cpus
-from pydecode._ext.report import ffmpeg_version
-from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.av_log import ffmpeg_version
+from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode.cli import options
 from pydecode.cli.index import describe_cache
 from pydecode.cli.terminal import DONE, FAILED, complain, say

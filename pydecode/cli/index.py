@@ -25,9 +25,9 @@ from pydecode.cli.writing import check_writable
 from pydecode.errors import OpenError, PydecodeError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
+from pydecode.index.file_format import Identity
 from pydecode.index.folder import find_in, save_in
-from pydecode.index.inner import Index
-from pydecode.index.stored import Identity
+from pydecode.index.index import Index
 from pydecode.source.opening import Source, open_source
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._display.clock import format_time
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.header import describe_container, probe
 from pydecode._ext.halt import Halt
-from pydecode._ext.header import describe_container, probe
 from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
@@ -22,7 +22,7 @@ from pydecode.cli.pictures import flag
 from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
 from pydecode.format import FrameFormat
-from pydecode.index.store import indexing
+from pydecode.index.obtain import indexing
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST
 from pydecode.source.listing import shown

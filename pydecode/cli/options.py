@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pydecode._display.clock import parse_time
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import GpuError
-from pydecode.index.store import SCANS
+from pydecode.index.obtain import SCANS
 
 
 def time(text: str) -> float:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from pydecode._base.drafts import drafting
+from pydecode._base.atomic_write import atomic_write
 from pydecode.cli.terminal import UsageError
 
 JPEG_QUALITY = 95
@@ -67,7 +67,7 @@ class Writer:
             yield sys.stdout.buffer
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        with drafting(path) as draft:
+        with atomic_write(path) as draft:
             with open(draft, "xb") as file:
                 yield file
             # It may have appeared since. Under --skip-existing, that is a run beside this one.

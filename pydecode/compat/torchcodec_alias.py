@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from pydecode import torchcodec as face
-from pydecode._ext.header import ffmpeg_major_version
+from pydecode._ext.demuxing.header import ffmpeg_major_version
 from pydecode.compat import torchcodec_media as media
 from pydecode.compat.finder import StandIn, make_modules, reach_subprocesses
 from pydecode.torchcodec import frames

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydecode._base.drafts import drafting
+from pydecode._base.atomic_write import atomic_write
 from pydecode._base.limits import size_in_variable
-from pydecode.index.stored import SUFFIX
+from pydecode.index.file_format import SUFFIX
 
 DEFAULT_LIMIT = 4 * 2**30
 SHARDS = 256
@@ -88,7 +88,7 @@ def write(key: str, data: bytes) -> None:
     if size > limit:
         raise OSError(f"it takes {size:,} bytes, and PYDECODE_CACHE_SIZE allows {limit:,}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with drafting(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(data)
     # By chance, because processes share no counter; not from `random`, which users seed.
     chance = int.from_bytes(os.urandom(4)) / 2**32

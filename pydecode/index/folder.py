@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pydecode._base.forks import lock_for
 from pydecode.errors import OpenError
-from pydecode.index import stored
+from pydecode.index import file_format
+from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import headers_match
-from pydecode.index.inner import Index
-from pydecode.index.stored import Identity
+from pydecode.index.index import Index
 from pydecode.source.opening import Source
 
 # Some file systems keep times no finer than this.
@@ -26,7 +26,7 @@ MAX_FOLDERS = 8
 
 def _path(folder: Path, identity: Identity, stream: int | None, suffix: str = "") -> Path:
     number = "" if stream is None else f"-{stream}"
-    return folder / f"{identity.digest.hex()}{number}{suffix}{stored.SUFFIX}"
+    return folder / f"{identity.digest.hex()}{number}{suffix}{file_format.SUFFIX}"
 
 
 def save_in(folder: Path, index: Index) -> Path:
@@ -42,7 +42,7 @@ def save_in(folder: Path, index: Index) -> Path:
 
 def _peek(path: str) -> Identity | None:
     with suppress(OSError), open(path, "rb", buffering=0) as file:
-        return stored.peek_identity(file.read(stored.PREAMBLE.size))
+        return file_format.peek_identity(file.read(file_format.PREAMBLE.size))
     return None
 
 

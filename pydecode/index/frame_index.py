@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from pydecode._ext.halt import Halt
 from pydecode.errors import MediaError, open_error, read_error
 from pydecode.index.folder import save_in
-from pydecode.index.inner import Index
-from pydecode.index.store import complete_index, obtain_index
+from pydecode.index.index import Index
+from pydecode.index.obtain import complete_index, obtain_index
 from pydecode.source.opening import Source, open_recipe
 from pydecode.source.recipes import Recipe
 

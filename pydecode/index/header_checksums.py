@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydecode._base.ranges import Range
 from pydecode._containers import header_ranges
-from pydecode._ext.storage import Storage
+from pydecode._ext.demuxing.storage import Storage
 from pydecode.source.opening import Source
 
 PIECE_BYTES = 2**20

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.lazy import lazy
-from pydecode.index.slots import depends_on_first
+from pydecode.index.av1_references import depends_on_first
 
 # In `Table.entry`: the row's picture cannot be had, and a decoder's complaints about it are void.
 LOST = -1

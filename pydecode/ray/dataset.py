@@ -12,7 +12,7 @@ from pydecode.context import GPU, as_context, gpu
 from pydecode.errors import PydecodeError
 from pydecode.format import FrameFormat
 from pydecode.index.frame_index import IndexChoice
-from pydecode.index.store import SCANS
+from pydecode.index.obtain import SCANS
 from pydecode.ray.paths import AnyPath, expand, location_of
 from pydecode.ray.tasks import POLICIES, Job, PieceDecoder, decode_pieces, plan_videos
 from pydecode.sampling import Sampling

@@ -16,7 +16,7 @@ from pydecode._read.video import Video
 from pydecode.context import as_context, cpu
 from pydecode.errors import LostFrameError, OpenError, TimeError
 from pydecode.index.frame_index import IndexChoice
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.ray.split import split_at_entry_points
 from pydecode.sampling import Sampling
 from pydecode.source.listing import shown

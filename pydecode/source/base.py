@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from pydecode._ext.storage import CallbackStorage, Storage
+from pydecode._ext.demuxing.storage import CallbackStorage, Storage
 from pydecode.source.recipes import Recipe, open_recipe
 
 # The digest covers both ends, where containers keep their tables, and evenly spaced ranges.

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pydecode._ext.storage import CallbackStorage
+from pydecode._ext.demuxing.storage import CallbackStorage
 from pydecode.source.base import QUICK_REMOTE_BYTES, Source, concealed, unknown_version
 from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.files import file_version

@@ -7,7 +7,7 @@ import stat
 import time
 from urllib.parse import unquote, urlsplit
 
-from pydecode._ext.storage import FileStorage
+from pydecode._ext.demuxing.storage import FileStorage
 from pydecode.errors import open_error
 from pydecode.source.base import Source, unknown_version
 from pydecode.source.recipes import opens

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pydecode._base.arguments import as_array
-from pydecode._ext.storage import MemoryStorage
+from pydecode._ext.demuxing.storage import MemoryStorage
 from pydecode.source.base import Source
 from pydecode.source.recipes import opens
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pydecode._ext.storage import PartStorage
+from pydecode._ext.demuxing.storage import PartStorage
 from pydecode.errors import open_error
 from pydecode.source.base import QUICK_LOCAL_BYTES, Source
 from pydecode.source.file_objects import open_lazily, open_whole, read_whole

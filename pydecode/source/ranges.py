@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pydecode._ext.storage import PartStorage
+from pydecode._ext.demuxing.storage import PartStorage
 from pydecode.errors import open_error
 from pydecode.source.base import Source
 from pydecode.source.kinds import part_name

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import container_named, mp4
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.header import describe_container, probe
 from pydecode._ext.halt import Halt
-from pydecode._ext.header import describe_container, probe
-from pydecode.index.store import indexing
+from pydecode.index.obtain import indexing
 from pydecode.index.stream import read_display_matrix
 from pydecode.source.opening import Source, open_from_start
 from pydecode.torchcodec.metadata import (

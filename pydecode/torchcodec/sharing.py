@@ -9,7 +9,7 @@ from typing import Any
 from pydecode._base.forks import lock_for
 from pydecode._read.video import Video
 from pydecode.errors import Kind, OpenError
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.source.opening import Source
 from pydecode.torchcodec.container import choose_stream, content_of, opening, read_header
 from pydecode.torchcodec.metadata import VideoStreamMetadata

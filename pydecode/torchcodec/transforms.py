@@ -11,7 +11,7 @@ import torch
 from pydecode._base.arguments import positive_integer
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.cpu import make_converter
-from pydecode._ext.swscale import SwscaleConverter
+from pydecode._ext.converting.swscale import SwscaleConverter
 from pydecode.format import Conversion, FrameFormat, Orientation, plan_conversion
 from pydecode.index.stream import Stream
 

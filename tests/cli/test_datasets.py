@@ -9,7 +9,7 @@ import pytest
 
 from pydecode import VideoReader
 from pydecode._read.video import Video
-from pydecode.index import cache, store
+from pydecode.index import cache, obtain
 from pydecode.source.remote import origin
 from tests import corpus
 from tests.remote.server import Server
@@ -34,7 +34,7 @@ def test_indexed_videos_open_without_a_scan(run, dataset, monkeypatch, options, 
     assert "set/broken.mp4" in result.err
     assert "passing over 2 files" in result.err
     assert len(list(cache.entries())) == (0 if options else 3)
-    monkeypatch.setattr(store, "build_index", None)
+    monkeypatch.setattr(obtain, "build_index", None)
     for name in SOUND:
         assert corpus.read_counter(VideoReader(name, index=choice)[30]) == 30
     assert run(f"info set/a.mp4 --index {choice}").code == 0

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydecode._ext.report import ffmpeg_version
+from pydecode._ext.av_log import ffmpeg_version
 from pydecode.cli import doctor
 from pydecode.cli.main import COMMANDS
 from tests import corpus

@@ -11,7 +11,7 @@ from pydecode import PydecodeError
 from pydecode._read import execute
 from pydecode.data import ClipDataset, LabeledVideoDataset, clip_dataset, make_clip_sampler, passes
 from pydecode.data.sharding import Seat
-from pydecode.index import store
+from pydecode.index import obtain
 from pydecode.source.remote import buffer, origin, outage
 from tests.corpus import video
 from tests.data.samples import summary
@@ -121,7 +121,7 @@ def fail(monkeypatch, owner, name, errors):
 
 
 @pytest.mark.parametrize("make", [in_order, by_number])
-@pytest.mark.parametrize("place", [(store.Lookup, "find"), (execute, "decode")])
+@pytest.mark.parametrize("place", [(obtain.Lookup, "find"), (execute, "decode")])
 def test_a_lack_of_memory_passes_or_raises(entries, make, place, monkeypatch):
     videos = entries("vv")
     fail(monkeypatch, *place, [MemoryError])

@@ -4,9 +4,9 @@ from contextlib import suppress
 from functools import cache, partial
 
 from pydecode import VideoReader
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.storage import MemoryStorage
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import MemoryStorage
 from tests import pictures
 from tests.corpus import MPEG2, MissingEncoderError, encode, quote, video, x264
 from tests.corpus.inspection import payloads, probe

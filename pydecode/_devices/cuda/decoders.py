@@ -6,7 +6,7 @@ import operator
 from typing import NamedTuple
 
 
-class Kind(NamedTuple):
+class StreamKind(NamedTuple):
     codec: str
     # 4:4:4 instead of 4:2:0.
     full_chroma: bool
@@ -16,7 +16,7 @@ class Kind(NamedTuple):
         return f"{self.depth}-bit {'4:4:4' if self.full_chroma else '4:2:0'} {self.codec}"
 
 
-class Limits(NamedTuple):
+class DecoderLimits(NamedTuple):
     """Sizes are coded width and height."""
 
     smallest: tuple[int, int]
@@ -38,7 +38,7 @@ class Limits(NamedTuple):
 class Shape(NamedTuple):
     """What a session is made for. The size is the coded one, and even."""
 
-    kind: Kind
+    kind: StreamKind
     width: int
     height: int
     slots: int

@@ -12,18 +12,18 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.cpu import staff_software
 from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.errors import reporting, warn
+from pydecode._devices.cuda.fallback import Fallback
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
-from pydecode._devices.cuda.supplier import Supplier
-from pydecode._devices.recipe import Recipe, Source
+from pydecode._devices.kernel_params import KernelParams, PictureFormat
 from pydecode._devices.schedule import Staffing
 from pydecode._ext.cuda.convert import KernelConverter
 from pydecode._ext.cuda.driver import Event, Queue, load_nvdec
+from pydecode._ext.cuda.fallback_decoder import FallbackDecoder
 from pydecode._ext.cuda.nvdec import NvdecDecoder
-from pydecode._ext.cuda.slots import Slots
-from pydecode._ext.cuda.switch import SwitchingDecoder
+from pydecode._ext.cuda.surfaces import Surfaces
 from pydecode._ext.cuda.upload import Uploader
-from pydecode._ext.seams import Converter, Decoder
-from pydecode._ext.software import SoftwareDecoder
+from pydecode._ext.decoding.software import SoftwareDecoder
+from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
 
@@ -35,72 +35,72 @@ class GpuDevice:
     def __init__(self, gpu: Gpu, stream: Stream, name: str) -> None:
         self.gpu, self.stream, self.name = gpu, stream, name
         self.subject = f"Error reading {name} on gpu({gpu.context.ordinal})"
-        self.supplier = Supplier(gpu, stream)
+        self.fallback = Fallback(gpu, stream)
         self.skips = os.environ.get(SKIP_VARIABLE) != "0"
         self.fence, self.queue = Event(gpu.context), Queue(gpu.context)
         self.has_warned = False
 
     @property
     def shares_decoders(self) -> bool:
-        return not self.supplier.on_cpu
+        return not self.fallback.on_cpu
 
     @property
     def decoder_name(self) -> str:
-        if not (self.supplier.obstacle or self.supplier.used_cpu):
+        if not (self.fallback.obstacle or self.fallback.used_cpu):
             return "nvdec"
-        return "nvdec+cpu" if self.supplier.used_nvdec else "cpu"
+        return "nvdec+cpu" if self.fallback.used_nvdec else "cpu"
 
     def warn_of_fallback(self) -> None:
-        supplier = self.supplier
+        fallback = self.fallback
         if self.has_warned or self.decoder_name == "nvdec":
             return
         self.has_warned = True
-        if supplier.obstacle:
+        if fallback.obstacle:
             # Without the file's name, Python shows this once for a whole dataset.
-            warn(f"pydecode decodes on the CPU, and converts on the GPU: {supplier.obstacle}")
+            warn(f"pydecode decodes on the CPU, and converts on the GPU: {fallback.obstacle}")
         else:
-            cause = supplier.failure or "a frame did not come out of NVDEC"
+            cause = fallback.failure or "a frame did not come out of NVDEC"
             warn(f"pydecode decoded part of {self.name} again on the CPU: {cause}")
 
     @property
     def engines(self) -> int:
         """0 if the stream is decoded on the CPU."""
-        limits = None if self.supplier.on_cpu else self.gpu.sessions.limits(self.supplier.kind)
+        limits = None if self.fallback.on_cpu else self.gpu.sessions.limits(self.fallback.kind)
         return limits.engines if limits else 0
 
     def staff(self, costs: Sequence[int], num_threads: int) -> Staffing:
         if not (lanes := min(len(costs), self.engines)):
             return staff_software(costs, self.stream, num_threads)
         if lanes > 1:
-            self.gpu.sessions.expect(self.supplier.kind, lanes)
+            self.gpu.sessions.expect(self.fallback.kind, lanes)
         return Staffing(lanes, 1)
 
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         if any(conversion.deinterlace for conversion in conversions):
-            self.supplier.expect_deinterlacing()
-        was_on_cpu, self.supplier.on_cpu = self.supplier.on_cpu, bool(self.supplier.obstacle)
-        return self.supplier.on_cpu != was_on_cpu
+            self.fallback.expect_deinterlacing()
+        was_on_cpu, self.fallback.on_cpu = self.fallback.on_cpu, bool(self.fallback.obstacle)
+        return self.fallback.on_cpu != was_on_cpu
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        gpu, supplier, fence = self.gpu, self.supplier, self.fence
+        gpu, fallback, fence = self.gpu, self.fallback, self.fence
         queue = Queue(gpu.context)
-        slots, uploader = Slots(queue, gpu.allocate), Uploader(queue, gpu.allocate)
+        slots, uploader = Surfaces(queue, gpu.allocate), Uploader(queue, gpu.allocate)
 
         def make_converter(conversion: Conversion) -> Converter:
-            def find_recipe(source: dict[str, Any]) -> Recipe:
-                return gpu.find_recipe(conversion, Source(**source))
+            def find_kernel_params(source: dict[str, Any]) -> KernelParams:
+                return gpu.find_kernel_params(conversion, PictureFormat(**source))
 
             return KernelConverter(
-                gpu.kernel, queue, fence, slots, uploader, conversion, find_recipe
+                gpu.kernel, queue, fence, slots, uploader, conversion, find_kernel_params
             )
 
         software = SoftwareDecoder(self.stream.setup, MAX_PIXELS)
-        if supplier.on_cpu:
+        if fallback.on_cpu:
             return software, make_converter
         nvdec = NvdecDecoder(
-            gpu.context, slots, supplier, self.stream.setup.codec, self.skips, gpu.trace
+            gpu.context, slots, fallback, self.stream.setup.codec, self.skips, gpu.trace
         )
-        return SwitchingDecoder(nvdec, software, supplier.choose_cpu), make_converter
+        return FallbackDecoder(nvdec, software, fallback.choose_cpu), make_converter
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -112,8 +112,8 @@ class GpuDevice:
             self.warn_of_fallback()
 
     def usages(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Budget, Usage]]:
-        has_session = has_lanes and not self.supplier.on_cpu
-        size = self.supplier.session_bytes * has_session + frame_bytes
+        has_session = has_lanes and not self.fallback.on_cpu
+        size = self.fallback.session_bytes * has_session + frame_bytes
         return [(self.gpu.budget, Usage(size))]
 
     @contextmanager
@@ -152,7 +152,7 @@ class GpuDevice:
         with reporting(self.subject):
             engines = self.engines
         if engines and videos > 1:
-            self.gpu.sessions.expect(self.supplier.kind, engines)
+            self.gpu.sessions.expect(self.fallback.kind, engines)
         return engines
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from pydecode._base.colour import UNSPECIFIED, Tags
 from pydecode._base.lazy import lazy
-from pydecode._devices.cuda.decoders import Kind, Shape
+from pydecode._devices.cuda.decoders import Shape, StreamKind
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._devices.recipe import Source
+from pydecode._devices.kernel_params import PictureFormat
 from pydecode._ext.bitstream.h264 import H264Parser
 from pydecode._ext.cuda.feed import Feed
 from pydecode._ext.cuda.session import CODECS
@@ -46,7 +46,7 @@ DEFAULT_SLOTS = 20
 class SequencePlan(NamedTuple):
     shape: Shape
     # Without a size, which is each picture's own.
-    source: Source
+    source: PictureFormat
 
 
 def enabled_codecs() -> set[str]:
@@ -67,7 +67,7 @@ class Eligibility:
         self.gpu, self.stream = gpu, stream
         picture = stream.picture
         full_chroma = PIXEL_FORMATS.get(picture.pixel_format, False)
-        self.kind = Kind(stream.setup.codec.name, full_chroma, picture.bit_depth)
+        self.kind = StreamKind(stream.setup.codec.name, full_chroma, picture.bit_depth)
 
     def find_obstacle(self) -> str:
         """Why the stream belongs on the CPU, if it does."""
@@ -111,7 +111,7 @@ class Eligibility:
             isinstance(each, H264Parser) and each.allows_fields() for each in parsers
         )
 
-    def _check_limits(self, kind: Kind, width: int, height: int) -> str:
+    def _check_limits(self, kind: StreamKind, width: int, height: int) -> str:
         limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name
         if limits is None:
             return f"{name} cannot decode {kind}"
@@ -133,7 +133,7 @@ class Eligibility:
 
         `visible` is our own parser's, and zeros until it has seen a picture.
         """
-        kind, first = Kind(self.kind.codec, chroma == "4:4:4", depths[0]), self.stream.picture
+        kind, first = StreamKind(self.kind.codec, chroma == "4:4:4", depths[0]), self.stream.picture
         coded = _round_up(coded[0], 2), _round_up(coded[1], 2)
         has_one_size = kind.codec in WITH_PARAMETER_SETS and not self._varies
         if not progressive and kind.codec != "h264":
@@ -151,7 +151,7 @@ class Eligibility:
         slots = min(min_slots + SPARE_SLOTS, MAX_SLOTS) if min_slots else DEFAULT_SLOTS
         halved, shift = int(not kind.full_chroma), 16 - kind.depth if kind.depth > 8 else 0
         color = self._color(tags, full_range)
-        source = Source(0, 0, halved, halved, 3, False, kind.depth, shift, *color)
+        source = PictureFormat(0, 0, halved, halved, 3, False, kind.depth, shift, *color)
         return SequencePlan(Shape(kind, *coded, slots), source)
 
     @property

@@ -15,12 +15,12 @@ from pydecode._base.forks import PerProcess
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
 from pydecode._devices.cuda.sessions import SessionPool
-from pydecode._devices.recipe import Recipe, Source, make_recipe
+from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
 from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
 from pydecode._ext.cuda.session import Session
 from pydecode.format import Conversion
 
-RECIPES = 32
+CACHED_KERNEL_PARAMS = 32
 # For the sessions that open readers keep between reads.
 RESTING_READERS = 24
 RESTING_BYTES = 2**30
@@ -38,7 +38,7 @@ class Gpu:
         self.memory = MemoryCache(self.context)
         self.sessions = SessionPool(self.context)
         self.budget = Budget(lambda: Bounds(RESTING_BYTES, RESTING_READERS, spared_size=1))
-        self.find_recipe = lru_cache(RECIPES)(self._make_recipe)
+        self.find_kernel_params = lru_cache(CACHED_KERNEL_PARAMS)(self._make_kernel_params)
         # If a list, lanes opened from then on add (event, packet, slot) for each parser callback.
         self.trace: list[tuple[str, int, int]] | None = None
 
@@ -53,7 +53,7 @@ class Gpu:
     def trim(self) -> None:
         self.budget.clear()
         self.sessions.clear()
-        self.find_recipe.cache_clear()
+        self.find_kernel_params.cache_clear()
         self.memory.idle.clear()
 
     def allocate(self, size: int) -> Memory:
@@ -67,12 +67,12 @@ class Gpu:
         self.queue.upload(memory.address, array.ravel().view(np.uint8))
         return memory
 
-    def _make_recipe(self, conversion: Conversion, source: Source) -> Recipe:
+    def _make_kernel_params(self, conversion: Conversion, source: PictureFormat) -> KernelParams:
         def place(tables: np.ndarray[Any, Any]) -> tuple[Memory, int]:
             memory = self.upload(tables)
             return memory, memory.address
 
-        return make_recipe(conversion, source, place)
+        return make_kernel_params(conversion, source, place)
 
 
 _gpus: dict[int, Gpu] = {}

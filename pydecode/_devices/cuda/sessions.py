@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pydecode._devices.cuda.decoders import Kind, Limits, Shape
+from pydecode._devices.cuda.decoders import DecoderLimits, Shape, StreamKind
 from pydecode._devices.cuda.idle import Idle
 from pydecode._ext.cuda.driver import Context, CudaError
 from pydecode._ext.cuda.session import Session, query_limits
@@ -25,7 +25,7 @@ SLOT_COUNTS = 12, 24, 32
 # Larger pictures have sessions of their own, so that one of them does not swell all.
 LARGE_SIDE = 1920
 
-Family = tuple[Kind, bool]
+Family = tuple[StreamKind, bool]
 
 
 def _family(shape: Shape) -> Family:
@@ -40,24 +40,24 @@ class SessionPool:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.idle: Idle[Session] = Idle()
-        self.known_limits: dict[Kind, Limits | None] = {}
+        self.known_limits: dict[StreamKind, DecoderLimits | None] = {}
         # Never taken by a destructor.
         self.lock = threading.RLock()
         self.live: weakref.WeakSet[Session] = weakref.WeakSet()
         self.rooms: dict[Family, Shape] = {}
-        self.demands: dict[Kind, int] = {}
+        self.demands: dict[StreamKind, int] = {}
         # The families whose room or demand has grown since they were stocked.
         self.short: set[Family] = set()
         self.reads = 0
 
-    def limits(self, kind: Kind) -> Limits | None:
+    def limits(self, kind: StreamKind) -> DecoderLimits | None:
         """Return None for a kind that this GPU cannot decode."""
         if kind not in self.known_limits:
             fields = query_limits(self.context, kind)
-            self.known_limits[kind] = Limits(*fields) if fields else None
+            self.known_limits[kind] = DecoderLimits(*fields) if fields else None
         return self.known_limits[kind]
 
-    def expect(self, kind: Kind, count: int) -> None:
+    def expect(self, kind: StreamKind, count: int) -> None:
         """Note that a read could use this many sessions at once."""
         with self.lock:
             if count > self.demands.get(kind, 1):

@@ -29,7 +29,7 @@ cdef inline bint comes_before(int place, int other) noexcept nogil:
 
 
 cdef class MpegParser(Parser):
-    cdef void add_picture(self, Kind kind, bint needed, Findings* found) noexcept nogil:
+    cdef void add_picture(self, PicType kind, bint needed, Findings* found) noexcept nogil:
         """A reference is shown after the B pictures that follow it in the stream."""
         found.facts |= Fact.PICTURE
         if kind == BIDIRECTIONAL:
@@ -131,7 +131,7 @@ cdef class Mpeg2Parser(MpegParser):
         ):
             found.facts |= Fact.LACKS_REFERENCE
             self.after_entry = False
-        self.add_picture(<Kind>(coding - 1), needed, found)
+        self.add_picture(<PicType>(coding - 1), needed, found)
         if found.facts & Fact.ENTRY:
             # Editors leave this flag wrong, so it is believed only where nothing came before.
             self.after_entry = self.has_entry or not closed

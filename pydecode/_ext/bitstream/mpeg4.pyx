@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from pydecode._ext.bitstream.bits cimport (
     Bits, bit_width, plain_bits, read_bits, read_flag, skip_bits
 )
-from pydecode._ext.bitstream.mpeg cimport Kind, MpegParser
+from pydecode._ext.bitstream.mpeg cimport PicType, MpegParser
 from pydecode._ext.bitstream.parser cimport Fact, Findings
 from pydecode._ext.bitstream.units cimport Units, next_unit, split_units
 
@@ -45,7 +45,7 @@ def announces_packing(bytes headers not None):
 
 
 cdef struct Plane:
-    # A Kind, or 3 for a sprite plane, which is predicted too.
+    # A PicType, or 3 for a sprite plane, which is predicted too.
     int kind
     # False also where the header is not as the layer said.
     bint coded
@@ -56,7 +56,7 @@ cdef struct Plane:
 
 
 cdef inline bint can_be_kept(const Plane* plane) noexcept nogil:
-    return plane.kind == Kind.BIDIRECTIONAL and plane.coded and plane.size >= MIN_KEPT_BYTES
+    return plane.kind == PicType.BIDIRECTIONAL and plane.coded and plane.size >= MIN_KEPT_BYTES
 
 
 cdef class Mpeg4Parser(MpegParser):
@@ -125,14 +125,14 @@ cdef class Mpeg4Parser(MpegParser):
 
     cdef void add_plane(self, const Plane* plane, bint needed, Findings* found) noexcept nogil:
         cdef int64_t time
-        if plane.kind != Kind.BIDIRECTIONAL:
+        if plane.kind != PicType.BIDIRECTIONAL:
             self.older_second, self.older_time = self.newer_second, self.newer_time
             self.newer_second += plane.seconds
             self.newer_time = self.newer_second * self.ticks_per_second + plane.ticks
             # A large plane only seems not to be coded, under a wrong layer that FFmpeg mends.
-            if plane.kind == Kind.INTRA and (plane.coded or plane.size > MAX_PLACEHOLDER_BYTES):
+            if plane.kind == PicType.INTRA and (plane.coded or plane.size > MAX_PLACEHOLDER_BYTES):
                 found.facts |= Fact.ENTRY
-            self.add_picture(Kind.PREDICTED, needed, found)
+            self.add_picture(PicType.PREDICTED, needed, found)
             return
         time = (self.older_second + plane.seconds) * self.ticks_per_second + plane.ticks
         # FFmpeg drops a B plane that is not timed between its references, and shuffles the
@@ -144,12 +144,12 @@ cdef class Mpeg4Parser(MpegParser):
         if self.interlaced:
             # FFmpeg takes the fields' period from whichever B plane it happens to see first.
             found.facts |= Fact.UNPROVEN | Fact.OPAQUE
-        self.add_picture(Kind.BIDIRECTIONAL, needed, found)
+        self.add_picture(PicType.BIDIRECTIONAL, needed, found)
 
     cdef bint can_end_chain(self, const Plane* plane, bint repeats_time) noexcept nogil:
         # FFmpeg would keep a large I plane as it keeps a B plane.
-        if plane.coded or plane.kind == Kind.BIDIRECTIONAL or (
-            plane.kind == Kind.INTRA and plane.size >= MIN_KEPT_BYTES
+        if plane.coded or plane.kind == PicType.BIDIRECTIONAL or (
+            plane.kind == PicType.INTRA and plane.size >= MIN_KEPT_BYTES
         ):
             return False
         # A decoder that starts at this chain drops its B planes, and so takes the placeholder's
@@ -211,7 +211,8 @@ cdef class Mpeg4Parser(MpegParser):
         cdef bint breaks_chain = self.has_kept
         self.kept = last
         self.has_kept = (
-            planes == 2 and self.packs and first.kind != Kind.BIDIRECTIONAL and can_be_kept(&last)
+            planes == 2 and self.packs and first.kind != PicType.BIDIRECTIONAL
+            and can_be_kept(&last)
         )
         if self.has_kept:
             found.facts |= Fact.OPAQUE

@@ -3,7 +3,7 @@
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-# Python gets plain integers. NumPy asks an enum for attributes, and drops a Ctrl-C that lands there.
+# Python gets plain integers. NumPy asks an enum for attributes, and drops a Ctrl-C meanwhile.
 globals()["Fact"] = type("Fact", (), {k: int(v) for k, v in globals()["Fact"].__members__.items()})
 
 

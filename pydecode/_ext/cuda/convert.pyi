@@ -1,11 +1,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydecode._devices.recipe import Recipe
+from pydecode._devices.kernel_params import KernelParams
 from pydecode._ext.cuda.driver import Event, Queue
-from pydecode._ext.cuda.slots import Slots
+from pydecode._ext.cuda.surfaces import Surfaces
 from pydecode._ext.cuda.upload import Uploader
-from pydecode._ext.seams import Converter
+from pydecode._ext.interfaces import Converter
 from pydecode.format import Conversion
 
 class KernelConverter(Converter):
@@ -14,8 +14,8 @@ class KernelConverter(Converter):
         kernel: int,
         queue: Queue,
         fence: Event,
-        slots: Slots,
+        slots: Surfaces,
         uploader: Uploader,
         conversion: Conversion,
-        find_recipe: Callable[[dict[str, Any]], Recipe],
+        find_kernel_params: Callable[[dict[str, Any]], KernelParams],
     ) -> None: ...

@@ -6,12 +6,12 @@ from libc.string cimport memcmp, memcpy
 from pydecode._ext cimport libav as av
 from pydecode._ext.cuda.abi cimport cu_handle
 from pydecode._ext.cuda.driver cimport Event, Queue, cu
-from pydecode._ext.cuda.slots cimport Slots
+from pydecode._ext.cuda.surfaces cimport Surfaces
 from pydecode._ext.cuda.surface cimport Surface
 from pydecode._ext.cuda.upload cimport Uploader
-from pydecode._ext.job cimport kernel_job, load_recipe, shape_job
-from pydecode._ext.planes cimport Source, first_field
-from pydecode._ext.seams cimport Converter
+from pydecode._ext.converting.kernel_job cimport kernel_job, load_kernel_params, shape_job
+from pydecode._ext.converting.planes cimport PictureFormat, first_field
+from pydecode._ext.interfaces cimport Converter
 
 
 cdef enum:
@@ -24,26 +24,26 @@ cdef class KernelConverter(Converter):
     cdef Queue queue
     # What other libraries had queued on the batch's memory.
     cdef Event fence
-    cdef Slots slots
+    cdef Surfaces slots
     cdef Uploader uploader
-    cdef object find_recipe, recipe
+    cdef object find_kernel_params, params
     cdef bint deinterlaces
-    # What `recipe` and `job` were made for.
-    cdef Source source
+    # What `params` and `job` were made for.
+    cdef PictureFormat source
     cdef kernel_job job
 
     def __cinit__(
-        self, uintptr_t kernel, Queue queue not None, Event fence not None, Slots slots not None,
-        Uploader uploader not None, conversion, find_recipe,
+        self, uintptr_t kernel, Queue queue not None, Event fence not None, Surfaces slots not None,
+        Uploader uploader not None, conversion, find_kernel_params,
     ):
         self.kernel, self.queue, self.fence = <cu_handle>kernel, queue, fence
-        self.slots, self.uploader, self.find_recipe = slots, uploader, find_recipe
+        self.slots, self.uploader, self.find_kernel_params = slots, uploader, find_kernel_params
         self.deinterlaces = conversion.deinterlace
         shape_job(&self.job, conversion)
 
-    cdef int prepare(self, Source source) except -1 with gil:
-        self.recipe = self.find_recipe(source)
-        load_recipe(&self.job, self.recipe, source)
+    cdef int prepare(self, PictureFormat source) except -1 with gil:
+        self.params = self.find_kernel_params(source)
+        load_kernel_params(&self.job, self.params, source)
         self.source = source
         return 0
 
@@ -58,7 +58,7 @@ cdef class KernelConverter(Converter):
             self.uploader.upload(picture, &surface)
         if self.deinterlaces:
             surface.source.field = first_field(surface.is_interlaced, surface.is_top_field_first)
-        if memcmp(&surface.source, &self.source, sizeof(Source)):
+        if memcmp(&surface.source, &self.source, sizeof(PictureFormat)):
             self.prepare(surface.source)
         memcpy(self.job.planes, surface.planes, sizeof(surface.planes))
         self.job.target = <uintptr_t>target

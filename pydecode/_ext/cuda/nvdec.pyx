@@ -15,8 +15,8 @@ from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport Context, check, nv
 from pydecode._ext.cuda.feed cimport Feed, Payload
 from pydecode._ext.cuda.session cimport Session
-from pydecode._ext.cuda.slots cimport Geometry, Kept, Slots
-from pydecode._ext.seams cimport Decoder, Interest, Status
+from pydecode._ext.cuda.surfaces cimport Geometry, Kept, Surfaces
+from pydecode._ext.interfaces cimport Decoder, Interest, Status
 
 from pydecode._base.colour import Tags
 from pydecode._ext.cuda.driver import CudaError
@@ -52,8 +52,8 @@ cdef class NvdecDecoder(Decoder):
     """Its pictures hold only a tag, which `slots` turns into a surface."""
 
     cdef Context context
-    cdef Slots slots
-    cdef object supplier
+    cdef Surfaces slots
+    cdef object fallback
     cdef Feed feed
     cdef int codec
     cdef bint skips
@@ -75,16 +75,16 @@ cdef class NvdecDecoder(Decoder):
     cdef int omitted, pictures, next_step
 
     def __cinit__(
-        self, Context context not None, Slots slots not None, supplier, codec, bint skips,
+        self, Context context not None, Surfaces slots not None, fallback, codec, bint skips,
         list trace,
     ):
-        self.context, self.slots, self.supplier = context, slots, supplier
+        self.context, self.slots, self.fallback = context, slots, fallback
         self.feed, self.codec = Feed(codec), CODECS[codec.name]
         self.skips, self.trace = skips, trace
         self.parses_unneeded = self.takes_parts = self.sound = True
 
     def __dealloc__(self):
-        if self.supplier is not None:
+        if self.fallback is not None:
             self.release()
 
     def close(self):
@@ -106,7 +106,7 @@ cdef class NvdecDecoder(Decoder):
     cdef int give_back(self, Session session) except -1:
         # Nobody knows what state a failure leaves a session in.
         if session is not None:
-            self.supplier.give_back(session, self.sound)
+            self.fallback.give_back(session, self.sound)
         self.sound = True
         return 0
 
@@ -167,7 +167,7 @@ cdef class NvdecDecoder(Decoder):
         cdef Session session = self.slots.session
         cdef Layout layout = self.feed.coding.layout
         self.note("sequence", sequence.min_surfaces)
-        plan = self.supplier.plan_sequence(
+        plan = self.fallback.plan_sequence(
             # A parser may want more padding than the standard does.
             coded=(
                 max(layout.coded_width, <int64_t>sequence.coded_width),
@@ -189,7 +189,7 @@ cdef class NvdecDecoder(Decoder):
             self.give_back(self.slots.replace_session(None))
             self.forget_references()
             session = None
-            session = self.supplier.lease(plan.shape)
+            session = self.fallback.lease(plan.shape)
             self.slots.replace_session(session)
         if plan is None or session is None:
             return self.slots.fail("NVDEC cannot decode this sequence", 0)
@@ -198,7 +198,7 @@ cdef class NvdecDecoder(Decoder):
         return 0
 
     cdef int give_up(self, const char* obstacle) except -1 with gil:
-        self.supplier.note_obstacle(obstacle.decode())
+        self.fallback.note_obstacle(obstacle.decode())
         return self.slots.fail(obstacle, 0)
 
     cdef Interest interest(self) noexcept nogil:
@@ -361,7 +361,7 @@ cdef class NvdecDecoder(Decoder):
         if not self.slots.failed:
             return otherwise
         with gil:
-            self.supplier.note_failure(self.slots.failure)
+            self.fallback.note_failure(self.slots.failure)
         return Status.REJECTED
 
     cdef int send(self, av.AVPacket* packet) except -1 nogil:

@@ -1,11 +1,11 @@
-from pydecode._devices.cuda.decoders import Kind, Shape
+from pydecode._devices.cuda.decoders import Shape, StreamKind
 from pydecode._ext.cuda.driver import Context
 
 NO_ENGINE: str
 CODECS: dict[str, int]
 
 def query_limits(
-    context: Context, kind: Kind
+    context: Context, kind: StreamKind
 ) -> tuple[tuple[int, int], tuple[int, int], int, int] | None: ...
 
 class Session:

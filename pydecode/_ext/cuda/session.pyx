@@ -34,7 +34,7 @@ cdef int surface_format(kind) except -1:
 
 
 def query_limits(Context context not None, kind):
-    """Return the fields of a `Limits`, or None if the GPU cannot decode this kind of stream."""
+    """Return the fields of a `DecoderLimits`, or None if the GPU cannot decode this kind."""
     cdef abi.nv_caps caps
     cdef int code
     memset(&caps, 0, sizeof(caps))

@@ -2,7 +2,7 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.cuda.abi cimport cu_address
 from pydecode._ext.cuda.driver cimport Queue
 from pydecode._ext.cuda.surface cimport Surface
-from pydecode._ext.scaler cimport Scaler
+from pydecode._ext.converting.scaler cimport Scaler
 
 
 cdef class Uploader:

@@ -1,7 +1,7 @@
 """Bringing a picture that libavcodec decoded to the GPU, in its own pixel format if possible."""
 
 from pydecode._ext.cuda.driver cimport cu
-from pydecode._ext.planes cimport (
+from pydecode._ext.converting.planes cimport (
     frame_is_top_field_first, locate_planes, source_of, with_plain_samples
 )
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from pydecode._containers import mp4
 from pydecode._ext.bitstream.parser import Fact
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.storage import Storage
 from pydecode.errors import Kind, MediaError
 from pydecode.index.build import damage, headers, repair
 from pydecode.index.build.facts import Yield
@@ -27,10 +27,10 @@ from pydecode.index.build.pictures import NO_FRAMES, Description, Pictures
 from pydecode.index.build.scanning import Heading, Scanned, check_size, scan_stream
 from pydecode.index.build.tables import make_places, make_table
 from pydecode.index.build.timing import average_rate, build_clock, first_stamp
+from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import measure_headers
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.index.rounding import find_rounding
-from pydecode.index.stored import Identity
 from pydecode.index.stream import (
     DecoderSetup,
     DecoderState,

@@ -45,7 +45,7 @@ Numbers = NDArray[np.int64]
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    # With the fields of `pydecode._ext.scan.ROW_FIELDS`.
+    # With the fields of `pydecode._ext.demuxing.scan.ROW_FIELDS`.
     rows: NDArray[Any]
     # Whether packets are cut out of a stream of bytes, with no table of their sizes.
     is_byte_stream: bool

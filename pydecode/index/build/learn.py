@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode._ext.survey import Surveyor
+from pydecode._ext.decoding.trial_decode import TrialDecoder
 from pydecode.index.build import damage
 from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, latest
 from pydecode.index.build.order import MAX_REORDER_DEPTH
@@ -30,8 +30,10 @@ Pictures = list[tuple[int, bytes, bool]]
 class Trials:
     """Decodes stretches of a scanned stream, on one thread."""
 
-    def __init__(self, scan: Scan, surveyor: Surveyor, states: Sequence[DecoderState]) -> None:
-        self.scan, self.surveyor, self.states = scan, surveyor, states
+    def __init__(
+        self, scan: Scan, trial_decoder: TrialDecoder, states: Sequence[DecoderState]
+    ) -> None:
+        self.scan, self.trial_decoder, self.states = scan, trial_decoder, states
         self.side_data = scan.has(Fact.SIDE_DATA)
 
     def decode(
@@ -42,31 +44,36 @@ class Trials:
         `suffix` is added to the last packet.
         """
         state = self.scan.rows["state"]
-        self.surveyor.restart(self.states[state[start]])
+        self.trial_decoder.restart(self.states[state[start]])
         for row in range(start, stop):
             if self.side_data[row] and row != start:
-                self.surveyor.decoder.change_state(self.states[state[row]])
+                self.trial_decoder.decoder.change_state(self.states[state[row]])
             if needed is None or needed[row] or row == start:
                 tag = row + int(self.scan.first_field[row])
-                yield row, self.surveyor.feed(row, tag, hashes, suffix if row == stop - 1 else b"")
-        yield stop, self.surveyor.finish(hashes)
+                yield (
+                    row,
+                    self.trial_decoder.feed(row, tag, hashes, suffix if row == stop - 1 else b""),
+                )
+        yield stop, self.trial_decoder.finish(hashes)
 
     def describe(self, start: int, stop: int) -> dict[str, Any] | None:
         """The first picture that these rows give."""
         for _ in self.decode(start, stop, False):
             pass
-        return self.surveyor.first_picture
+        return self.trial_decoder.first_picture
 
     def is_faultless(self, row: int) -> bool:
         """Whether an entry point decodes alone, without a word from the decoder."""
         described = self.describe(row, row + 1)
-        return bool(described) and not (self.surveyor.rejected or self.surveyor.decoder.has_spoken)
+        return bool(described) and not (
+            self.trial_decoder.rejected or self.trial_decoder.decoder.has_spoken
+        )
 
     def last_packet(self, entry: int, needed: Mask, suffix: bytes = b"") -> list[bytes] | None:
         """Return the hashes of the last packet's pictures, or None if the decoder complains."""
         last, digests = len(self.scan) - 1, []
         for row, pictures in self.decode(entry, last + 1, True, needed, suffix):
-            if row == last and self.surveyor.rejected:
+            if row == last and self.trial_decoder.rejected:
                 return None
             for tag, digest, intact in pictures:
                 if tag == last and not intact:
@@ -87,7 +94,7 @@ def learn_yield(trials: Trials) -> Yield:
     first = _first_decodable_row(scan)
     previous, shown, delay = -1, 0, 0
     for row, output in trials.decode(first, count, hashes=True):
-        if row < count and trials.surveyor.rejected:
+        if row < count and trials.trial_decoder.rejected:
             # Until a picture has come out, a refusal means that the file starts mid-stream.
             (damaged if shown and not expendable[row] else excused)[row] = True
         for tag, digest, intact in output:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.limits import MAX_PIXELS
+from pydecode._ext.decoding.software import SoftwareDecoder
+from pydecode._ext.decoding.trial_decode import TrialDecoder
+from pydecode._ext.demuxing.packets import PacketReader
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.packets import PacketReader
-from pydecode._ext.software import SoftwareDecoder
-from pydecode._ext.storage import Storage
-from pydecode._ext.survey import Surveyor
 from pydecode.errors import Kind, MediaError
 from pydecode.index.build.facts import Scan
 from pydecode.index.build.learn import Trials
@@ -23,7 +23,7 @@ from pydecode.index.table import LOST, Places, Table
 MAX_PROBES = 16
 NO_FRAMES = "it holds no frame that can be decoded"
 
-# What `Surveyor.first_picture` gives.
+# What `TrialDecoder.first_picture` gives.
 Description = dict[str, Any]
 
 
@@ -37,21 +37,24 @@ class Pictures:
     states: tuple[DecoderState, ...]
     setup: DecoderSetup
 
-    def _surveyor(self, expects_stumps: bool = False) -> Surveyor:
+    def _trial_decoder(self, expects_stumps: bool = False) -> TrialDecoder:
         packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
-        return Surveyor(packets, SoftwareDecoder(self.setup, MAX_PIXELS, expects_stumps))
+        return TrialDecoder(packets, SoftwareDecoder(self.setup, MAX_PIXELS, expects_stumps))
 
     def trials(self) -> Trials:
-        return Trials(self.scan, self._surveyor(), self.states)
+        return Trials(self.scan, self._trial_decoder(), self.states)
 
     def glance(self, start: int) -> Description | None:
         """H.264's decoder describes a picture before it reads the pixels, so leave those out."""
         if self.setup.codec.name != "h264" or not self.setup.entries_proven or start == LOST:
             return None
-        surveyor, state = self._surveyor(True), self.states[self.scan.rows["state"][start]]
-        surveyor.restart(state)
-        surveyor.glance(start, state.extradata)
-        return surveyor.first_picture
+        trial_decoder, state = (
+            self._trial_decoder(True),
+            self.states[self.scan.rows["state"][start]],
+        )
+        trial_decoder.restart(state)
+        trial_decoder.glance(start, state.extradata)
+        return trial_decoder.first_picture
 
     def at(self, start: int) -> Description | None:
         """The picture of an entry point that holds a whole frame."""
@@ -69,5 +72,5 @@ class Pictures:
             picture = trials.describe(start, stop) if self.setup.entries_proven else None
             if picture := picture or trials.describe(start, row + 1):
                 return picture
-        cause = trials.surveyor.decoder.explain() if trials.surveyor.rejected else ""
+        cause = trials.trial_decoder.decoder.explain() if trials.trial_decoder.rejected else ""
         raise MediaError(f"{NO_FRAMES}: {cause}" if cause else NO_FRAMES, Kind.NO_FRAMES)

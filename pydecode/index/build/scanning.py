@@ -11,12 +11,12 @@ from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._containers import Container, container_named, mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.decoding.software import SoftwareDecoder
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.header import describe_stream
+from pydecode._ext.demuxing.scan import ROW_FIELDS, Scanner
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.header import describe_stream
-from pydecode._ext.scan import ROW_FIELDS, Scanner
-from pydecode._ext.software import SoftwareDecoder
-from pydecode._ext.storage import Storage
 from pydecode.errors import MediaError
 from pydecode.index.build import repair
 from pydecode.index.build.facts import Scan

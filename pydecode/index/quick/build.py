@@ -10,23 +10,23 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
-from pydecode._ext.demux import Demuxer
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.packets import PacketReader
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.packets import PacketReader
-from pydecode._ext.storage import Storage
 from pydecode.index.build.builder import RULES_VERSION, fallback_fps, make_stream
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.build.pictures import Pictures
 from pydecode.index.build.scanning import Heading, read_heading
 from pydecode.index.build.timing import listed_clock
+from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import measure_headers
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.index.quick import proofs
 from pydecode.index.quick.claims import Claims, Listing
 from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.quick.proofs import Contradiction, Stretch
 from pydecode.index.quick.samples import Columns, list_samples
-from pydecode.index.stored import Identity
 from pydecode.index.stream import DecoderState
 
 # The codecs, and the fewest bytes in which each can hold a picture.

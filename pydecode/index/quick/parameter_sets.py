@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydecode._ext.storage import Storage
+from pydecode._ext.demuxing.storage import Storage
 from pydecode.index.quick.claims import Listing
 
 # The units in front of a keyframe's first slice seldom take more.

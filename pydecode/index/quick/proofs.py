@@ -12,14 +12,14 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact, Parser
+from pydecode._ext.demuxing.packets import PacketReader
+from pydecode._ext.demuxing.scan import scan_listed
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode._ext.packets import PacketReader
-from pydecode._ext.scan import scan_listed
-from pydecode._ext.storage import Storage
 from pydecode.index.build import headers
 from pydecode.index.build.facts import Scan
 from pydecode.index.build.scanning import ROW_TYPE
-from pydecode.index.inner import Index
+from pydecode.index.index import Index
 from pydecode.index.quick.claims import Claims
 from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.table import LOST

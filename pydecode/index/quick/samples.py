@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydecode._base.limits import MAX_PACKETS
 from pydecode._base.ranges import Range
 from pydecode._containers.mp4 import TrackTable, read_track
-from pydecode._ext.demux import Demuxer
-from pydecode._ext.listing import ENTRY_FIELDS, SAMPLE_FIELDS, list_entries, read_blindly
-from pydecode._ext.storage import Storage
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.listing import ENTRY_FIELDS, SAMPLE_FIELDS, list_entries, read_blindly
+from pydecode._ext.demuxing.storage import Storage
 
 ENTRY_TYPE, SAMPLE_TYPE = np.dtype(ENTRY_FIELDS), np.dtype(SAMPLE_FIELDS)
 # Demuxed at each end, to see how the demuxer's times follow from the tables.

@@ -18,7 +18,7 @@ from requests import Response
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from pydecode._ext.storage import FileStorage, MemoryStorage, Storage
+from pydecode._ext.demuxing.storage import FileStorage, MemoryStorage, Storage
 from pydecode.source.remote import connections
 from pydecode.source.remote.connections import Address
 from pydecode.source.remote.origin import CHANGED, PASSING_STATUSES, BusyError, persist

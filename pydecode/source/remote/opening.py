@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydecode._ext.storage import Storage
+from pydecode._ext.demuxing.storage import Storage
 from pydecode.errors import MediaError, open_error
 from pydecode.source.base import END_BYTES, QUICK_REMOTE_BYTES, Source
 from pydecode.source.recipes import opens

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 from pydecode._base.ranges import Range
-from pydecode._ext.storage import CallbackStorage
+from pydecode._ext.demuxing.storage import CallbackStorage
 from pydecode.source.remote.buffer import Buffer
 from pydecode.source.remote.origin import Origin
 

@@ -5,7 +5,7 @@ from ctypes import byref, c_size_t, c_uint64
 import numpy as np
 import pytest
 
-from pydecode._devices import recipe
+from pydecode._devices import kernel_params
 from tests.gpu.suite.helpers import open_gpu
 
 pytestmark = pytest.mark.usefixtures("driver")
@@ -34,14 +34,14 @@ def test_work_is_lazy_and_keeps_its_memory_in_use(consumer, breaches):
 
 
 def test_a_kernel_that_would_read_outside_its_picture(breaches, monkeypatch):
-    honest = recipe.filter_table
+    honest = kernel_params.filter_table
 
     def shifted(*arguments):
         table = honest(*arguments)
         table[0] += 100
         return table
 
-    monkeypatch.setattr(recipe, "filter_table", shifted)
+    monkeypatch.setattr(kernel_params, "filter_table", shifted)
     reader = open_gpu("h264_plain", width=77)
     reader[0]
     assert "the kernel: outside any live allocation" in take(breaches)

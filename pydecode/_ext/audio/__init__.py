@@ -1,0 +1,1 @@
+"""Audio's packets, decoder and resampler."""

@@ -1,0 +1,1 @@
+"""Decoding on the CPU, and the lane that drives any decoder."""

@@ -1,0 +1,395 @@
+"""The decoder on the CPU: libavcodec."""
+
+cimport cython
+from libc.errno cimport EAGAIN, ENOMEM
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+from libc.string cimport memcpy, memmove, strcpy
+from posix.types cimport pid_t
+from posix.unistd cimport getpid
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.bitstream.obu cimport remove_pictures
+from pydecode._ext.bitstream.parser cimport Findings, Parser, ScanType
+from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
+from pydecode._ext.decoding.missing_slices cimport SliceCoverage
+from pydecode._ext.av_log cimport (
+    Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
+)
+from pydecode._ext.converting.scaler cimport picture_bytes
+from pydecode._ext.interfaces cimport Decoder, Status
+
+from pydecode._ext.bitstream.h264 import ScanTypeParser
+from pydecode.errors import Kind, MediaError
+
+
+cdef extern from "<libavcodec/avcodec.h>":
+    enum:
+        AV_CODEC_EXPORT_DATA_MVS
+        AV_EF_CRCCHECK
+
+
+cdef extern from "compat.h" nogil:
+    void flag_frame_interlaced(av.AVFrame*, int)
+
+
+cdef enum:
+    # Far more packets than a decoder holds back.
+    SCAN_TYPES = 1024
+    HEVC_FILLER = 38
+    HEVC_PREFIX_SEI = 39
+    HEVC_SUFFIX_SEI = 40
+    FILM_GRAIN_MESSAGE = 19
+    # Broadcast HLG names its transfer in this.
+    TRANSFER_MESSAGE = 147
+    HASH_MESSAGE = 132
+    # Turns an error into a debugging message.
+    SILENCING_OFFSET = 32
+    MAX_BUFFERS = 96
+    # For a decoder that does not ask us for its buffers: AV1's slots, and those in flight.
+    USUAL_BUFFERS = 12
+    # What each thread's context takes, whatever the pictures' size.
+    CONTEXT_BYTES = 5 << 18
+
+
+# A context's `opaque`.
+cdef struct Watch:
+    Complaints complaints
+    # Whether any of the decoder's threads was refused memory for a picture.
+    bint starved
+    # A SliceCoverage, or NULL.
+    void* coverage
+    # The buffers in the decoder's pool, which never shrinks; and the largest picture's bytes.
+    void* buffers[MAX_BUFFERS]
+    int buffer_count
+    size_t picture_bytes
+
+
+cdef void note_buffer(Watch* watch, const av.AVFrame* picture) noexcept nogil:
+    """FFmpeg's threads take turns to allocate."""
+    cdef int i
+    for i in range(watch.buffer_count):
+        if watch.buffers[i] == picture.data[0]:
+            return
+    if watch.buffer_count < MAX_BUFFERS:
+        watch.buffers[watch.buffer_count] = picture.data[0]
+        watch.buffer_count += 1
+    watch.picture_bytes = max(watch.picture_bytes, picture_bytes(picture))
+
+
+cdef int allocate_picture(
+    av.AVCodecContext* context, av.AVFrame* picture, int flags
+) noexcept nogil:
+    cdef Watch* watch = <Watch*>context.opaque
+    cdef int code = av.avcodec_default_get_buffer2(context, picture, flags)
+    if code == av.AVERROR(ENOMEM) or (
+        code >= 0 and watch.coverage != NULL and not (<SliceCoverage>watch.coverage).mark(picture)
+    ):
+        watch.starved = True
+    elif code >= 0:
+        note_buffer(watch, picture)
+    return code
+
+
+cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
+    cdef uint8_t* target = av.av_packet_new_side_data(packet, kind, len(data))
+    if not target:
+        raise MemoryError
+    memcpy(target, <const char*>data, len(data))
+    return 0
+
+
+cdef int prepend(av.AVPacket* packet, bytes data) except -1:
+    cdef int size = packet.size
+    check(av.av_packet_make_writable(packet), NULL)
+    check(av.av_grow_packet(packet, len(data)), NULL)
+    memmove(packet.data + len(data), packet.data, size)
+    memcpy(packet.data, <const char*>data, len(data))
+    return 0
+
+
+cdef int blank_hevc_messages(
+    av.AVPacket* packet, int length_bytes, bint keeps_hashes
+) except -1 nogil:
+    """Relabel SEI units as filler, so that a malformed one is not taken for a damaged picture."""
+    if av.av_packet_make_writable(packet) < 0:
+        raise MemoryError
+    cdef Units units = split_units(packet.data, packet.size, length_bytes)
+    while next_unit(&units):
+        if units.data[0] >> 1 in (HEVC_PREFIX_SEI, HEVC_SUFFIX_SEI):
+            if units.size > 2 and units.data[2] not in (FILM_GRAIN_MESSAGE, TRANSFER_MESSAGE) and (
+                units.data[2] != HASH_MESSAGE or not keeps_hashes
+            ):
+                (<uint8_t*>units.data)[0] = HEVC_FILLER << 1
+    return 0
+
+
+# Freeing the decoder needs `coverage`.
+@cython.no_gc
+cdef class SoftwareDecoder(Decoder):
+    cdef object setup
+    cdef int64_t max_pixels
+    cdef bint expects_stumps, exports_vectors
+    cdef const av.AVCodec* codec
+    cdef av.AVCodecContext* context
+    cdef pid_t owner
+    cdef int asked_threads
+    cdef bint blanks_messages, checks_hashes
+    cdef int length_bytes
+    cdef bint careful
+    cdef Watch watch
+    cdef SliceCoverage coverage
+    # For H.264; and what it has found, by the low bits of a tag.
+    cdef Parser scan_parser
+    cdef uint8_t scan_types[SCAN_TYPES]
+    cdef int concealments_seen, log_losses_seen
+    cdef int rejection
+    # What the next packet has to carry to the decoder.
+    cdef bint has_pending
+    cdef bytes pending_headers, pending_extradata, pending_palette
+
+    def __cinit__(
+        self, setup, int64_t max_pixels, bint expects_stumps=False, bint exports_vectors=False
+    ):
+        cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
+            setup.codec.name.encode()
+        )
+        self.setup = setup
+        self.max_pixels = max_pixels
+        self.expects_stumps, self.exports_vectors = expects_stumps, exports_vectors
+        self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
+        # FFmpeg's own AV1 decoder only drives hardware.
+        if not self.codec or <bytes>self.codec.name == b"av1":
+            raise MediaError(
+                f"this FFmpeg has no decoder for the codec {setup.codec.name!r}", Kind.NO_DECODER
+            )
+        # dav1d looks at no slot but those that a header names. Other decoders are untried.
+        self.takes_parts = <bytes>self.codec.name == b"libdav1d"
+        if self.codec.id == av.AV_CODEC_ID_HEVC:
+            self.checks_hashes, self.coverage = setup.checks_hashes, SliceCoverage()
+            self.watch.coverage = <void*>self.coverage
+        if self.codec.id == av.AV_CODEC_ID_H264:
+            self.scan_parser = ScanTypeParser()
+
+    def __dealloc__(self):
+        self.release()
+
+    def close(self):
+        self.release()
+
+    @property
+    def threads(self):
+        return self.context.thread_count if self.context else 0
+
+    @property
+    def held_bytes(self):
+        if not self.context:
+            return 0
+        cdef size_t threads = max(self.context.thread_count, 1)
+        cdef size_t buffers = self.watch.buffer_count or USUAL_BUFFERS + 2 * threads
+        # Motion vectors and the like come with each picture, and each thread has tables.
+        return self.watch.picture_bytes * (3 * buffers + 2 * threads) // 2 + threads * CONTEXT_BYTES
+
+    @property
+    def has_spoken(self):
+        return self.watch.complaints.text[0] != 0
+
+    @property
+    def loses_by_draining(self):
+        # The MPEG decoders export a reference's vectors only as the next one pushes it out.
+        return self.exports_vectors and self.codec.id != av.AV_CODEC_ID_H264
+
+    cdef void release(self) noexcept:
+        # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
+        if self.context and self.owner == getpid():
+            with nogil:
+                av.avcodec_free_context(&self.context)
+                self.has_gaps(INT64_MAX)
+        self.context = NULL
+        self.watch.buffer_count = self.watch.picture_bytes = 0
+
+    cdef int open(self, state, int threads, bint strict) except? -1:
+        """Return FFmpeg's code."""
+        cdef bytes extradata = state.extradata
+        cdef int code
+        codec = self.setup.codec
+        self.release()
+        cdef av.AVCodecContext* context = av.avcodec_alloc_context3(self.codec)
+        if not context:
+            raise MemoryError
+        self.context, self.owner, self.asked_threads = context, getpid(), 0
+        if extradata:
+            context.extradata = <uint8_t*>av.av_mallocz(
+                len(extradata) + av.AV_INPUT_BUFFER_PADDING_SIZE
+            )
+            if not context.extradata:
+                raise MemoryError
+            memcpy(context.extradata, <const char*>extradata, len(extradata))
+            context.extradata_size = len(extradata)
+        context.codec_tag = codec.tag
+        context.width, context.height = codec.width, codec.height
+        context.pix_fmt = av.av_get_pix_fmt(codec.pixel_format.encode())
+        context.bits_per_coded_sample = codec.bits_per_sample
+        context.field_order = codec.field_order
+        context.color_range, context.colorspace = codec.color_range, codec.color_space
+        context.color_primaries, context.color_trc = codec.color_primaries, codec.color_transfer
+        context.max_pixels = self.max_pixels
+        context.thread_count = threads
+        # Slice threads change the pixels of some VP8 streams.
+        context.thread_type = 0 if self.codec.id == av.AV_CODEC_ID_VP8 else av.FF_THREAD_SLICE
+        if not self.setup.intra_only:
+            context.thread_type |= av.FF_THREAD_FRAME
+        context.flags = av.AV_CODEC_FLAG_UNALIGNED
+        if self.setup.entries_proven:
+            # Otherwise some versions withhold sound pictures that follow a skip or an open GOP.
+            context.flags |= av.AV_CODEC_FLAG_OUTPUT_CORRUPT
+        context.err_recognition = av.AV_EF_EXPLODE if strict else 0
+        if self.checks_hashes:
+            context.err_recognition |= AV_EF_CRCCHECK
+        if self.codec.id == av.AV_CODEC_ID_H264:
+            # Left to guess the depth, the decoder throws away pictures that arrive too late.
+            context.has_b_frames = self.setup.reorder_depth
+            self.scan_parser.configure(extradata)
+            if state.x264_build:
+                av.av_opt_set_int(context.priv_data, "x264_build", state.x264_build, 0)
+        if self.expects_stumps:
+            # Patching up a picture costs as much as decoding it, and the complaint is no news.
+            av.av_opt_set_int(context, "ec", 0, 0)
+            av.av_opt_set_int(context, "log_level_offset", SILENCING_OFFSET, 0)
+        if self.exports_vectors:
+            av.av_opt_set_int(context, "export_side_data", AV_CODEC_EXPORT_DATA_MVS, 0)
+            # Vectors count from the coded picture's corner, and no pixel has a say in them.
+            av.av_opt_set_int(context, "apply_cropping", 0, 0)
+            av.av_opt_set_int(context, "skip_loop_filter", av.AVDISCARD_ALL, 0)
+            av.av_opt_set_int(context, "skip_idct", av.AVDISCARD_ALL, 0)
+        watch_decoder(context, &self.watch.complaints)
+        context.get_buffer2 = allocate_picture
+        av.allow_callbacks_on_any_thread(context)
+        with nogil:
+            enter()
+            code = leave(av.avcodec_open2(context, self.codec, NULL))
+        if code < 0 and threads > 1:
+            # The system may have no thread to spare. Decoders report that in any way they like.
+            code = self.open(state, 1, strict)
+        if code == av.AVERROR(ENOMEM):
+            raise MemoryError("FFmpeg could not allocate a decoder")
+        if code >= 0:
+            self.asked_threads = threads
+        return code
+
+    def restart(self, state, int threads, bint careful):
+        cdef bint hevc = self.codec.id == av.AV_CODEC_ID_HEVC
+        cdef bint fits = self.context != NULL and threads == self.asked_threads
+        if fits and self.setup.reusable and not careful:
+            with nogil:
+                enter()
+                av.avcodec_flush_buffers(self.context)
+                leave(0)
+                self.has_gaps(INT64_MAX)
+        # The HEVC decoder reports damage only when strict; it then also refuses odd extradata.
+        elif not hevc or self.open(state, threads, True) < 0:
+            check(self.open(state, threads, False), &self.watch.complaints)
+        self.rejects_promptly, self.careful = self.context.thread_count == 1, careful
+        self.watch.starved, self.log_losses_seen = False, times_log_was_lost()
+        self.blanks_messages = hevc and careful
+        self.length_bytes = configured_length_bytes(
+            self.context.extradata, self.context.extradata_size, hevc
+        )
+        self.concealments_seen = self.watch.complaints.count
+        self.watch.complaints.text[0] = 0
+        self.pending_headers, self.pending_palette = state.headers, state.palette
+        self.pending_extradata = b""
+        self.has_pending = bool(state.headers or state.palette)
+
+    def change_state(self, state):
+        self.pending_extradata, self.pending_palette = state.extradata, state.palette
+        self.has_pending = True
+        if self.scan_parser is not None and state.extradata:
+            self.scan_parser.configure(state.extradata)
+
+    def explain(self):
+        return explain(self.rejection, &self.watch.complaints)
+
+    cdef int add_pending(self, av.AVPacket* packet) except -1 with gil:
+        if self.pending_headers:
+            prepend(packet, self.pending_headers)
+        if self.pending_extradata:
+            attach(packet, av.AV_PKT_DATA_NEW_EXTRADATA, self.pending_extradata)
+        if self.pending_palette:
+            attach(packet, av.AV_PKT_DATA_PALETTE, self.pending_palette)
+        self.pending_headers = self.pending_extradata = self.pending_palette = b""
+        self.has_pending = False
+        return 0
+
+    cdef bint has_gaps(self, int64_t last_tag) noexcept nogil:
+        return self.watch.coverage != NULL and self.coverage.has_gaps(last_tag)
+
+    cdef void begin_call(self) noexcept nogil:
+        enter()
+        if self.rejects_promptly:
+            # Nothing was decoded since the last call.
+            self.log_losses_seen = times_log_was_lost()
+
+    cdef int judge(self, int code, const av.AVFrame* picture) except -1 nogil:
+        """End a call of the decoder. `picture` is where that may have put one."""
+        code = leave(code)
+        if code == av.AVERROR(ENOMEM) or self.watch.starved:
+            raise MemoryError("FFmpeg could not allocate a picture")
+        if self.rejects_promptly or (code >= 0 and picture != NULL):
+            if self.has_gaps(INT64_MAX if self.rejects_promptly else picture.pts) and (
+                code >= 0 or code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF
+            ):
+                strcpy(self.watch.complaints.text, "a slice is missing")
+                code = av.AVERROR_INVALIDDATA
+        if self.watch.complaints.count != self.concealments_seen:
+            self.concealments_seen = self.watch.complaints.count
+            code = av.AVERROR_INVALIDDATA
+        # A complaint may have gone unheard. A second try tells; there, the doubt would be blame.
+        if self.log_losses_seen != times_log_was_lost() and not self.careful:
+            self.log_losses_seen = times_log_was_lost()
+            code = av.AVERROR_INVALIDDATA
+        if code >= 0:
+            if picture != NULL and not self.watch.buffer_count:
+                self.watch.picture_bytes = max(self.watch.picture_bytes, picture_bytes(picture))
+            return Status.DONE
+        if code == av.AVERROR(EAGAIN):
+            return Status.NEEDS_PACKET
+        if code == av.AVERROR_EOF:
+            return Status.DRAINED
+        self.rejection = code
+        return Status.REJECTED
+
+    cdef int send(self, av.AVPacket* packet) except -1 nogil:
+        if self.has_pending:
+            self.add_pending(packet)
+        if self.scan_parser is not None:
+            self.scan_parser.parse(packet.data, packet.size, <Findings*>NULL)
+            self.scan_types[packet.pts & (SCAN_TYPES - 1)] = self.scan_parser.coding.scan_type
+        if self.blanks_messages:
+            blank_hevc_messages(packet, self.length_bytes, self.checks_hashes)
+        if self.rejects_promptly:
+            self.watch.complaints.text[0] = 0
+        if self.watch.coverage:
+            self.coverage.expect(packet, self.length_bytes)
+        self.rejection = av.AVERROR_INVALIDDATA
+        self.begin_call()
+        if self.judge(av.avcodec_send_packet(self.context, packet), NULL) == Status.DONE:
+            return Status.DONE
+        return Status.REJECTED
+
+    cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil:
+        if av.av_packet_make_writable(packet) < 0:
+            raise MemoryError
+        av.av_shrink_packet(packet, remove_pictures(packet.data, packet.size, pictures))
+        return 0
+
+    cdef int drain(self) except -1 nogil:
+        self.begin_call()
+        return self.judge(av.avcodec_send_packet(self.context, NULL), NULL)
+
+    cdef int receive(self, av.AVFrame* picture) except -1 nogil:
+        self.begin_call()
+        cdef int status = self.judge(av.avcodec_receive_frame(self.context, picture), picture)
+        cdef int scan_type = self.scan_types[picture.pts & (SCAN_TYPES - 1)]
+        if status == Status.DONE and scan_type != ScanType.AS_DECODED:
+            flag_frame_interlaced(picture, scan_type == ScanType.INTERLACED)
+        return status

@@ -1,0 +1,116 @@
+"""What a container's header says of all its streams."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from pydecode._ext cimport libav as av
+from pydecode._ext.demuxing.demux cimport Demuxer
+
+
+cdef extern from "<libavformat/avformat.h>" nogil:
+    enum:
+        AV_TIME_BASE
+
+    ctypedef struct Totals "AVFormatContext":
+        int64_t duration
+        int64_t bit_rate
+
+    int av_find_best_stream(av.AVFormatContext*, int, int, int, void*, int)
+    unsigned int avutil_version()
+    const char* av_get_media_type_string(int)
+    const char* av_get_sample_fmt_name(int)
+    const void* av_dict_get(const av.AVDictionary*, const char*, const void*, int)
+
+
+cdef extern from "compat.h" nogil:
+    enum:
+        AV_PKT_DATA_DOVI_CONF
+
+    const void* stream_side_data(const av.AVStream*, int kind, size_t bytes)
+
+
+cdef extern from "<libavutil/dovi_meta.h>" nogil:
+    ctypedef struct DolbyRecord "AVDOVIDecoderConfigurationRecord":
+        int profile "dv_profile"
+        int compatibility "dv_bl_signal_compatibility_id"
+
+
+cdef enum:
+    # As far as the compatibility.
+    DOLBY_RECORD_BYTES = 8
+
+
+cdef object name_or_none(const char* name):
+    return name.decode() if name else None
+
+
+def describe_stream(Demuxer demuxer not None, unsigned int number):
+    if number >= demuxer.context.nb_streams:
+        raise IndexError("no such stream")
+    cdef const av.AVInputFormat* container = demuxer.context.iformat
+    cdef const av.AVStream* stream = demuxer.context.streams[number]
+    cdef const av.AVCodecParameters* codec = stream.codecpar
+    cdef const int32_t* matrix = av.stream_display_matrix(stream)
+    cdef const DolbyRecord* dolby = <const DolbyRecord*>stream_side_data(
+        stream, AV_PKT_DATA_DOVI_CONF, DOLBY_RECORD_BYTES
+    )
+    return {
+        "container": container.name.decode(),
+        "has_timestamps": demuxer.has_timestamps,
+        "clock_may_jump": bool(container.flags & av.AVFMT_TS_DISCONT),
+        "kind": name_or_none(av_get_media_type_string(codec.codec_type)) or "unknown",
+        "time_base": (stream.time_base.num, stream.time_base.den),
+        "start": None if stream.start_time == av.AV_NOPTS_VALUE else stream.start_time,
+        "duration": stream.duration if stream.duration > 0 else None,
+        "bit_rate": codec.bit_rate,
+        "listed_packets": stream.nb_frames,
+        "base_rate": (stream.r_frame_rate.num, stream.r_frame_rate.den),
+        "average_rate": (stream.avg_frame_rate.num, stream.avg_frame_rate.den),
+        "sample_aspect": (stream.sample_aspect_ratio.num, stream.sample_aspect_ratio.den),
+        "display_matrix": [matrix[i] for i in range(9)] if matrix else None,
+        "dolby_vision": (dolby.profile, dolby.compatibility) if dolby else None,
+        "is_encrypted": av_dict_get(stream.metadata, "enc_key_id", NULL, 0) != NULL,
+        "extradata": codec.extradata[:codec.extradata_size] if codec.extradata else b"",
+        # The fields of pydecode.index.stream.Codec.
+        "codec": {
+            "name": av.avcodec_get_name(codec.codec_id).decode(),
+            "tag": codec.codec_tag,
+            "width": codec.width,
+            "height": codec.height,
+            "pixel_format": name_or_none(av.av_get_pix_fmt_name(codec.format)) or "",
+            "bits_per_sample": codec.bits_per_coded_sample,
+            "field_order": codec.field_order,
+            "color_range": codec.color_range,
+            "color_space": codec.color_space,
+            "color_primaries": codec.color_primaries,
+            "color_transfer": codec.color_trc,
+        },
+        "color_space": name_or_none(av.av_color_space_name(codec.color_space)),
+        "color_primaries": name_or_none(av.av_color_primaries_name(codec.color_primaries)),
+        "color_transfer": name_or_none(av.av_color_transfer_name(codec.color_trc)),
+        "sample_format": name_or_none(av_get_sample_fmt_name(codec.format)),
+        "sample_rate": codec.sample_rate,
+        "channels": codec.ch_layout.nb_channels,
+    }
+
+
+def probe(Demuxer demuxer not None, int64_t max_pixels):
+    """Let libavformat read and decode ahead, to fill in what the header left out."""
+    demuxer.probe_streams(max_pixels)
+
+
+def describe_container(Demuxer demuxer not None):
+    cdef av.AVFormatContext* context = demuxer.context
+    cdef const Totals* totals = <const Totals*>context
+    return {
+        "container": context.iformat.name.decode(),
+        "seconds": totals.duration / <double>AV_TIME_BASE if totals.duration > 0 else None,
+        "bit_rate": totals.bit_rate,
+        "video": av_find_best_stream(context, av.AVMEDIA_TYPE_VIDEO, -1, -1, NULL, 0),
+        "audio": av_find_best_stream(context, av.AVMEDIA_TYPE_AUDIO, -1, -1, NULL, 0),
+        "streams": [describe_stream(demuxer, i) for i in range(context.nb_streams)],
+    }
+
+
+def ffmpeg_major_version():
+    """libavutil 57 came with FFmpeg 5, and both have risen together since."""
+    return (avutil_version() >> 16) - 52

@@ -1,0 +1,16 @@
+from pydecode._ext.demuxing.storage import Storage
+from pydecode._ext.halt import Halt
+from pydecode.index.table import Places
+
+class PacketReader:
+    def __init__(
+        self,
+        storage: Storage,
+        halt: Halt,
+        places: Places,
+        stream_index: int,
+        max_pixels: int,
+        is_listed: bool = False,
+    ) -> None: ...
+    @property
+    def bytes_read(self) -> int: ...
