@@ -20,7 +20,7 @@ from pydecode.context import as_context
 from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
 from pydecode.data.clipping import Clipping, Decoded, Plan, count_samples
-from pydecode.data.collation import for_collation, padded
+from pydecode.data.collation import padded
 from pydecode.data.encoded_video import DECORD_SAMPLE_RATE, EncodedVideo
 from pydecode.data.epochs import Epochs
 from pydecode.data.randomness import Key, seeded, subkey
@@ -263,11 +263,11 @@ class DatasetBase:
             **({"has_audio": has_audio} if rate else {}),
         }
 
-    def _transformed(self, sample: Sample, key: Key | None, is_dispatched: bool = False) -> Any:
-        if self._transform is not None:
-            with seeded(subkey(key, "transform")):
-                sample = self._transform(sample)
-        return for_collation(sample, is_dispatched)
+    def _transformed(self, sample: Sample, key: Key | None) -> Any:
+        if self._transform is None:
+            return sample
+        with seeded(subkey(key, "transform")):
+            return self._transform(sample)
 
 
 def _whole_sound(rate: int, plan: Plan, sound: Any) -> Any:

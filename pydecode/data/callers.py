@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from torch.utils.data import IterableDataset, get_worker_info
 
-from pydecode.data.seats import group_seat
+from pydecode.data.seats import Seat, group_seat
 
 LOADERS = ("torch.utils.data.", "torchdata.")
 ACCELERATE = "accelerate.data_loader"
@@ -28,8 +28,10 @@ class Caller(NamedTuple):
     shuffles: bool = False
     # Accelerate takes all samples from the dataset, and shares them out among the ranks itself.
     shares_out: bool = False
-    # It does so from the first rank, and can send only tensors.
-    dispatches: bool = False
+    # The samples of each step, if it sends them from the first rank. It can send only tensors.
+    dispatched: int = 0
+    # Lightning's own, which a resumed run does not start at 0.
+    epoch: int = 0
     # Lightning validates after `len(loader)` batches, and so never if training yields fewer.
     needs_full_length: bool = False
 
@@ -60,24 +62,32 @@ def _shuffles(sampler: Any) -> bool:
     return inner is not None and _shuffles(inner)
 
 
+def _lightning_training_epoch() -> int | None:
+    """None unless Lightning is fetching batches to train on."""
+    frames = list(_frames(LIGHTNING_LOOPS))
+    loops = [frame.f_globals["__name__"].rpartition(".")[2] for frame in frames]
+    if loops[:1] != ["fetchers"] or "evaluation_loop" in loops or "fit_loop" not in loops:
+        return None
+    # `current_epoch` is still the one before, when a resumed run makes its first iterator.
+    return frames[loops.index("fit_loop")].f_locals["self"].epoch_progress.total.processed
+
+
 def find_caller() -> Caller:
     sampler = getattr(_loader_object("DataLoaderIter"), "_index_sampler", None)
     batch_size = getattr(sampler, "batch_size", None)
-    loops = [frame.f_globals["__name__"].rpartition(".")[2] for frame in _frames(LIGHTNING_LOOPS)]
-    is_fitting = (
-        loops[:1] == ["fetchers"] and "evaluation_loop" not in loops and "fit_loop" in loops
-    )
-    caller = Caller(sampler is not None, batch_size, _shuffles(sampler), False, False, is_fitting)
-    ranks = group_seat()
-    for frame in _frames(ACCELERATE) if ranks and ranks.total > 1 else ():
+    caller = Caller(sampler is not None, batch_size, _shuffles(sampler))
+    if (epoch := _lightning_training_epoch()) is not None:
+        caller = caller._replace(epoch=epoch, needs_full_length=True)
+    ranks = group_seat() or Seat()
+    for frame in _frames(ACCELERATE) if ranks.total > 1 else ():
         loader = frame.f_locals.get("self")
         if isinstance(dataset := getattr(loader, "dataset", None), IterableDataset):
-            caller = caller._replace(
-                # Without dispatching, a wrapper takes a batch for every rank and keeps one.
-                batch_size=batch_size and batch_size * getattr(dataset, "num_processes", 1),
-                shares_out=True,
-                dispatches=type(loader).__name__ == "DataLoaderDispatcher",
-            )
+            # Without dispatching, a wrapper takes a batch for every rank and keeps one.
+            taken = batch_size and batch_size * getattr(dataset, "num_processes", 1)
+            caller = caller._replace(batch_size=taken, shares_out=True)
+        if type(loader).__name__ == "DataLoaderDispatcher":
+            batches = 1 if getattr(loader, "split_batches", False) else ranks.total
+            caller = caller._replace(dispatched=(batch_size or 1) * batches)
     return caller
 
 

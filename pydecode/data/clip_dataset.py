@@ -16,6 +16,7 @@ from torch.utils.data import Dataset, get_worker_info
 from pydecode.data.base import UNREACHED, DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.callers import loader_iteration
 from pydecode.data.clip_sampling import is_random
+from pydecode.data.collation import for_collation
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.epochs import Epoch, read_state
 from pydecode.data.randomness import Key, subkey
@@ -97,9 +98,9 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         if (iteration := loader_iteration()) is None:
             return None
         if iteration not in self._iterations:
-            epoch, self._loaded = self._loaded or self._epochs.upcoming(), None
+            epoch = self._loaded or self._epochs.upcoming(self._find_caller().epoch)
             self._epochs.begin(epoch.number)
-            self._iterations[iteration] = epoch
+            self._iterations[iteration], self._loaded = epoch, None
         return self._iterations[iteration]
 
     def state_dict(self) -> dict[str, Any]:
@@ -158,7 +159,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
 
     def _samples(self, items: Sequence[int]) -> list[Any]:
         key = (self._loader_epoch() or self._epochs.latest()).key
-        samples, cause = [], None
+        caller, samples, cause = self._find_caller(), [], None
         for start in range(0, len(items), MAX_OPEN_VIDEOS):
             places = list(map(self._place, items[start : start + MAX_OPEN_VIDEOS]))
             # Those that fail together are tried alone, which shows whose fault it was.
@@ -166,10 +167,10 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             drafts = dict(zip(shared, self._read(shared, key), strict=True)) if shared[1:] else {}
             for place in places:
                 sample, cause = self._item(place, key, drafts.pop(place, None))
-                if sample is None and self._find_caller().shuffles:
+                if sample is None and caller.shuffles:
                     sample = self._stand_in(place, key, cause)
                 if sample is not None:
-                    samples.append(sample)
+                    samples.append(for_collation(sample, bool(caller.dispatched)))
         if len(items) and not samples:
             name = shown(self._labeled_videos[self._place(items[-1])[0]][0])
             raise NoSampleError(

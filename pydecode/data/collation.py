@@ -22,7 +22,7 @@ class DispatchedSample(PaddedSample):
     """
 
 
-def for_collation(sample: Any, is_dispatched: bool = False) -> Any:
+def for_collation(sample: Any, is_dispatched: bool) -> Any:
     if type(sample) is not dict:
         return sample
     if is_dispatched:

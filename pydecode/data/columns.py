@@ -36,7 +36,7 @@ NUMERIC = re.compile(r"[-+\[(]?\d[-+\d\s.,;eE]*[\])]?")
 INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,17})")
 REAL = re.compile(rf"(?:{INTEGER.pattern}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+][0-9]+)?")
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?s?")
-THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
 class Row(NamedTuple):
@@ -155,11 +155,20 @@ def _kinetics_name(line: Line, youtube_id: Any, start: Any, end: Any) -> str:
     return f"{youtube_id}_{int(times[0][1]):06d}_{int(times[1][1]):06d}.mp4"
 
 
-def _seconds(line: Line, value: Any) -> float | None:
+def _times(table: Table, at: int) -> list[float | None]:
+    """Where semicolons separate the cells, commas mark decimals, unless points do throughout."""
+    column = table.columns[at]
+    has_commas = table.delimiter == ";" and not all("." in cell for cell in column if cell)
+    mark = "," if has_commas else "."
+    return [_seconds(line, value, mark) for line, value in zip(table.lines, column, strict=True)]
+
+
+def _seconds(line: Line, value: Any, decimal_mark: str) -> float | None:
     if value is None or value != value or not (text := str(value).strip()):
         return None
-    if THOUSANDS.fullmatch(text):
-        raise LineError(line, f"cannot tell whether the time {text!r} has decimals; write a point")
+    if (thousands := THOUSANDS.fullmatch(text)) and thousands[1] != decimal_mark:
+        cure = f"write {decimal_mark!r} before decimals, and nothing between thousands"
+        raise LineError(line, f"cannot tell whether the time {text!r} has decimals; {cure}")
     if not (match := TIME.fullmatch(text)):
         raise LineError(line, f"the time {text!r} is neither seconds, as 62.5, nor as 0:01:02.5")
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
@@ -175,7 +184,7 @@ def _take_times(table: Table, names: dict[int, str], title: re.Pattern[str]) -> 
         cause = "a span needs one start and one end column, in seconds or as clock times"
         raise LineError(table.header, f"cannot tell the span from {titles}; {cause}")
     del names[found[0]]
-    times = map(_seconds, table.lines, table.columns[found[0]])
+    times = _times(table, found[0])
     return [time and time / (1000 if units[found[0]] == "ms" else 1) for time in times]
 
 
@@ -184,7 +193,7 @@ def _spans(
 ) -> list[tuple[float, float | None] | None]:
     starts, ends = _take_times(table, names, START_COLUMN), _take_times(table, names, END_COLUMN)
     if starts and not ends and (found := [at for at in names if names[at] == "duration"]):
-        lengths = map(_seconds, table.lines, table.columns[found[0]])
+        lengths = _times(table, found[0])
         ends = [n and (start or 0) + n for start, n in zip(starts, lengths, strict=True)]
     blank = [None] * len(paths)
     return list(map(_span, table.lines, paths, starts or blank, ends or blank))

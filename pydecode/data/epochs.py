@@ -93,16 +93,17 @@ class Epochs:
         number = self._chosen if self.is_chosen else self._table[0].max() - 1
         return Epoch(max(int(number), 0), self._seed)
 
-    def upcoming(self) -> Epoch:
+    def upcoming(self, least: int = 0) -> Epoch:
         entropy = 0
         if self._seed is None:
             worker = get_worker_info()
             # A persistent worker keeps its seed from one epoch to the next.
             drawn = (worker.seed - worker.id) ^ self._begun if worker else torch.randint(2**62, ())
             entropy = int(drawn)
-        return Epoch(self.upcoming_number(), self._seed, entropy)
+        return Epoch(self.upcoming_number(least), self._seed, entropy)
 
-    def upcoming_number(self) -> int:
+    def upcoming_number(self, least: int = 0) -> int:
+        """`least` is a framework's count."""
         if self.is_chosen:
             return int(self._chosen)
         if self._begun:
@@ -113,7 +114,7 @@ class Epochs:
         # Another worker of this loader may have begun the epoch already.
         if get_worker_info() and begun.max(initial=-1) >= nexts[worker_seat().number]:
             return int(begun.max())
-        return int(nexts.max())
+        return max(int(nexts.max()), least)
 
     def begin(self, number: int) -> None:
         (nexts, firsts), seat = self._table.numpy(), worker_seat().number

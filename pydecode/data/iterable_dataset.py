@@ -17,6 +17,7 @@ from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.callers import Caller
 from pydecode.data.clip_sampling import ClipInfo, samples_per_video
 from pydecode.data.clipping import Decoded, Plan
+from pydecode.data.collation import for_collation
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.epochs import read_state
 from pydecode.data.passes import Finishers, Passes
@@ -164,20 +165,20 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             return self
         if get_worker_info():
             # At once, since the loader may be left before this worker is asked for a sample.
-            self._progress = Progress(**asdict(self._epochs.upcoming()))
-            self._epochs.begin(self._progress.number)
+            self._progress = None
+            self._epochs.begin(self._present_progress().number)
         elif progress and progress.is_begun:
             self._progress = None
         return self
 
     def _present_progress(self) -> Progress:
+        """Outside a worker, the epoch is settled only by its first sample."""
         progress = self._progress
-        if progress is None or not (
-            progress.is_begun
-            or get_worker_info()
-            or progress.number == self._epochs.upcoming_number()
-        ):
-            progress = self._progress = Progress(**asdict(self._epochs.upcoming()))
+        if progress and (progress.is_begun or get_worker_info()):
+            return progress
+        least = self._find_caller().epoch
+        if progress is None or progress.number != self._epochs.upcoming_number(least):
+            progress = self._progress = Progress(**asdict(self._epochs.upcoming(least)))
         return progress
 
     def state_dict(self) -> dict[str, Any]:
@@ -204,9 +205,9 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         # The transform runs outside the generator, so that its errors do not end the epoch.
         while progress.yielded != self._quota and (draft := next(self._drafts, None)):
             progress.drawn += 1
-            if (sample := self._transformed(*draft, self._is_dispatched)) is not None:
+            if (sample := self._transformed(*draft)) is not None:
                 progress.yielded += 1
-                return sample
+                return for_collation(sample, self._is_dispatched)
         progress.is_finished = True
         self._drafts.close()
         raise StopIteration
@@ -217,18 +218,23 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         rank = Seat() if caller.shares_out else sharding.rank()
         if not get_worker_info():
             self._epochs.begin(progress.number)
-        self._is_loaded, self._is_dispatched = False, caller.dispatches
         each, (length, is_exact) = samples_per_video(self._clip_sampler), self._length(caller)
         batch_size = caller.batch_size or each or 1
         progress.enter(rank, len(sharding), batch_size)
+        # Accelerate saves the state when it has taken a part of the next step.
+        unsent = progress.yielded % (caller.dispatched or 1)
+        if unsent and self._is_loaded and not get_worker_info():
+            progress.go_back(unsent)
+        self._is_loaded, self._is_dispatched = False, bool(caller.dispatched)
         sharding.set_epoch(progress.number, self._epochs.is_chosen)
         order = sharding.order(progress.order_key(rank.total > 1 or caller.shares_out))
         turns = np.arange(rank.number, len(order), rank.total)
         if each is not None and length is not None:
             counts, clips = np.full_like(turns, each), range(len(turns) * each)
             parts = deal_clips(turns, counts, clips, length, worker, batch_size)
-        elif length is None and is_exact:
-            # Videos differ in length, so ranks get equal numbers of clips, not of videos.
+        elif length is None and (is_exact or (caller.shares_out and worker.total > 1)):
+            # Videos differ in length, so ranks get equal numbers of clips, not of videos. Workers
+            # under Accelerate need whole batches, since it trims or pads any other.
             turns, counts = np.arange(len(order)), self._clip_counts(rank)[order]
             total = int(counts.sum())
             length = Seat(0, rank.total).portion(total)

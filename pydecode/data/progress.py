@@ -46,5 +46,10 @@ class Progress(Epoch):
         if self.is_begun and self.rank != rank.number:
             # Lightning and Accelerate save one rank's state for all. Ranks keep in step, so this
             # one has yielded as many, but broken videos may have put it in another place.
-            self.part, self.clip, self.interrupted, self.to_pass = 0, 0, [], self.drawn
+            self.go_back(0)
         self.layout, self.rank = layout, rank.number
+
+    def go_back(self, samples: int) -> None:
+        """Find the place again from the counts alone, which opens the videos before it."""
+        self.drawn, self.yielded = self.drawn - samples, self.yielded - samples
+        self.part, self.clip, self.interrupted, self.to_pass = 0, 0, [], self.drawn

@@ -117,3 +117,9 @@ def test_audio_is_the_same(tmp_path):
     for clip, wanted in zip(found, expected, strict=True):
         # It starts its decoder cold, which spoils the first packet.
         torch.testing.assert_close(clip[1024:], wanted[1024:], rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize(("arguments", "each"), [(SAMPLERS[3], 2), (SAMPLERS[4], 1)])
+def test_its_samplers_give_a_length(arguments, each):
+    sampler = theirs.make_clip_sampler(*arguments)
+    assert len(ours.LabeledVideoDataset([("unopened.mp4", {})] * 3, sampler)) == 3 * each

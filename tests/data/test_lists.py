@@ -114,6 +114,7 @@ def test_awkward_paths_and_labels(load, text, expected):
         ("path,start,end\na.mp4,0:75,0:80", 2, "the time '0:75' is neither"),
         ("path,start,end\na.mp4,00:00:01:12,9", 2, "is neither seconds"),
         ('path,start,end\na.mp4,"1,200",1300', 2, "whether the time '1,200' has decimals"),
+        ("path;start;end\na.mp4;1;2\nb.mp4;3;1.200", 3, "whether the time '1.200' has decimals"),
         ("path,start_frame,end_frame\na.mp4,1,2", 1, "in seconds or as clock times"),
         ("path,start,start_time\na.mp4,1,2", 1, "from 'start' and 'start_time'"),
         ("path,note,Note\na.mp4,x,y", 1, "two columns are named 'note'"),
@@ -269,7 +270,7 @@ RECORDS = [
         'path,label,start,end,caption,weight\na.mp4,sit,2,62.5,"a cat, sitting",0.5\n'
         "a.mp4,run,3600,,,2\nb.mp4,,,,7,1",
         "Video list;;\n;;\nFile;Class;Start (s);End (s);Caption;WEIGHT\n"
-        "a.mp4;sit;2,0;62,5;a cat, sitting;0,5\na.mp4;run;3600;;;2\n;;;;;\nb.mp4;;;;7;1",
+        "a.mp4;sit;2,000;62,500;a cat, sitting;0,5\na.mp4;run;3600;;;2\n;;;;;\nb.mp4;;;;7;1",
         "weight\tcaption\tstart_timestamp\tstop_timestamp\tlabel\tvideo\n"
         ".5\ta cat, sitting\t0:02\t00:01:02.500\tsit\ta.mp4\n"
         "2\t\t1:00:00\t\trun\ta.mp4\n1\t7\t\t\t\tb.mp4",
