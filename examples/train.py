@@ -25,7 +25,7 @@ from pydecode.data import RandomResizedCrop, SpatialViews, labeled_video_dataset
 # Pixels a frame, down and to the right.
 MOVES = {"down": (2, 0), "left": (0, -2), "right": (0, 2), "up": (-2, 0)}
 HEIGHT, WIDTH, FRAMES, FPS = 64, 80, 30, 30
-EPOCHS, BATCH_SIZE, SIZE, SAVE_EVERY = 6, 16, 16, 13
+EPOCHS, BATCH_SIZE, SIZE, SAVE_EVERY = 10, 16, 16, 25
 
 
 def write_videos(root: Path, per_class: int, random: np.random.Generator) -> None:

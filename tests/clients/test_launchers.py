@@ -122,8 +122,8 @@ def test_lightning(run):
 def test_the_recipe_learns_and_resumes(launcher, tmp_path):
     outputs = [launch(launcher, "examples/train.py", tmp_path / "saved.pt") for _ in range(2)]
     whole, resumed = (re.findall(r"step \d+: .*", output) for output in outputs)
-    # The checkpoint is of step 13, in the fourth epoch.
-    assert (len(whole), resumed) == (24, whole[13:])
+    # The checkpoint is of step 25, in the seventh epoch.
+    assert (len(whole), resumed) == (40, whole[25:])
     accuracies = re.findall(r"accuracy on new videos: ([\d.]+)", "".join(outputs))
     assert len(accuracies) == 4
     assert len(set(accuracies)) == 1

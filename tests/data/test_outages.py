@@ -84,7 +84,8 @@ def test_a_video_goes_on_from_the_clip_that_an_outage_stopped(server, plain, tin
 
 def test_a_checkpoint_keeps_the_videos_that_an_outage_stopped(server, urls, tiny):
     videos, server.always = [urls[0], (tiny, {})], 503
-    assert next(samples := in_order(videos)) == WHOLE[2]
+    samples = in_order(videos)
+    assert next(samples) == WHOLE[2]
     server.always = None
     (resumed := in_order(videos)).load_state_dict(samples.state_dict())
     assert list(resumed) == [WHOLE[3], *WHOLE[:2]]
