@@ -75,13 +75,15 @@ $(VENV_READY): pyproject.toml
 	$(PIP_INSTALL) --group build
 	@touch $@
 
-# PyPI's torch for Linux brings gigabytes of CUDA, so only a CPU build is taken.
+# PyPI's torch for Linux brings gigabytes of CUDA, so only a CPU build is taken, and torchdata
+# is kept from asking for another.
 $(TEST_READY): $(VENV_READY)
 	$(PIP_INSTALL) --group test
 	@$(PYTHON) -c 'import torch' 2>/dev/null \
 		|| $(PIP_INSTALL) $(TORCH)$(if $(filter Linux,$(shell uname)),+cpu) 2>/dev/null \
 		|| $(PIP_INSTALL) $(TORCH) --retries 1 --index-url https://download.pytorch.org/whl/cpu \
 		|| echo "No CPU build of torch could be installed. Its tests will be skipped."
+	$(PIP_INSTALL) --no-deps torchdata==0.11.0
 	@touch $@
 
 $(LINT_READY): $(VENV_READY)

@@ -99,7 +99,7 @@ class _Builder:
 def obtain_audio_index(
     source: Source, wanted: int | None, uses_cache: bool, scan: str
 ) -> AudioIndex:
-    with indexing(source), Halt(), Halt() as halt:
+    with indexing(source), Halt() as halt:
         lookup = Lookup(source, ("audio", wanted), uses_cache and source.is_worth_caching, scan)
         if found := lookup.find(read_cached):
             return found

@@ -45,7 +45,7 @@ def _spread(values: NDArray[Any]) -> dict[str, float] | None:
 
 def _audio_streams(video: Video) -> list[dict[str, Any]]:
     """From the headers and the first packets, as the container states them."""
-    with indexing(video.open_source()), Halt(), Halt(), Halt() as halt:
+    with indexing(video.open_source()), Halt() as halt:
         demuxer = Demuxer(video.storage, halt)
         probe(demuxer, MAX_PIXELS)
         streams = describe_container(demuxer)["streams"]

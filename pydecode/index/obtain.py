@@ -119,7 +119,7 @@ def uses_cache(choice: object) -> bool:
 def obtain_index(
     source: Source, choice: Choice, stream_index: int | None, scan: str = "auto"
 ) -> Index:
-    with indexing(source), Halt(), Halt(), Halt(), Halt() as halt:
+    with indexing(source), Halt() as halt:
         if choice not in (False, None, True, "auto"):
             identity = Identity(source.storage.size, source.digest())
             index = _passed(source, identity, choice, stream_index)

@@ -99,7 +99,7 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
 
 def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
     """`for_video` spares a decode where the video's index will tell the rest."""
-    with indexing(source), Halt(), Halt(), Halt() as halt:
+    with indexing(source), Halt() as halt:
         source.storage.prefetch(mp4.foresee(source.storage))
         demuxer = Demuxer(source.storage, halt)
         found = describe_container(demuxer)
