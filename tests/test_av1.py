@@ -123,6 +123,7 @@ def test_a_thinned_run_is_exactly_the_transitive_closure(rows, keeps_going, data
 def test_damage_loses_exactly_the_frames_that_depend_on_it(rows, data):
     rows = [[(0, 255)], *rows]
     damaged = data.draw(st.integers(0, len(rows) - 1))
-    table, (found, _) = table_of(rows).with_damage(damaged), ancestry(rows)
+    table, (found, _) = table_of(rows).copy(), ancestry(rows)
+    table.give_up(table.dependents(damaged))
     for frame, uses in enumerate(rows):
         assert table.is_lost(frame) == any(row == damaged for row, _ in found[frame, len(uses) - 1])

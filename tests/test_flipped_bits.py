@@ -46,6 +46,19 @@ def test_a_flipped_bit_in_a_samples_header_moves_no_frame_of_another_gop(name, t
             assert np.array_equal(reader[ends], wanted), (row, at, bit)
 
 
+@pytest.mark.parametrize("kind", [32, 33, 34])
+def test_a_slice_that_became_a_parameter_set_moves_no_later_frame(kind, tmp_path):
+    encode(path := tmp_path / "a.mp4", x265("keyint=12"), SIZE, 10 * 12)
+    data, last = path.read_bytes(), VideoReader(path)[-1]
+    for packet in packets(path)[13:20]:
+        at = int(packet["pos"]) + 4
+        reader = VideoReader(data[:at] + bytes([kind << 1]) + data[at + 1 :], num_threads=1)
+        assert len(reader) == 10 * 12
+        # Any few bytes may pass for a PPS, which then stays in force.
+        with suppress(LostFrameError) if kind == 34 else nullcontext():
+            assert np.array_equal(reader[-1], last)
+
+
 def test_a_slice_that_became_another_unit_is_lost_and_verify_says_so(tmp_path, capsys):
     encode(path := tmp_path / "a.mp4", x264("keyint=12"), SIZE, COUNT)
     data = path.read_bytes()

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from pydecode import PydecodeError, VideoReader
-from pydecode.index.build import samples, scanning
+from pydecode.index.build import scanning
+from pydecode.index.quick import samples
 from tests.corpus import ffmpeg, video
 from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python

@@ -1,6 +1,7 @@
 """The planner alone, against a brute-force reading of the table's rule."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import given, settings
@@ -114,14 +115,14 @@ def test_a_decoder_that_goes_on_has_been_given_all_that_it_needs(table, data):
                 assert run.start == cursor.next_row
                 assert run.frames[0] >= last_frame, "that picture has already come out"
                 assert not (cursor.is_spent and run.needed)
-                first_row, floor = cursor.first_row, cursor.floor
+                first_row = cursor.first_row
             else:
-                given_rows, first_row, floor = set(), run.start, 0
+                given_rows, first_row = set(), run.start
             given_rows |= sent(run)
             assert needs(table, run.frames) <= given_rows
-            floor, last_frame = max(floor, plan.floor_after(table, run)), run.frames[-1]
-            drained = (run.resumes and cursor.is_spent) or data.draw(st.booleans())
-            cursor = plan.Cursor(first_row, run.stop, floor, drained)
+            drained = data.draw(st.booleans())
+            lane = SimpleNamespace(first_row=first_row, next_row=run.stop, drained=drained)
+            cursor, last_frame = plan.cursor_after(table, run, cursor, lane, True), run.frames[-1]
 
 
 @given(tables(), st.data())
@@ -138,7 +139,8 @@ def test_each_step_of_caution_sends_more(table, data):
 @given(tables(), st.data())
 def test_damage_loses_every_frame_that_needs_the_packet_and_no_other_gop(table, data):
     row = data.draw(st.sampled_from(np.flatnonzero(table.entry != LOST).tolist()))
-    reduced = table.with_damage(row)
+    reduced = table.copy()
+    reduced.give_up(reduced.dependents(row))
     for frame, own_row in enumerate(table.row):
         if row not in needs(table, [frame]):
             assert not reduced.is_lost(frame)

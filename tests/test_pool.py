@@ -14,6 +14,7 @@ from pydecode import AudioReader, Clip, VideoReader, _threads, cpu, read_clips
 from pydecode._base import limits
 from pydecode._read import memory_budget
 from pydecode._read.scheduler import Read
+from pydecode._read.session import DecodeSession
 from pydecode.video import core_of
 from tests.corpus import encode, video, x264
 from tests.helpers import Watched, numbers, run_python
@@ -222,16 +223,17 @@ def test_reads_go_on_with_no_thread_to_spare():
     assert run_python(program, *map(video, names)) == "[0, 1]\n"
 
 
-def test_a_worker_that_has_no_video_left_helps_with_anothers_runs():
-    file, readers, both = Watched(PLAIN), set(), threading.Barrier(2, timeout=60)
-    long, [short] = VideoReader(file, lazy=True), opened(1)
+def test_a_worker_that_has_no_video_left_helps_with_anothers_runs(monkeypatch):
+    (long, short), readers, both = opened(2), set(), threading.Barrier(2, timeout=60)
+    borrow_lane = DecodeSession.borrow_lane
 
-    def meet():
-        if threading.get_ident() not in readers:
+    def meeting(session):
+        if len(readers) < 2 and threading.get_ident() not in readers:
             readers.add(threading.get_ident())
             both.wait()
+        return borrow_lane(session)
 
-    file.on_read = lambda: len(readers) < 2 and meet()
+    monkeypatch.setattr(DecodeSession, "borrow_lane", meeting)
     clips = [Clip(short, [0] * 4), Clip(long, [20, 44, 68, 92])]
     for order in clips, clips[::-1]:
         readers.clear()

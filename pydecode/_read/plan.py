@@ -18,6 +18,8 @@ from pydecode.index.table import LOST, UNBOUNDED, Table
 # Translations of `Table.lifetime` into flags.
 _IS_UNBOUNDED = bytes(lifetime == UNBOUNDED for lifetime in range(256))
 _IS_BOUNDED = bytes(0 < lifetime < UNBOUNDED for lifetime in range(256))
+# In entry points. Without a bound, each of many damaged GOPs would decode all those before it.
+MAX_LOOK_BACK = 4
 
 
 class Caution(IntEnum):
@@ -78,8 +80,7 @@ def _needed(table: Table, start: int, rows: list[int]) -> bytes:
 def _earlier_start(table: Table, entry: int, caution: Caution) -> int:
     starts = table.starts[: np.searchsorted(table.starts, np.int32(entry))]
     if caution == Caution.EARLIER_ENTRY:
-        # Nothing that comes before a lost GOP can help.
-        starts = starts[-1:]
+        starts = starts[::-1][:MAX_LOOK_BACK]
     starts = starts[table.entry[starts] != LOST] if caution > Caution.NO_SKIPPING else starts[:0]
     return int(starts[0]) if len(starts) else entry
 

@@ -18,7 +18,7 @@ from pydecode._ext.halt import Halt
 from pydecode._read import memory_budget, plan
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.frame_cache.store import FrameCache
-from pydecode._read.plan import Run
+from pydecode._read.plan import Pace, Run
 from pydecode.format import Conversion
 from pydecode.index.index import Index
 from pydecode.index.quick.proofs import Prover
@@ -41,6 +41,8 @@ class DecodeSession:
         # The last read's first frame, and what that was converted to.
         self.last_first, self.last_conversions = -1, frozenset[Conversion]()
         self.is_read_again = True
+        # It outlives the lanes, so that a loop whose decoder was evicted is still seen as one.
+        self.pace: Pace | None = None
         # What each thread of a loop's decoder takes; and how many it wanted, if it got fewer.
         self.thread_bytes = self.wanted_threads = 0
         # The index's table, less the frames that reads have found to be lost.
@@ -85,7 +87,9 @@ class DecodeSession:
         return lane
 
     def first_lane(self) -> Lane:
-        return self.lanes[0] if self.lanes else self._open_lane()
+        if not self.lanes:
+            self._open_lane().pace = self.pace
+        return self.lanes[0]
 
     def borrow_lane(self) -> Lane:
         """From any thread, which puts it back in `idle`."""
@@ -135,6 +139,7 @@ class DecodeSession:
         return self.storage.expecting(ranges, lanes)
 
     def forget_lanes(self, first: int = 0) -> None:
+        self.pace = self.lanes[0].pace if self.lanes else self.pace
         self.retired, self.lanes, self.idle = self.counts(first), self.lanes[:first], []
 
     def close_lanes(self, first: int = 0) -> None:

@@ -10,8 +10,7 @@ import numpy as np
 from pydecode._base.ranges import Range
 from pydecode.audio.timeline import AudioHeader, Timeline
 from pydecode.index import file_format, schema
-from pydecode.index.file_format import FormatError, Identity, Unpacked
-from pydecode.index.header_checksums import Checksum
+from pydecode.index.file_format import Checksum, FormatError, Identity, Unpacked
 from pydecode.index.table import Places
 
 

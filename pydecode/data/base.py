@@ -139,7 +139,7 @@ class DatasetBase:
             logger.warning("Cannot reach %s, so skipping it for now: %s", name, str(cause))
         else:
             self._states[index] = BROKEN
-            logger.warning("Skipping in %s: %s", name, str(cause))
+            logger.warning("Skipping all or part of %s: %s", name, str(cause))
 
     def _patiently(self, index: int, work: Callable[[], Result]) -> Result:
         # A server that is gone for good is waited for only once.

@@ -38,6 +38,14 @@ class Identity(typing.NamedTuple):
     digest: bytes
 
 
+class Checksum(typing.NamedTuple):
+    """Of a range of the container's headers."""
+
+    start: int
+    stop: int
+    crc: int
+
+
 def _pack_column(values: NDArray[Any], is_hasty: bool) -> bytes:
     """Differences, split into byte planes, are mostly zeros."""
     words = values.view(f"u{values.itemsize}")

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from pydecode._base.ranges import Range
 from pydecode._containers import header_ranges
 from pydecode._ext.demuxing.storage import Storage
+from pydecode.index.file_format import Checksum
 from pydecode.source.opening import Source
 
 PIECE_BYTES = 2**20
 # Only the tables of a long video's times are larger.
 SMALL_BYTES = 2**16
-
-
-class Checksum(NamedTuple):
-    start: int
-    stop: int
-    crc: int
 
 
 def _measure(storage: Storage, ranges: Sequence[Range]) -> tuple[Checksum, ...]:

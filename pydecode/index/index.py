@@ -15,8 +15,7 @@ from pydecode._base.lazy import lazy
 from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import file_format, schema
-from pydecode.index.file_format import FormatError, Identity, Unpacked
-from pydecode.index.header_checksums import Checksum
+from pydecode.index.file_format import Checksum, FormatError, Identity, Unpacked
 from pydecode.index.quick.claims import Claims, Listing
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table

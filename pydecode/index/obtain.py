@@ -18,9 +18,9 @@ from pydecode._ext.halt import Halt
 from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, kind_of, open_error
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION, build_index
-from pydecode.index.file_format import Identity
+from pydecode.index.file_format import Checksum, Identity
 from pydecode.index.folder import find_in
-from pydecode.index.header_checksums import Checksum, headers_match
+from pydecode.index.header_checksums import headers_match
 from pydecode.index.index import Index
 from pydecode.index.quick.build import list_index
 from pydecode.source.opening import Source

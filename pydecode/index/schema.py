@@ -11,8 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydecode.format import Orientation
-from pydecode.index.file_format import FormatError
-from pydecode.index.header_checksums import Checksum
+from pydecode.index.file_format import Checksum, FormatError
 from pydecode.index.quick.claims import Listing
 from pydecode.index.rounding import Rounding
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream

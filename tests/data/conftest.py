@@ -46,7 +46,7 @@ def packets(monkeypatch):
     counts, close = {}, Video.close
 
     def counting(video):
-        counts[video] = sum(playback.counts()[0] for playback in video.playbacks.values())
+        counts[video] = sum(session.counts()[0] for session in video.sessions.values())
         close(video)
 
     monkeypatch.setattr(Video, "close", counting)

@@ -84,7 +84,7 @@ def test_a_segment_outside_its_video_is_named(make, tiny, caplog):
     dataset = make([(outside, {}), (partly, {})], RANDOM)
     assert [shown(sample["video"]) for sample in dataset] == [[48, 49]]
     assert dataset.skipped == [outside]
-    assert "tiny.mp4', 2.0, 3.0)...: it lies outside the video, which lasts 2 s" in caplog.text
+    assert "tiny.mp4', 2.0, 3.0): it lies outside the video, which lasts 2 s" in caplog.text
     assert "1.92, 9.0) lies partly outside" in caplog.text
 
 

@@ -14,8 +14,8 @@ from tests.remote.conftest import repeated
 
 # Opening fetches the ranges that the digest samples.
 OPEN_REQUESTS, OPEN_BYTES = 8, 57344
-# An index that is passed is also held against the start of a movie box, where that comes last.
-HEADER_REQUESTS, MAX_HEADER_BYTES = 1, 1024
+# An index that is passed is also held against the movie box's headers, and its tables of times.
+HEADER_REQUESTS, MAX_HEADER_BYTES = 1, 2**16
 
 
 def test_two_frames_of_an_hour_cost_a_sliver_of_the_file(server, clip):

@@ -98,9 +98,9 @@ def test_results_share_no_memory_and_the_pool_takes_back_what_is_kept(exported):
     assert reader.stats.hits > 0
     core = core_of(reader)[0]
     core.evict()
-    for playback in core.playbacks.values():
-        assert playback.holding().size == 0
-    assert [p.device.space.found for p in core.playbacks.values() if p.kept.hits] == [{}]
+    for session in core.sessions.values():
+        assert session.usage().size == 0
+    assert [s.device.space.found for s in core.sessions.values() if s.cache.hits] == [{}]
 
 
 @pytest.mark.parametrize(

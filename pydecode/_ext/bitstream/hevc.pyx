@@ -196,6 +196,8 @@ cdef bint may_stand_alone(const uint8_t* unit, int size) noexcept nogil:
 cdef class HevcParser(NalParser):
     cdef Sps sps[16]
     cdef Pps pps[64]
+    # A bit for each VPS that has come.
+    cdef int vps_ids
     # Whether a picture came before, and whether one did since the last end of sequence.
     cdef bint started, in_sequence
     cdef int64_t sequence
@@ -206,6 +208,8 @@ cdef class HevcParser(NalParser):
     cdef int64_t skipped_below
     # Whether a sample with a picture has had units of other layers.
     cdef bint has_layers
+    # Such a sample may have left a false PPS, under which pictures seem to be hidden.
+    cdef bint has_odd_sample
     # Order counts of the pictures that a decoder holds for reference.
     cdef int64_t held[MAX_REFERENCES + 1]
     cdef int held_count
@@ -245,10 +249,15 @@ cdef class HevcParser(NalParser):
         cdef int number
         cdef Sps sps
         cdef Pps pps
+        # As in FFmpeg, a broken set leaves the earlier one in force.
         if unit_type(data) == VPS:
-            self.keep_set(VPS, data[2] >> 4, data, size)
+            if size > 5 and data[4] == data[5] == 0xFF:
+                self.vps_ids |= 1 << (data[2] >> 4)
+                self.keep_set(VPS, data[2] >> 4, data, size)
         elif unit_type(data) == SPS:
             number = read_sps(&bits, &sps)
+            if self.vps_ids and not self.vps_ids & (1 << (data[2] >> 4)):
+                return
             if sps.valid and self.keep_set(SPS, number, data, size):
                 self.sps[number] = sps
                 self.forget_pps_of(number)
@@ -258,7 +267,7 @@ cdef class HevcParser(NalParser):
             read_flag(&bits)
             pps.has_output_flag = read_flag(&bits)
             pps.extra_bits = read_bits(&bits, 3)
-            pps.valid = not bits.failed
+            pps.valid = not bits.failed and self.sps[pps.sps].valid
             if pps.valid:
                 self.pps[number] = pps
                 self.keep_set(PPS, number, data, size)
@@ -352,6 +361,8 @@ cdef class HevcParser(NalParser):
             found.facts |= Fact.LACKS_REFERENCE
         if picture.shown:
             found.facts |= Fact.PICTURE
+        elif self.has_odd_sample:
+            found.facts |= Fact.UNEXPLAINED
         if rasl:
             found.facts |= Fact.NEEDS_EARLIER
 
@@ -403,6 +414,7 @@ cdef class HevcParser(NalParser):
             is_odd |= has_layers and not self.has_layers
             # One bit turns a slice into a parameter set, which is then broken or new.
             is_odd |= not has_vps and (sets != self.sets_read or self.changed)
+            self.has_odd_sample |= is_odd
             found.facts |= Fact.EMPTY | (Fact.UNEXPLAINED if is_odd or messages.malformed else 0)
         else:
             # It may have been the entry point of the next leading pictures.
