@@ -52,6 +52,12 @@ def ctrl_c_works():
 
 
 @pytest.fixture(autouse=True)
+def no_collection_timer():
+    """Hypothesis leaves a callback in the garbage collector, where a Ctrl-C would be swallowed."""
+    gc.callbacks[:] = [each for each in gc.callbacks if "hypothesis" not in str(each.__module__)]
+
+
+@pytest.fixture(autouse=True)
 def native_bridge():
     yield
     bridge.reset_bridge()
