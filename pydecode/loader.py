@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pydecode import bridge
 from pydecode._base.arguments import lenient_integer
+from pydecode._base.closeable import Closeable
 from pydecode._base.forks import PerProcess
 from pydecode._base.lazy import lazy
 from pydecode._ext.halt import Halt
@@ -84,7 +85,7 @@ class _ProcessState:
         self.ahead: dict[int, Prefetch[tuple[Any, Any]]] = {}
 
 
-class VideoLoader:
+class VideoLoader(Closeable):
     """Yields (frames, indices); each row of `indices` is a video's number and a frame's.
 
     Args:
@@ -228,9 +229,3 @@ class VideoLoader:
                 prefetch.cancel()
             join([prefetch.task for prefetch in state.ahead.values()])
             state.by_context, state.ahead = [], {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

@@ -7,13 +7,14 @@ import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pydecode import _released, bridge
 from pydecode._base.arguments import check_output, lenient_integer, one_of, positive_integer
+from pydecode._base.closeable import Closeable
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
 from pydecode._read import pickling
@@ -29,7 +30,6 @@ from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest, label
 from pydecode.source.opening import Uri
 
 _CPU = cpu(0)
-_PLAIN = FrameFormat()
 
 
 def _error_policy(on_error: str | None, fault_tol: float) -> str:
@@ -51,7 +51,7 @@ class Core(NamedTuple):
     settings: Settings
 
 
-class VideoReader:
+class VideoReader(Closeable):
     """Random access to a video: `reader[i]` is exactly frame `i` of a sequential decode.
 
     Args:
@@ -131,12 +131,6 @@ class VideoReader:
 
     def __repr__(self) -> str:
         return f"<VideoReader of {self._pydecode.video.name}: {self._num_frame} frames>"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Free the file and the decoders. A read on another thread is stopped, and raises."""

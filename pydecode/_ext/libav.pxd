@@ -74,7 +74,6 @@ cdef extern from "<libavutil/murmur3.h>" nogil:
 
 cdef extern from "<libavutil/pixdesc.h>" nogil:
     enum:
-        AV_PIX_FMT_NONE
         AV_PIX_FMT_GRAY8
         AV_PIX_FMT_GRAY16
         AV_PIX_FMT_RGB24
@@ -202,9 +201,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
         AV_CODEC_FLAG_UNALIGNED
         AV_CODEC_FLAG_OUTPUT_CORRUPT
         AV_CODEC_FLAG2_SKIP_MANUAL
-        AV_CODEC_PROP_REORDER
         AV_EF_EXPLODE
-        AVDISCARD_DEFAULT
         AVDISCARD_ALL
         FF_THREAD_FRAME
         FF_THREAD_SLICE
@@ -308,7 +305,6 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
 
     AVCodecParameters* avcodec_parameters_alloc()
     void avcodec_parameters_free(AVCodecParameters**)
-    int avcodec_parameters_copy(AVCodecParameters*, const AVCodecParameters*)
     int avcodec_parameters_to_context(AVCodecContext*, const AVCodecParameters*)
     int av_get_audio_frame_duration2(AVCodecParameters*, int)
 

@@ -8,13 +8,14 @@ from collections.abc import Iterable
 
 from pydecode._base import forks
 from pydecode._base.budget import Budget, Usage
+from pydecode._base.closeable import Closeable
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import if_free
 from pydecode.errors import ClosedError, PydecodeError
 from pydecode.source.opening import Source
 
 
-class Locked(ABC):
+class Locked(Closeable, ABC):
     """Owns a source, which it reads only inside `with Turn(self):`. `halt` stops such a read."""
 
     def __init__(self, source: Source) -> None:

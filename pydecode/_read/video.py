@@ -93,12 +93,6 @@ class Video(Locked):
     def __len__(self) -> int:
         return len(self.index)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     @property
     def metadata(self) -> Metadata:
         return describe(self.index.stream)

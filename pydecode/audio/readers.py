@@ -7,13 +7,14 @@ import numbers
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, lenient_integer, natural_number
+from pydecode._base.closeable import Closeable
 from pydecode._base.lazy import lazy
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_audio_open
@@ -37,7 +38,7 @@ COARSEST_TICK = 0.001
 _CPU = cpu(0)
 
 
-class AudioReader:
+class AudioReader(Closeable):
     """An audio track, as float32 samples of shape (channels, samples).
 
     Args:
@@ -94,12 +95,6 @@ class AudioReader:
 
     def __repr__(self) -> str:
         return f"<AudioReader of {self._track.name}: {self.shape} at {self._track.rate} Hz>"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Free the file. A read on another thread is stopped, and raises."""
@@ -206,7 +201,7 @@ def read_padded(audio: AudioReader, start: int, stop: int) -> Any:
     return audio._read(start, stop)
 
 
-class AVReader:
+class AVReader(Closeable):
     """Frames, each with the audio that is heard while it is shown.
 
     The arguments are AudioReader's and VideoReader's. `video_options` are VideoReader's keywords.
@@ -238,12 +233,6 @@ class AVReader:
             raise
         align(self.__audio_reader, self.__video_reader)
         self.sample_rate = self.__audio_reader.sample_rate
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self.__audio_reader.close()

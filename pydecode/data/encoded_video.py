@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from pydecode._base.arguments import positive_integer
+from pydecode._base.closeable import Closeable
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
 from pydecode.data.clip_sampling import Seconds
 from pydecode.data.clipping import Clipping, Decoded, Plan, choose_format, count_samples
@@ -32,7 +33,7 @@ DECORD_SAMPLE_RATE = 44100
 NO_FRAMES = np.zeros(0, np.int64)
 
 
-class EncodedVideo:
+class EncodedVideo(Closeable):
     """A video from which clips are read by time.
 
     Args:
@@ -109,12 +110,6 @@ class EncodedVideo:
     def duration(self) -> float:
         """Seconds, to the end of the last frame or of the segment."""
         return self._bounds[1] - self._bounds[0]
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._frames.close()

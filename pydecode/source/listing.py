@@ -79,10 +79,6 @@ def files_under(
         yield from (os.path.join(parent, name) for name in sorted(files))
 
 
-def videos_under(folder: str) -> list[str]:
-    return list(filter(is_video, files_under(folder)))
-
-
 def _remote_files_under(url: str, options: Mapping[str, Any]) -> list[str] | None:
     names = None if urls.is_http(url) else list_folder(url, options)
     if names is None:
