@@ -37,14 +37,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     extraction.add_arguments(parser)
 
 
-class _Outcome(NamedTuple):
+class _Summary(NamedTuple):
     written: int
     # Frames whose files were there.
     kept: int
     size: str = ""
 
 
-class _Frames:
+class _FramesCommand:
     def __init__(self, arguments: Namespace) -> None:
         if not selection.is_given(arguments):
             raise UsageError(
@@ -56,7 +56,7 @@ class _Frames:
         self.is_stack = self.writer.is_one_file and self.writer.format == "npy"
         self.extraction = extraction.Extraction(arguments, self.writer, ENDING)
 
-    def write(self, uri: str, output: Path, stem: str) -> _Outcome:
+    def write(self, uri: str, output: Path, stem: str) -> _Summary:
         with self.extraction.opened(uri) as video:
             numbers = self.chosen.frames(video)
             numbers, paths = numbers if self.is_stack else np.unique(numbers), [output]
@@ -70,7 +70,7 @@ class _Frames:
             is_due = np.array([self.writer.is_due(path) for path in paths])
             due = numbers[np.broadcast_to(is_due, len(numbers))]
             if not len(due):
-                return _Outcome(0, len(numbers))
+                return _Summary(0, len(numbers))
             paths = [path for path, is_wanted in zip(paths, is_due, strict=True) if is_wanted]
             settings = pictures.prepare(video, self.arguments, self.arguments.on_error)
             shape = settings.conversion.shape
@@ -85,7 +85,7 @@ class _Frames:
             except LostFrameError as error:
                 hint = "--on-error repeat or black gives a substitute"
                 raise PydecodeError(f"{error}; {hint}") from None
-        return _Outcome(len(due), len(numbers) - len(due), f" of {shape[1]}x{shape[0]}")
+        return _Summary(len(due), len(numbers) - len(due), f" of {shape[1]}x{shape[0]}")
 
     def _write_frame(self, frame: np.ndarray, path: Path) -> None:
         with self.writer.new_file(path) as file:
@@ -99,7 +99,7 @@ class _Frames:
 
 
 def run(arguments: Namespace) -> int:
-    command = _Frames(arguments)
+    command = _FramesCommand(arguments)
     videos = command.extraction
     if not videos.is_single:
         return videos.run_all(command.write_in_mirror, "frame")

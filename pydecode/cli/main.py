@@ -18,14 +18,14 @@ from pydecode.source.remote import urls
 COMMANDS = info, frames, sheet, index, verify, doctor
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-def _parser() -> _Parser:
+def _parser() -> _ArgumentParser:
     # An abbreviation that works today would break with the next option.
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog="pydecode",
         description="Look into videos, take frames from them, and prepare datasets.",
         epilog="Exit codes: 0 done, 1 a file or device failed, 2 bad arguments, 130 interrupted.",

@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     extraction.add_arguments(parser)
 
 
-class _Sheets:
+class _SheetCommand:
     def __init__(self, arguments: Namespace) -> None:
         self.arguments, self.chosen = arguments, selection.Selection(arguments, DEFAULT_TILES)
         pictures.check_size(arguments)
@@ -84,7 +84,7 @@ class _Sheets:
 
 
 def run(arguments: Namespace) -> int:
-    command = _Sheets(arguments)
+    command = _SheetCommand(arguments)
     videos = command.extraction
     if not videos.is_single:
         return videos.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")

@@ -20,7 +20,7 @@ from pydecode._read.prefetch import map_together
 from pydecode.context import as_context
 from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
-from pydecode.data.clipping import Clipping, Decoded, Plan, count_samples
+from pydecode.data.clipping import ClipData, Clipping, ClipPlan, count_samples
 from pydecode.data.collation import padded
 from pydecode.data.encoded_video import DECORD_SAMPLE_RATE, EncodedVideo
 from pydecode.data.epochs import Epochs
@@ -216,7 +216,7 @@ class DatasetBase:
                 return
             yield from drawn
 
-    def _plan(self, video: EncodedVideo, clip: ClipInfo, key: Key | None) -> list[Plan]:
+    def _plan(self, video: EncodedVideo, clip: ClipInfo, key: Key | None) -> list[ClipPlan]:
         """One for each of the sample's clips."""
         is_random = callable(self._reader_options.get("format"))
         with seeded(subkey(key, "format") if is_random else None):
@@ -229,8 +229,8 @@ class DatasetBase:
         index: int,
         name: str | None,
         clip: ClipInfo,
-        plans: Sequence[Plan],
-        parts: Sequence[Decoded],
+        plans: Sequence[ClipPlan],
+        parts: Sequence[ClipData],
     ) -> Sample:
         """From a decoded part for each plan."""
         needed = "video" if self._decode_video else "audio"
@@ -268,7 +268,7 @@ class DatasetBase:
             return self._transform(sample)
 
 
-def _whole_sound(rate: int, plan: Plan, sound: Any) -> Any:
+def _whole_sound(rate: int, plan: ClipPlan, sound: Any) -> Any:
     """With silence where the video has no sound, or has ended."""
     sound = torch.zeros(0) if sound is None else sound
     is_open_ended = plan.seconds - plan.heard > MAX_SILENCE_SECONDS

@@ -30,7 +30,7 @@ from pydecode.source.listing import lies_remote, shown
 MAX_OPEN_VIDEOS = 64
 
 # A video's index, and which of that video's samples is meant.
-Place = tuple[int, int]
+SampleId = tuple[int, int]
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
@@ -117,7 +117,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             self._loaded = epoch
             self._loader_epoch()
 
-    def _place(self, item: int) -> Place:
+    def _locate(self, item: int) -> SampleId:
         if not -len(self) <= operator.index(item) < len(self):
             raise IndexError(f"item {item} is out of range for {len(self)} clips")
         place = operator.index(item) % len(self)
@@ -130,7 +130,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             self._epochs.begin(self._epochs.upcoming_number())
         streak, failed = FailureStreak(), None
         for item in range(len(self)):
-            index, _ = self._place(item)
+            index, _ = self._locate(item)
             try:
                 sample = self[item]
             except NoSampleError as error:
@@ -161,7 +161,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         key = (self._loader_epoch() or self._epochs.latest()).key
         caller, samples, cause = self._find_caller(), [], None
         for start in range(0, len(items), MAX_OPEN_VIDEOS):
-            places = list(map(self._place, items[start : start + MAX_OPEN_VIDEOS]))
+            places = list(map(self._locate, items[start : start + MAX_OPEN_VIDEOS]))
             # Those that fail together are tried alone, which shows whose fault it was.
             shared = [place for place in places if self._states[place[0]] != UNREACHED]
             drafts = dict(zip(shared, self._read(shared, key), strict=True)) if shared[1:] else {}
@@ -172,7 +172,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 if sample is not None:
                     samples.append(for_collation(sample, bool(caller.dispatched)))
         if len(items) and not samples:
-            name = shown(self._labeled_videos[self._place(items[-1])[0]][0])
+            name = shown(self._labeled_videos[self._locate(items[-1])[0]][0])
             raise NoSampleError(
                 f"item {items[-1]}, of {name}, gives no sample: {cause or 'its transform drops it'}"
                 ". No other may take its place unless the loader shuffles. To skip such items at"
@@ -181,7 +181,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         return samples
 
     def _item(
-        self, place: Place, key: Key | None, draft: Sample | Exception | None = None
+        self, place: SampleId, key: Key | None, draft: Sample | Exception | None = None
     ) -> tuple[Any, Exception | None]:
         """The sample, or None with the error if it was not the transform that dropped it."""
 
@@ -198,7 +198,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 return None, error
         return self._transformed(draft, subkey(key, *place)), None
 
-    def _stand_in(self, place: Place, key: Key | None, cause: Exception | None) -> Any:
+    def _stand_in(self, place: SampleId, key: Key | None, cause: Exception | None) -> Any:
         """The next item that gives a sample."""
         item = first = int(self._firsts[place[0]]) + place[1]
         streak = FailureStreak()
@@ -211,12 +211,12 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 item += int(self._firsts[place[0] + 1] - self._firsts[place[0]]) - place[1]
             if item >= first + len(self):
                 raise TooManyFailuresError(f"neither item {first} nor any other gives a sample")
-            place = self._place(item % len(self))
+            place = self._locate(item % len(self))
             sample, cause = self._item(place, key)
             if sample is not None:
                 return sample
 
-    def _read(self, places: Sequence[Place], key: Key | None) -> list[Sample | Exception]:
+    def _read(self, places: Sequence[SampleId], key: Key | None) -> list[Sample | Exception]:
         def plan(at: int, video: EncodedVideo) -> Request[Sample]:
             index, number = places[at]
             clips = self._clips(index, video.duration, subkey(key, index))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pydecode._base.arguments import positive_integer
 from pydecode.errors import ArgumentError
 
-Seconds = float | Fraction
+Time = float | Fraction
 Annotation = Mapping[str, Any] | None
 
 
@@ -37,14 +37,14 @@ def _seconds(name: str, value: Any) -> Fraction:
 class ClipSampler(ABC):
     """Called once for each sample of a video, until it says that the clip is the last."""
 
-    def __init__(self, clip_duration: Seconds) -> None:
+    def __init__(self, clip_duration: Time) -> None:
         self._clip_duration = _seconds("clip_duration", clip_duration)
         # Subclasses written for pytorchvideo count in these.
         self._current_clip_index = self._current_aug_index = 0
 
     @abstractmethod
     def __call__(
-        self, last_clip_end_time: Seconds | None, video_duration: Seconds, annotation: Annotation
+        self, last_clip_end_time: Time | None, video_duration: Time, annotation: Annotation
     ) -> ClipInfo:
         """`last_clip_end_time` is None for a video's first clip."""
 
@@ -52,7 +52,7 @@ class ClipSampler(ABC):
         """Get ready for another video."""
         self._current_clip_index = self._current_aug_index = 0
 
-    def _latest_start(self, video_duration: Seconds) -> Fraction:
+    def _latest_start(self, video_duration: Time) -> Fraction:
         return max(Fraction(video_duration) - self._clip_duration, Fraction(0))
 
     def _next_clip(self, start: Fraction, is_last: bool, augs: int = 1) -> ClipInfo:
@@ -72,8 +72,8 @@ class UniformClipSampler(ClipSampler):
 
     def __init__(
         self,
-        clip_duration: Seconds,
-        stride: Seconds | None = None,
+        clip_duration: Time,
+        stride: Time | None = None,
         backpad_last: bool = False,
         eps: float = 1e-6,
     ) -> None:
@@ -83,8 +83,8 @@ class UniformClipSampler(ClipSampler):
 
     def __call__(
         self,
-        last_clip_end_time: Seconds | None,
-        video_duration: Seconds,
+        last_clip_end_time: Time | None,
+        video_duration: Time,
         annotation: Annotation = None,
     ) -> ClipInfo:
         start, latest = Fraction(0), self._latest_start(video_duration)
@@ -101,8 +101,8 @@ class RandomClipSampler(ClipSampler):
 
     def __call__(
         self,
-        last_clip_end_time: Seconds | None,
-        video_duration: Seconds,
+        last_clip_end_time: Time | None,
+        video_duration: Time,
         annotation: Annotation = None,
     ) -> ClipInfo:
         start = random.uniform(0, float(self._latest_start(video_duration)))
@@ -112,14 +112,14 @@ class RandomClipSampler(ClipSampler):
 class RandomMultiClipSampler(RandomClipSampler):
     """One sample that holds `num_clips` random clips."""
 
-    def __init__(self, clip_duration: Seconds, num_clips: int) -> None:
+    def __init__(self, clip_duration: Time, num_clips: int) -> None:
         super().__init__(clip_duration)
         self._num_clips = positive_integer("num_clips", num_clips)
 
     def __call__(
         self,
-        last_clip_end_time: Seconds | None,
-        video_duration: Seconds,
+        last_clip_end_time: Time | None,
+        video_duration: Time,
         annotation: Annotation = None,
     ) -> ClipInfo:
         draw = super().__call__
@@ -130,17 +130,15 @@ class RandomMultiClipSampler(RandomClipSampler):
 class ConstantClipsPerVideoSampler(ClipSampler):
     """Clips evenly spaced from the video's start to its end, each given `augs_per_clip` times."""
 
-    def __init__(
-        self, clip_duration: Seconds, clips_per_video: int, augs_per_clip: int = 1
-    ) -> None:
+    def __init__(self, clip_duration: Time, clips_per_video: int, augs_per_clip: int = 1) -> None:
         super().__init__(clip_duration)
         self._clips_per_video = positive_integer("clips_per_video", clips_per_video)
         self._augs_per_clip = positive_integer("augs_per_clip", augs_per_clip)
 
     def __call__(
         self,
-        last_clip_end_time: Seconds | None,
-        video_duration: Seconds,
+        last_clip_end_time: Time | None,
+        video_duration: Time,
         annotation: Annotation = None,
     ) -> ClipInfo:
         clip, last = self._current_clip_index, self._clips_per_video - 1

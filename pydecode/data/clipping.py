@@ -19,12 +19,12 @@ from pydecode.sampling import ROUNDING, Numbers
 AXES = ("CTHW", "TCHW", "THWC")
 
 # "video" and "audio", each a tensor or None; and with `frame_info`, the frames' numbers and times.
-Decoded = dict[str, Any]
+ClipData = dict[str, Any]
 # A start and an end, in seconds.
 Span = tuple[float, float]
 
 
-class Plan(NamedTuple):
+class ClipPlan(NamedTuple):
     """One clip, before anything is decoded."""
 
     # The span of its sound; and the end of its video or segment, which may come sooner.
@@ -85,7 +85,9 @@ class Clipping:
     def take_from(cls, options: dict[str, Any]) -> Clipping:
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
-    def choose(self, timeline: Timeline, plan: Plan, count: int | None, bounds: Span) -> Plan:
+    def choose(
+        self, timeline: Timeline, plan: ClipPlan, count: int | None, bounds: Span
+    ) -> ClipPlan:
         """Add the frames, all within `bounds`. Where they set the span, the sound follows them.
 
         Such frames begin earlier where the bounds would end, and repeat the last if too few.
@@ -110,7 +112,9 @@ class Clipping:
         frames, start = (first + steps).clip(max=last), float(times[first])
         return plan._replace(start=start, seconds=float(end) - start, frames=frames)
 
-    def finish(self, plan: Plan, frames: Any, times: NDArray[np.float64], audio: Any) -> Decoded:
+    def finish(
+        self, plan: ClipPlan, frames: Any, times: NDArray[np.float64], audio: Any
+    ) -> ClipData:
         """`frames` is a reader's batch, or None. Without a format, it becomes floats up to 255."""
         if frames is not None:
             own = "T" + (plan.format.layout if plan.format else "HWC")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pydecode.data.table import (
+from pydecode.data.spreadsheet import (
     END_COLUMN,
     KINETICS_COLUMNS,
     LABEL_COLUMNS,
@@ -15,7 +15,7 @@ from pydecode.data.table import (
     START_COLUMN,
     Line,
     LineError,
-    Table,
+    Spreadsheet,
     column_name,
 )
 from pydecode.data.text_list import NAMES_VIDEO
@@ -48,7 +48,7 @@ class Row(NamedTuple):
     span: tuple[float, float | None] | None
 
 
-class Listing(NamedTuple):
+class VideoList(NamedTuple):
     rows: list[Row]
     # By key in the sample, a value for each row.
     others: dict[str, list[Any]]
@@ -56,9 +56,9 @@ class Listing(NamedTuple):
     may_be_in_class_folders: bool = False
 
 
-def interpret(table: Table) -> Listing:
+def interpret(table: Spreadsheet) -> VideoList:
     if not table.lines:
-        return Listing([], {})
+        return VideoList([], {})
     # The columns that have no meaning so far, by their places.
     names = {at: column_name(title) for at, title in enumerate(table.titles)}
     label, path = _take(table, names, LABEL_COLUMNS), _take(table, names, PATH_COLUMNS)
@@ -84,10 +84,10 @@ def interpret(table: Table) -> Listing:
         if key in others:
             raise LineError(table.header, f"two columns are named {table.titles[at]!r}")
         others[key] = _values(table.columns[at], table.delimiter)
-    return Listing(rows, others, is_kinetics)
+    return VideoList(rows, others, is_kinetics)
 
 
-def _take(table: Table, names: dict[int, str], wanted: Sequence[str]) -> list[Any] | None:
+def _take(table: Spreadsheet, names: dict[int, str], wanted: Sequence[str]) -> list[Any] | None:
     for name in wanted:
         if len(found := [at for at in names if names[at] == name]) > 1:
             raise LineError(table.header, f"two columns are named {name!r}")
@@ -97,7 +97,7 @@ def _take(table: Table, names: dict[int, str], wanted: Sequence[str]) -> list[An
     return None
 
 
-def _take_untitled_label(table: Table, names: dict[int, str]) -> list[Any] | None:
+def _take_untitled_label(table: Spreadsheet, names: dict[int, str]) -> list[Any] | None:
     """Under a title, or a header in another language, a lone other column is as with no header."""
     filled = [at for at in names if any(table.columns[at]) and (at or names[at])]
     if len(filled) != 1 or {*map(column_name, table.titles)} & {*PATH_COLUMNS}:
@@ -131,7 +131,7 @@ def _label(line: Line, value: Any) -> Any:
     return " ".join(value.split()) or None
 
 
-def _labels(table: Table, column: list[Any]) -> list[Any]:
+def _labels(table: Spreadsheet, column: list[Any]) -> list[Any]:
     labels = list(map(_label, table.lines, column))
     # A DataFrame makes floats of whole numbers when some are missing.
     if all(x is None or (isinstance(x, float) and (x.is_integer() or x != x)) for x in labels):
@@ -155,7 +155,7 @@ def _kinetics_name(line: Line, youtube_id: Any, start: Any, end: Any) -> str:
     return f"{youtube_id}_{int(times[0][1]):06d}_{int(times[1][1]):06d}.mp4"
 
 
-def _times(table: Table, at: int) -> list[float | None]:
+def _times(table: Spreadsheet, at: int) -> list[float | None]:
     """Where semicolons separate the cells, commas mark decimals, unless points do throughout."""
     column = table.columns[at]
     has_commas = table.delimiter == ";" and not all("." in cell for cell in column if cell)
@@ -175,7 +175,9 @@ def _seconds(line: Line, value: Any, decimal_mark: str) -> float | None:
     return hours * 3600 + minutes * 60 + seconds
 
 
-def _take_times(table: Table, names: dict[int, str], title: re.Pattern[str]) -> list[Any] | None:
+def _take_times(
+    table: Spreadsheet, names: dict[int, str], title: re.Pattern[str]
+) -> list[Any] | None:
     units = {at: match[1] for at, name in names.items() if (match := title.fullmatch(name))}
     if not units:
         return None
@@ -189,7 +191,7 @@ def _take_times(table: Table, names: dict[int, str], title: re.Pattern[str]) -> 
 
 
 def _spans(
-    table: Table, names: dict[int, str], paths: Sequence[Any]
+    table: Spreadsheet, names: dict[int, str], paths: Sequence[Any]
 ) -> list[tuple[float, float | None] | None]:
     starts, ends = _take_times(table, names, START_COLUMN), _take_times(table, names, END_COLUMN)
     if starts and not ends and (found := [at for at in names if names[at] == "duration"]):

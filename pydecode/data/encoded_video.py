@@ -14,8 +14,8 @@ import numpy as np
 from pydecode._base.arguments import positive_integer
 from pydecode._base.closeable import Closeable
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
-from pydecode.data.clip_sampling import Seconds
-from pydecode.data.clipping import Clipping, Decoded, Plan, choose_format, count_samples
+from pydecode.data.clip_sampling import Time
+from pydecode.data.clipping import ClipData, Clipping, ClipPlan, choose_format, count_samples
 from pydecode.data.formats import ClipFormat
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.released import upgrade_encoded_video
@@ -116,16 +116,16 @@ class EncodedVideo(Closeable):
         if self._audio is not None:
             self._audio.close()
 
-    def get_clip(self, start_sec: Seconds, end_sec: Seconds) -> Decoded:
+    def get_clip(self, start_sec: Time, end_sec: Time) -> ClipData:
         """Read `start_sec <= time < end_sec`. "video" or "audio" is None where there is none."""
         plans = [self.plan(start_sec, end_sec)]
         return self.read(plans, self.allocate(plans))[0]()
 
     def plan(
-        self, start_sec: Seconds, end_sec: Seconds, clip_index: int = 0, aug_index: int = 0
-    ) -> Plan:
+        self, start_sec: Time, end_sec: Time, clip_index: int = 0, aug_index: int = 0
+    ) -> ClipPlan:
         start = max(float(start_sec), 0)
-        plan = Plan(self._bounds[0] + start, float(end_sec) - start, self._bounds[1], NO_FRAMES)
+        plan = ClipPlan(self._bounds[0] + start, float(end_sec) - start, self._bounds[1], NO_FRAMES)
         if plan.heard > 0 and self._decode_video:
             plan = self._clipping.choose(self._frames, plan, self._num_frames, self._bounds)
         if not len(plan.frames):
@@ -135,24 +135,24 @@ class EncodedVideo(Closeable):
         plan = plan._replace(format=chosen)
         return plan._replace(size=self._frames.size(plan))
 
-    def allocate(self, plans: Sequence[Plan]) -> list[Any]:
+    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
         return self._frames.allocate(plans)
 
     def read(
         self,
-        plans: Sequence[Plan],
+        plans: Sequence[ClipPlan],
         batches: Sequence[Any],
-        later: Sequence[Plan] = (),
+        later: Sequence[ClipPlan] = (),
         call: Any = None,
-    ) -> list[Callable[[], Decoded]]:
+    ) -> list[Callable[[], ClipData]]:
         """In one pass, which also serves the clips that come `later`. Each is finished on call."""
         clips = zip(plans, self._frames.read(plans, batches, later, call), strict=True)
         return [partial(self._finish, plan, frames, self._samples(plan)) for plan, frames in clips]
 
-    def _finish(self, plan: Plan, frames: Callable[[], Any], audio: Any) -> Decoded:
+    def _finish(self, plan: ClipPlan, frames: Callable[[], Any], audio: Any) -> ClipData:
         return self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
 
-    def _samples(self, plan: Plan) -> Any:
+    def _samples(self, plan: ClipPlan) -> Any:
         if self._audio is None or plan.heard <= 0:
             return None
         rate = self._audio.sample_rate

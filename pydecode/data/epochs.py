@@ -39,10 +39,10 @@ class Epoch:
         return self.seed or 0, self.number, "order"
 
 
-State = TypeVar("State", bound=Epoch)
+AnyEpoch = TypeVar("AnyEpoch", bound=Epoch)
 
 
-def read_state(kind: type[State], state: Mapping[str, Any]) -> State:
+def read_state(kind: type[AnyEpoch], state: Mapping[str, Any]) -> AnyEpoch:
     try:
         return kind(**copy.deepcopy(state))
     except TypeError as error:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pydecode.data.clipping import Plan
+from pydecode.data.clipping import ClipPlan
 from pydecode.data.formats import ClipView
 from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import DecodeError, open_error
@@ -85,18 +85,18 @@ class FrameFolder:
         with VideoReader(self._paths[frame], index=False) as reader:
             return VideoFrames(reader).view(0, clip_index, aug_index)
 
-    def size(self, plan: Plan) -> int:
+    def size(self, plan: ClipPlan) -> int:
         """A pass holds none of the images."""
         return 0
 
-    def allocate(self, plans: Sequence[Plan]) -> list[Any]:
+    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
         return []
 
-    def read(self, plans: Sequence[Plan], *_: object) -> list[Callable[[], Any]]:
+    def read(self, plans: Sequence[ClipPlan], *_: object) -> list[Callable[[], Any]]:
         """Images share no work, so each clip's are read when it is due."""
         return [partial(self._frames, plan) for plan in plans]
 
-    def _frames(self, plan: Plan) -> Any:
+    def _frames(self, plan: ClipPlan) -> Any:
         images = {number: self._image(number, plan) for number in set(plan.frames.tolist())}
         frames = [images[number] for number in plan.frames.tolist()]
         for number, frame in zip(plan.frames, frames, strict=True):
@@ -105,7 +105,7 @@ class FrameFolder:
                 raise DecodeError(f"Error reading {path}: its size differs from that of {first}")
         return torch.stack(frames) if frames else None
 
-    def _image(self, number: int, plan: Plan) -> Any:
+    def _image(self, number: int, plan: ClipPlan) -> Any:
         options: dict[str, Any] = {**self._reader_options, "format": plan.format}
         with VideoReader(self._paths[number], **options) as reader:
             return reader[0]

@@ -16,7 +16,7 @@ from pydecode._base.arguments import positive_integer
 from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.callers import Caller
 from pydecode.data.clip_sampling import ClipInfo, samples_per_video
-from pydecode.data.clipping import Decoded, Plan
+from pydecode.data.clipping import ClipData, ClipPlan
 from pydecode.data.collation import for_collation
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.epochs import read_state
@@ -316,7 +316,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         cause: object = None
         failures, is_sound, is_stopped = 0, numbers.start > 0, False
 
-        def planned() -> Iterator[tuple[tuple[int, ClipInfo], list[Plan]]]:
+        def planned() -> Iterator[tuple[tuple[int, ClipInfo], list[ClipPlan]]]:
             nonlocal is_sound
             clips = enumerate(self._clips(index, video.duration, key))
             for number, clip in islice(clips, numbers.start, numbers.stop):
@@ -349,7 +349,9 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         return is_stopped
 
 
-def _decoded(video: EncodedVideo, plans: Sequence[Plan], ready: Finishers | None) -> list[Decoded]:
+def _decoded(
+    video: EncodedVideo, plans: Sequence[ClipPlan], ready: Finishers | None
+) -> list[ClipData]:
     """`ready` has the sample's clips, if a pass for several has read them."""
     return [finish() for finish in ready or video.read(plans, video.allocate(plans))]
 

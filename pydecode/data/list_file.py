@@ -8,31 +8,31 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pydecode.data.columns import Listing, interpret
+from pydecode.data.columns import VideoList, interpret
 from pydecode.data.skips import logger
-from pydecode.data.table import Line, LineError, Table
+from pydecode.data.spreadsheet import Line, LineError, Spreadsheet
 from pydecode.data.text_list import holds_data, split_text
 from pydecode.errors import open_error
 from pydecode.source.listing import has_video_extension, shown
 from pydecode.source.opening import is_remote
 
 
-def read_list(file: str, trusts_hashes: bool = False) -> Listing:
+def read_list(file: str, trusts_hashes: bool = False) -> VideoList:
     """`trusts_hashes` is for a list in which no row is ever commented out."""
     if is_remote(file):
         raise open_error(shown(file), "a list or a folder of classes must be local")
     try:
         if file.lower().endswith((".parquet", ".pq")):
-            return interpret(_parquet_table(file))
+            return interpret(_parquet_spreadsheet(file))
         lines = read_lines(file)
         first = next(filter(holds_data, lines), Line(1)).text
         if file.lower().endswith((".jsonl", ".ndjson", ".json")) or re.match(r'\s*{\s*"', first):
-            return interpret(_json_table(lines))
-        listing = interpret(split_text(lines))
-        _check_paths(file, listing)
+            return interpret(_json_spreadsheet(lines))
+        videos = interpret(split_text(lines))
+        _check_paths(file, videos)
         if not trusts_hashes:
-            _check_hashes(file, listing)
-        return listing
+            _check_hashes(file, videos)
+        return videos
     except LineError as error:
         raise ValueError(f"{file}, {error}") from None
 
@@ -49,7 +49,7 @@ def read_lines(file: str) -> list[Line]:
     return lines
 
 
-def _json_table(lines: list[Line]) -> Table:
+def _json_spreadsheet(lines: list[Line]) -> Spreadsheet:
     lines = list(filter(holds_data, lines))
     rows: list[dict[str, Any]] = []
     for line in lines:
@@ -62,10 +62,10 @@ def _json_table(lines: list[Line]) -> Table:
             raise LineError(line, "expected one JSON object on each line")
     titles = list(dict.fromkeys(title for row in rows for title in row))
     columns = [[row.get(title) for row in rows] for title in titles]
-    return Table(lines[0] if lines else Line(1), titles, lines, columns)
+    return Spreadsheet(lines[0] if lines else Line(1), titles, lines, columns)
 
 
-def _parquet_table(file: str) -> Table:
+def _parquet_spreadsheet(file: str) -> Spreadsheet:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
@@ -78,26 +78,28 @@ def _parquet_table(file: str) -> Table:
         raise open_error(file, error) from None
     lines = [Line(number + 1, unit="row") for number in range(table.num_rows)]
     columns = [column.to_pylist() for column in table.columns]
-    return Table(Line(1, ", ".join(table.column_names), "row"), table.column_names, lines, columns)
+    return Spreadsheet(
+        Line(1, ", ".join(table.column_names), "row"), table.column_names, lines, columns
+    )
 
 
 def _is_near(file: str, path: str) -> bool:
     return any(map(os.path.exists, (path, os.path.join(os.path.dirname(file), path))))
 
 
-def _check_paths(file: str, listing: Listing) -> None:
+def _check_paths(file: str, videos: VideoList) -> None:
     """A title or a total would otherwise pass for a folder of images."""
-    if any(has_video_extension(row.path) for row in listing.rows):
-        for row in listing.rows:
+    if any(has_video_extension(row.path) for row in videos.rows):
+        for row in videos.rows:
             if not (re.search(r"/|\.\w+$", row.path) or _is_near(file, row.path)):
                 cause = 'other lines name video files, but not this one; end a folder with "/"'
                 raise LineError(row.line, cause)
 
 
-def _check_hashes(file: str, listing: Listing) -> None:
+def _check_hashes(file: str, videos: VideoList) -> None:
     """A row that begins with "#" and no space is data, unless it looks commented out."""
-    marked = [row for row in listing.rows if row.line.text.startswith("#")]
-    usual = {row.label for row in listing.rows if not row.line.text.startswith("#")}
+    marked = [row for row in videos.rows if row.line.text.startswith("#")]
+    usual = {row.label for row in videos.rows if not row.line.text.startswith("#")}
     cure = 'put a space after "#" to leave the row out, or quote its first cell to keep it'
     doubtful = []
     for row in marked:

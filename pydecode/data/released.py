@@ -10,10 +10,8 @@ from pydecode.data.clipping import Clipping
 from pydecode.data.epochs import Epochs
 from pydecode.data.video_frames import VideoFrames
 
-State = dict[str, Any]
 
-
-def upgrade_dataset(state: State) -> State:
+def upgrade_dataset(state: dict[str, Any]) -> dict[str, Any]:
     if "_epochs" not in state:
         state |= {"_epochs": Epochs(state.pop("_seed")), "_caller": None}
         if (epoch := int(state.pop("_epoch"))) >= 0:
@@ -24,12 +22,12 @@ def upgrade_dataset(state: State) -> State:
     return state
 
 
-def upgrade_encoded_video(state: State) -> State:
+def upgrade_encoded_video(state: dict[str, Any]) -> dict[str, Any]:
     if "_frames" not in state:
         state["_frames"] = VideoFrames(state["_reader"], callable(state["_format"]))
         state["_bounds"] = 0.0, state.pop("_duration")
     return {"_clipping": Clipping(), **state}
 
 
-def upgrade_paths(state: State) -> State:
+def upgrade_paths(state: dict[str, Any]) -> dict[str, Any]:
     return {"_columns": {}, **state}

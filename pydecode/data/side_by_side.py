@@ -10,14 +10,14 @@ from typing import Any, Generic, TypeVar
 from pydecode._ext.waiting import Event, Task
 from pydecode._read.scheduler import Read
 from pydecode.context import cpu
-from pydecode.data.clipping import Decoded, Plan
+from pydecode.data.clipping import ClipData, ClipPlan
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.passes import read_together
 from pydecode.data.skips import UNREADABLE
 
 Result = TypeVar("Result")
 # A sample's clips, and what makes its result of them.
-Request = tuple[list[Plan], Callable[[list[Decoded]], Result]]
+Request = tuple[list[ClipPlan], Callable[[list[ClipData]], Result]]
 
 
 class SideBySide(Generic[Result]):
@@ -100,7 +100,7 @@ class SideBySide(Generic[Result]):
 
 
 def _finished(
-    make: Callable[[list[Decoded]], Result], clips: Sequence[Callable[[], Decoded]]
+    make: Callable[[list[ClipData]], Result], clips: Sequence[Callable[[], ClipData]]
 ) -> Result:
     return make([finish() for finish in clips])
 

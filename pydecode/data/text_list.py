@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from pydecode.data.table import (
+from pydecode.data.spreadsheet import (
     KINETICS_COLUMNS,
     LABEL_COLUMNS,
     PATH_COLUMNS,
     Line,
     LineError,
-    Table,
+    Spreadsheet,
     column_name,
     is_known_column,
 )
@@ -88,7 +88,7 @@ def _find_header(lines: list[Line]) -> tuple[Line, str, list[str]] | None:
     return found
 
 
-def split_text(lines: list[Line]) -> Table:
+def split_text(lines: list[Line]) -> Spreadsheet:
     if header := _find_header(lines):
         line, delimiter, titles = header
         lines = lines[line.number :]
@@ -97,27 +97,27 @@ def split_text(lines: list[Line]) -> Table:
         if not (delimiter == " " and is_pair):
             full_row = len(names) if names[0] in (*LABEL_COLUMNS, *KINETICS_COLUMNS) else None
             records = _records(lines, delimiter, full_row)
-            return _table(
+            return _spreadsheet(
                 line, titles, [(at, _padded(at, c, titles)) for at, c in records], delimiter
             )
     if not any(map(holds_data, lines)):
-        return _table(Line(1), ["path"], [], " ")
+        return _spreadsheet(Line(1), ["path"], [], " ")
     for delimiter, (path, *rest) in _splits(lines, DELIMITERS):
         is_folder = rest and not NAMES_VIDEO.search(" ".join([path, *rest])) and "/" in path
         is_numbered = len(rest) == 1 and re.fullmatch(NUMBER, rest[0])
         if rest and (has_video_extension(path) or is_folder or is_numbered):
             rows = [(at, _pair(at, cells, delimiter)) for at, cells in _records(lines, delimiter)]
-            return _table(rows[0][0], ["path", "label"], rows, delimiter)
+            return _spreadsheet(rows[0][0], ["path", "label"], rows, delimiter)
     rows = [(line, _spaced(line)) for line in filter(holds_data, lines)]
-    return _table(rows[0][0], ["path", "label"], rows, " ")
+    return _spreadsheet(rows[0][0], ["path", "label"], rows, " ")
 
 
-def _table(
+def _spreadsheet(
     header: Line, titles: list[str], rows: list[tuple[Line, list[str]]], delimiter: str
-) -> Table:
+) -> Spreadsheet:
     columns = [[cells[at] for _, cells in rows] for at in range(len(titles))]
     keys = [title.lower() for title in titles]
-    return Table(header, keys, [line for line, _ in rows], columns, delimiter)
+    return Spreadsheet(header, keys, [line for line, _ in rows], columns, delimiter)
 
 
 def _padded(line: Line, cells: list[str], titles: list[str]) -> list[str]:

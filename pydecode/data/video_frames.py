@@ -12,7 +12,7 @@ from pydecode._read.destinations import Destinations
 from pydecode._read.scheduler import Read
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
-from pydecode.data.clipping import Plan
+from pydecode.data.clipping import ClipPlan
 from pydecode.data.formats import ClipView
 from pydecode.sampling import Numbers, Sampling, frames_at, frames_before
 from pydecode.video import VideoReader, core_of
@@ -51,24 +51,24 @@ class VideoFrames:
     def view(self, frame: int, clip_index: int, aug_index: int) -> ClipView:
         return ClipView.of(self._video.index.stream, clip_index, aug_index)
 
-    def size(self, plan: Plan) -> int:
+    def size(self, plan: ClipPlan) -> int:
         return len(plan.frames) * self._settings(plan).conversion.frame_bytes
 
-    def _settings(self, plan: Plan) -> Settings:
+    def _settings(self, plan: ClipPlan) -> Settings:
         video, settings = core_of(self._reader)
         try:
             return video.reformat(settings, plan.format) if self._reformats else settings
         except ValueError as error:
             raise ValueError(f"{video.name}: {error}") from error
 
-    def allocate(self, plans: Sequence[Plan]) -> list[Any]:
+    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
         return [self._video.allocate((len(p.frames),), self._settings(p), "torch") for p in plans]
 
     def read(
         self,
-        plans: Sequence[Plan],
+        plans: Sequence[ClipPlan],
         batches: Sequence[Any],
-        later: Sequence[Plan],
+        later: Sequence[ClipPlan],
         call: Read | None,
     ) -> list[Callable[[], Any]]:
         """In one pass, which also serves the clips that come `later`. Each comes on call."""

@@ -27,7 +27,7 @@ POLICIES = ("raise", "skip", "repeat", "black")
 logger = logging.getLogger("pydecode.ray")
 
 # Columns by name.
-Batch = dict[str, Any]
+RowBatch = dict[str, Any]
 
 
 class Job:
@@ -46,7 +46,7 @@ class Job:
         self.reader_options = reader_options
 
 
-def plan_videos(videos: Batch, job: Job) -> Iterator[Batch]:
+def plan_videos(videos: RowBatch, job: Job) -> Iterator[RowBatch]:
     """From rows of "path" and "location" to rows of "piece"."""
     for path, location in zip(videos["path"], videos["location"], strict=True):
         try:
@@ -90,7 +90,7 @@ def _plan(path: str, location: str, job: Job) -> list[bytes]:
     return [pickle.dumps((path, location, packed, piece)) for piece in pieces]
 
 
-def decode_pieces(pieces: Batch, job: Job) -> Iterator[Batch]:
+def decode_pieces(pieces: RowBatch, job: Job) -> Iterator[RowBatch]:
     """From rows of "piece" to rows of frames, the same ones if Ray runs it again."""
     for piece in pieces["piece"]:
         path, location, (data, name, uses_cache), frames = pickle.loads(piece)
@@ -119,13 +119,13 @@ class PieceDecoder:
     def __init__(self, job: Job) -> None:
         self.job = job
 
-    def __call__(self, pieces: Batch) -> Iterator[Batch]:
+    def __call__(self, pieces: RowBatch) -> Iterator[RowBatch]:
         yield from decode_pieces(pieces, self.job)
 
 
 def _read(
     video: Video, settings: Settings, path: str, frames: Any, on_error: str
-) -> Iterator[Batch]:
+) -> Iterator[RowBatch]:
     try:
         pixels = np.asarray(patiently(partial(video.read, frames.tolist(), settings, "numpy")))
     except LostFrameError as error:

@@ -35,7 +35,7 @@ class LineError(Exception):
         super().__init__(f"{line}: {cause}: {text:.200}" if text else f"{line}: {cause}")
 
 
-class Table(NamedTuple):
+class Spreadsheet(NamedTuple):
     header: Line
     titles: list[str]
     # Where each row is; and the values under each title.
