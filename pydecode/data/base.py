@@ -19,8 +19,9 @@ from pydecode._base.limits import usable_cpus
 from pydecode._read.prefetch import map_together
 from pydecode.context import as_context
 from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
+from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
-from pydecode.data.clipping import ClipData, Clipping, ClipPlan, count_samples
+from pydecode.data.clipping import ClipData, Clipping, count_samples
 from pydecode.data.collation import padded
 from pydecode.data.encoded_video import DECORD_SAMPLE_RATE, EncodedVideo
 from pydecode.data.epochs import Epochs

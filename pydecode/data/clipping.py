@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of, positive_integer, positive_number
-from pydecode.data.formats import ClipView
-from pydecode.format import FrameFormat
-from pydecode.sampling import ROUNDING, Numbers
+from pydecode.data.clip_plan import ClipPlan
+from pydecode.data.frame_folder import FrameFolder
+from pydecode.data.video_frames import VideoFrames
+from pydecode.sampling import ROUNDING
 
 AXES = ("CTHW", "TCHW", "THWC")
 
@@ -22,43 +22,6 @@ AXES = ("CTHW", "TCHW", "THWC")
 ClipData = dict[str, Any]
 # A start and an end, in seconds.
 Span = tuple[float, float]
-
-
-class ClipPlan(NamedTuple):
-    """One clip, before anything is decoded."""
-
-    # The span of its sound; and the end of its video or segment, which may come sooner.
-    start: float
-    seconds: float
-    limit: float
-    frames: Numbers
-    format: FrameFormat | None = None
-    # Of the frames, in bytes.
-    size: int = 0
-
-    @property
-    def heard(self) -> float:
-        """The seconds before the limit."""
-        return min(self.seconds, self.limit - self.start)
-
-
-class Timeline(Protocol):
-    """When the frames of a video, or of a folder of images, are shown."""
-
-    @property
-    def times(self) -> NDArray[np.float64]: ...
-
-    @property
-    def duration(self) -> float: ...
-
-    def before(self, seconds: float) -> int:
-        """How many frames begin before this time."""
-
-    def at(self, times: NDArray[np.float64]) -> Numbers:
-        """The frame on screen at each time."""
-
-    def between(self, start: float, end: float, count: int | None) -> Numbers:
-        """The frames that begin in this span, or `count` of them, evenly spaced."""
 
 
 @dataclass(frozen=True)
@@ -86,29 +49,29 @@ class Clipping:
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
     def choose(
-        self, timeline: Timeline, plan: ClipPlan, count: int | None, bounds: Span
+        self, video: VideoFrames | FrameFolder, plan: ClipPlan, count: int | None, bounds: Span
     ) -> ClipPlan:
         """Add the frames, all within `bounds`. Where they set the span, the sound follows them.
 
         Such frames begin earlier where the bounds would end, and repeat the last if too few.
         """
         start, end = plan.start, plan.start + plan.heard
-        last = max(timeline.before(bounds[1]) - 1, 0)
-        first, times = min(timeline.before(bounds[0]), last), timeline.times
+        last = max(video.before(bounds[1]) - 1, 0)
+        first, times = min(video.before(bounds[0]), last), video.times
         if self.fps:
             if count:
                 start = max(min(start, bounds[1] - count / self.fps), bounds[0])
                 plan = plan._replace(start=start, seconds=count / self.fps)
             steps = np.arange(count or math.ceil((end - start - ROUNDING) * self.fps))
             wanted = (start + steps / self.fps).clip(times[first], times[last])
-            return plan._replace(frames=timeline.at(wanted))
+            return plan._replace(frames=video.at(wanted))
         if not (self.frame_stride and count):
-            return plan._replace(frames=timeline.between(start, end, count)[:: self.frame_stride])
+            return plan._replace(frames=video.between(start, end, count)[:: self.frame_stride])
         steps = np.arange(count) * self.frame_stride
-        first = max(min(int(timeline.between(start, end, 1)[0]), last - int(steps[-1])), first)
+        first = max(min(int(video.between(start, end, 1)[0]), last - int(steps[-1])), first)
         after = first + int(steps[-1]) + 1
         # Frames that a short video lacks count at its mean rate.
-        end = times[after] if after < len(times) else timeline.duration * after / len(times)
+        end = times[after] if after < len(times) else video.duration * after / len(times)
         frames, start = (first + steps).clip(max=last), float(times[first])
         return plan._replace(start=start, seconds=float(end) - start, frames=frames)
 
@@ -129,9 +92,3 @@ class Clipping:
 def count_samples(seconds: float, rate: int) -> int:
     """The same for all clips of one duration, whatever rounding their starts have brought."""
     return round(round(seconds, 9) * rate)
-
-
-def choose_format(choice: Callable[[ClipView], FrameFormat], view: ClipView) -> FrameFormat:
-    if not isinstance(chosen := choice(view), FrameFormat):
-        raise TypeError(f"the callable format must return a FrameFormat, not {chosen!r}")
-    return chosen

@@ -14,14 +14,16 @@ import numpy as np
 from pydecode._base.arguments import positive_integer
 from pydecode._base.closeable import Closeable
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
+from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import Time
-from pydecode.data.clipping import ClipData, Clipping, ClipPlan, choose_format, count_samples
+from pydecode.data.clipping import ClipData, Clipping, count_samples
 from pydecode.data.formats import ClipFormat
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.released import upgrade_encoded_video
 from pydecode.data.segment import Segment, path_of
 from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import NoAudioError
+from pydecode.format import FrameFormat
 from pydecode.sampling import ROUNDING
 from pydecode.source.listing import base_name
 from pydecode.source.opening import Uri, reusable
@@ -71,7 +73,7 @@ class EncodedVideo(Closeable):
         else:
             path = reusable(path, reader_options.get("lazy", False)) if decode_audio else path
             self._reader = VideoReader(path, output="torch", **reader_options)
-            self._frames = VideoFrames(self._reader, callable(self._format))
+            self._frames = VideoFrames(self._reader)
         with ExitStack() as on_failure:
             on_failure.enter_context(self)
             whole = self._frames.duration
@@ -131,7 +133,9 @@ class EncodedVideo(Closeable):
         if not len(plan.frames):
             return plan
         if callable(chosen := self._format):
-            chosen = choose_format(chosen, self._frames.view(plan.frames[0], clip_index, aug_index))
+            chosen = chosen(self._frames.view(plan.frames[0], clip_index, aug_index))
+            if not isinstance(chosen, FrameFormat):
+                raise TypeError(f"the callable format must return a FrameFormat, not {chosen!r}")
         plan = plan._replace(format=chosen)
         return plan._replace(size=self._frames.size(plan))
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from pydecode._base.arguments import number, positive_integer, positive_number
 from pydecode.format import FrameFormat, Orientation, plan_conversion
-from pydecode.index.stream import Stream
 
 # Draws of a region that does not fit, before the centre is taken.
 ATTEMPTS = 10
@@ -25,11 +24,6 @@ class ClipView(NamedTuple):
     aug_index: int = 0
     # The height and width with square pixels, if they are other.
     square_size: tuple[int, int] | None = None
-
-    @classmethod
-    def of(cls, stream: Stream, clip_index: int = 0, aug_index: int = 0) -> ClipView:
-        upright, square = stream.upright_size, stream.square_size
-        return cls(*upright, clip_index, aug_index, None if square == upright else square)
 
     def size_for(self, frame_format: FrameFormat) -> tuple[int, int]:
         """The height and width to which this format's region and sizes refer."""

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pydecode.data.clipping import ClipPlan
+from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.formats import ClipView
 from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import DecodeError, open_error
@@ -50,7 +50,7 @@ def videos_and_frame_folders(root: str) -> list[str]:
 
 
 class FrameFolder:
-    """A `Timeline`, with the methods of `VideoFrames`."""
+    """It has the methods of `VideoFrames`."""
 
     def __init__(self, folder: str, reader_options: Mapping[str, Any]) -> None:
         try:

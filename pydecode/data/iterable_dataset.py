@@ -15,8 +15,9 @@ from torch.utils.data import DistributedSampler, IterableDataset, RandomSampler,
 from pydecode._base.arguments import positive_integer
 from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.callers import Caller
+from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import ClipInfo, samples_per_video
-from pydecode.data.clipping import ClipData, ClipPlan
+from pydecode.data.clipping import ClipData
 from pydecode.data.collation import for_collation
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.epochs import read_state

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from pydecode.data.clipping import ClipData, ClipPlan
+from pydecode.data.clip_plan import ClipPlan
+from pydecode.data.clipping import ClipData
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.skips import UNREADABLE
 

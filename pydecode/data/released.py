@@ -24,7 +24,7 @@ def upgrade_dataset(state: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_encoded_video(state: dict[str, Any]) -> dict[str, Any]:
     if "_frames" not in state:
-        state["_frames"] = VideoFrames(state["_reader"], callable(state["_format"]))
+        state["_frames"] = VideoFrames(state["_reader"])
         state["_bounds"] = 0.0, state.pop("_duration")
     return {"_clipping": Clipping(), **state}
 

@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 from pydecode._ext.waiting import Event, Task
 from pydecode._read.scheduler import Read
 from pydecode.context import cpu
-from pydecode.data.clipping import ClipData, ClipPlan
+from pydecode.data.clip_plan import ClipPlan
+from pydecode.data.clipping import ClipData
 from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.passes import read_together
 from pydecode.data.skips import UNREADABLE

@@ -12,17 +12,17 @@ from pydecode._read.destinations import Destinations
 from pydecode._read.scheduler import Read
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
-from pydecode.data.clipping import ClipPlan
+from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.formats import ClipView
 from pydecode.sampling import Numbers, Sampling, frames_at, frames_before
 from pydecode.video import VideoReader, core_of
 
 
 class VideoFrames:
-    """A `Timeline`. With `reformats`, each plan has a format that the reader does not."""
+    """When a video's frames are shown, and the reading of those that a plan has chosen."""
 
-    def __init__(self, reader: VideoReader, reformats: bool = False) -> None:
-        self._reader, self._reformats = reader, reformats
+    def __init__(self, reader: VideoReader) -> None:
+        self._reader = reader
 
     @property
     def _video(self) -> Video:
@@ -40,24 +40,31 @@ class VideoFrames:
         return self._video.index.stream.duration
 
     def before(self, seconds: float) -> int:
+        """How many frames begin before this time."""
         return frames_before(self._video.index, seconds)
 
     def at(self, times: NDArray[np.float64]) -> Numbers:
+        """The frame on screen at each time."""
         return frames_at(self._video, times, 0)
 
     def between(self, start: float, end: float, count: int | None) -> Numbers:
+        """The frames that begin in this span, or `count` of them, evenly spaced."""
         return Sampling(count=count, start=start, end=end).frames(self._video)
 
     def view(self, frame: int, clip_index: int, aug_index: int) -> ClipView:
-        return ClipView.of(self._video.index.stream, clip_index, aug_index)
+        stream = self._video.index.stream
+        upright, square = stream.upright_size, stream.square_size
+        return ClipView(*upright, clip_index, aug_index, None if square == upright else square)
 
     def size(self, plan: ClipPlan) -> int:
         return len(plan.frames) * self._settings(plan).conversion.frame_bytes
 
     def _settings(self, plan: ClipPlan) -> Settings:
         video, settings = core_of(self._reader)
+        if plan.format == settings.format:
+            return settings
         try:
-            return video.reformat(settings, plan.format) if self._reformats else settings
+            return video.reformat(settings, plan.format)
         except ValueError as error:
             raise ValueError(f"{video.name}: {error}") from error
 
