@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,15 +22,18 @@ from pydecode.data.epochs import Epoch, read_state
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.seats import Seat, group_seat
 from pydecode.data.segment import path_of
-from pydecode.data.side_by_side import Request, SideBySide
+from pydecode.data.side_by_side import SampleRequest, SideBySide
 from pydecode.data.skips import UNREADABLE, FailureStreak, NoSampleError, TooManyFailuresError
 from pydecode.errors import DecodeError
 from pydecode.source.listing import lies_remote, shown
 
 MAX_OPEN_VIDEOS = 64
 
-# A video's index, and which of that video's samples is meant.
-SampleId = tuple[int, int]
+
+class SampleId(NamedTuple):
+    # The video's index, and which of that video's samples is meant.
+    video: int
+    number: int
 
 
 class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
@@ -122,7 +125,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             raise IndexError(f"item {item} is out of range for {len(self)} clips")
         place = operator.index(item) % len(self)
         index = int(np.searchsorted(self._firsts, place, "right")) - 1
-        return index, place - int(self._firsts[index])
+        return SampleId(index, place - int(self._firsts[index]))
 
     def __iter__(self) -> Iterator[Any]:
         """One epoch, in order, without the items that give no sample."""
@@ -130,7 +133,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             self._epochs.begin(self._epochs.upcoming_number())
         streak, failed = FailureStreak(), None
         for item in range(len(self)):
-            index, _ = self._locate(item)
+            index = self._locate(item).video
             try:
                 sample = self[item]
             except NoSampleError as error:
@@ -162,9 +165,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         caller, samples, cause = self._find_caller(), [], None
         for start in range(0, len(items), MAX_OPEN_VIDEOS):
             places = list(map(self._locate, items[start : start + MAX_OPEN_VIDEOS]))
-            # Those that fail together are tried alone, which shows whose fault it was.
-            shared = [place for place in places if self._states[place[0]] != UNREACHED]
-            drafts = dict(zip(shared, self._read(shared, key), strict=True)) if shared[1:] else {}
+            drafts = self._read_together(places, key)
             for place in places:
                 sample, cause = self._item(place, key, drafts.pop(place, None))
                 if sample is None and caller.shuffles:
@@ -172,7 +173,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 if sample is not None:
                     samples.append(for_collation(sample, bool(caller.dispatched)))
         if len(items) and not samples:
-            name = shown(self._labeled_videos[self._locate(items[-1])[0]][0])
+            name = shown(self._labeled_videos[self._locate(items[-1]).video][0])
             raise NoSampleError(
                 f"item {items[-1]}, of {name}, gives no sample: {cause or 'its transform drops it'}"
                 ". No other may take its place unless the loader shuffles. To skip such items at"
@@ -180,35 +181,46 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             ) from cause
         return samples
 
+    def _read_together(self, places: Sequence[SampleId], key: Key | None) -> dict[SampleId, Sample]:
+        """Those that fail are left out. Each is then read alone, which shows whose fault it was."""
+        shared = [place for place in places if self._states[place.video] != UNREACHED]
+        if len(shared) < 2:
+            return {}
+        results = zip(shared, self._read(shared, key), strict=True)
+        return {place: result for place, result in results if not isinstance(result, Exception)}
+
     def _item(
-        self, place: SampleId, key: Key | None, draft: Sample | Exception | None = None
+        self, place: SampleId, key: Key | None, draft: Sample | None = None
     ) -> tuple[Any, Exception | None]:
         """The sample, or None with the error if it was not the transform that dropped it."""
 
         def read_alone() -> Sample:
-            if isinstance(result := self._read([place], key)[0], Exception):
+            [result] = self._read([place], key)
+            if isinstance(result, Exception):
                 raise result
             return result
 
-        if not isinstance(draft, dict):
+        if draft is None:
             try:
-                draft = self._patiently(place[0], read_alone)
+                draft = self._patiently(place.video, read_alone)
             except UNREADABLE as error:
-                self._skip(place[0], error)
+                self._skip(place.video, error)
                 return None, error
         return self._transformed(draft, subkey(key, *place)), None
 
     def _stand_in(self, place: SampleId, key: Key | None, cause: Exception | None) -> Any:
         """The next item that gives a sample."""
-        item = first = int(self._firsts[place[0]]) + place[1]
+        item = first = int(self._firsts[place.video]) + place.number
         streak = FailureStreak()
         while True:
             if cause is None:
                 streak.length, item = 0, item + 1
             else:
-                streak.extend(self._labeled_videos[place[0]][0], cause)
+                streak.extend(self._labeled_videos[place.video][0], cause)
                 # The video's next clips are likely to be damaged too.
-                item += int(self._firsts[place[0] + 1] - self._firsts[place[0]]) - place[1]
+                item += (
+                    int(self._firsts[place.video + 1] - self._firsts[place.video]) - place.number
+                )
             if item >= first + len(self):
                 raise TooManyFailuresError(f"neither item {first} nor any other gives a sample")
             place = self._locate(item % len(self))
@@ -217,7 +229,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
                 return sample
 
     def _read(self, places: Sequence[SampleId], key: Key | None) -> list[Sample | Exception]:
-        def plan(at: int, video: EncodedVideo) -> Request[Sample]:
+        def plan(at: int, video: EncodedVideo) -> SampleRequest:
             index, number = places[at]
             clips = self._clips(index, video.duration, subkey(key, index))
             if (clip := next(islice(clips, number, None), None)) is None:
@@ -225,6 +237,6 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             plans = self._plan(video, clip, subkey(key, index, number))
             return plans, partial(self._sample, index, video.name, clip, plans)
 
-        indices = [index for index, _ in places]
+        indices = [place.video for place in places]
         is_remote = any(lies_remote(path_of(self._labeled_videos[i][0])) for i in indices)
         return SideBySide(indices, self._open, plan, self._reader_options, is_remote).run()

@@ -7,12 +7,14 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from pydecode._base.arguments import positive_integer
 from pydecode._base.closeable import Closeable
+from pydecode._read.scheduler import Read
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
 from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import Time
@@ -33,6 +35,9 @@ from pydecode.video import VideoReader
 DECORD_SAMPLE_RATE = 44100
 
 NO_FRAMES = np.zeros(0, np.int64)
+
+# Gives the clips of one sample. They take their final form, which may be larger, only on this call.
+Finisher = Callable[[], list[ClipData]]
 
 
 class EncodedVideo(Closeable):
@@ -120,8 +125,8 @@ class EncodedVideo(Closeable):
 
     def get_clip(self, start_sec: Time, end_sec: Time) -> ClipData:
         """Read `start_sec <= time < end_sec`. "video" or "audio" is None where there is none."""
-        plans = [self.plan(start_sec, end_sec)]
-        return self.read(plans, self.allocate(plans))[0]()
+        [clip] = self.read_alone([self.plan(start_sec, end_sec)])
+        return clip
 
     def plan(
         self, start_sec: Time, end_sec: Time, clip_index: int = 0, aug_index: int = 0
@@ -142,21 +147,34 @@ class EncodedVideo(Closeable):
     def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
         return self._frames.allocate(plans)
 
+    def read_alone(self, plans: Sequence[ClipPlan]) -> list[ClipData]:
+        """The clips of one sample, in a pass of their own."""
+        [finish] = self.read([plans])
+        return finish()
+
     def read(
         self,
-        plans: Sequence[ClipPlan],
-        batches: Sequence[Any],
+        samples: Sequence[Sequence[ClipPlan]],
         later: Sequence[ClipPlan] = (),
-        call: Any = None,
-    ) -> list[Callable[[], ClipData]]:
-        """In one pass, which also serves the clips that come `later`. Each is finished on call."""
-        clips = zip(plans, self._frames.read(plans, batches, later, call), strict=True)
-        return [partial(self._finish, plan, frames, self._samples(plan)) for plan, frames in clips]
+        batches: Sequence[Any] | None = None,
+        call: Read | None = None,
+    ) -> list[Finisher]:
+        """Several samples in one pass, which also serves the clips that come `later`.
 
-    def _finish(self, plan: ClipPlan, frames: Callable[[], Any], audio: Any) -> ClipData:
-        return self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
+        `batches` are from `allocate`, if another thread had to do that.
+        """
+        plans = [plan for sample in samples for plan in sample]
+        frames = self._frames.read(plans, batches or self.allocate(plans), later, call)
+        clips = zip(plans, frames, map(self._read_audio, plans), strict=True)
+        return [partial(self._finish, list(islice(clips, len(sample)))) for sample in samples]
 
-    def _samples(self, plan: ClipPlan) -> Any:
+    def _finish(self, clips: list[tuple[ClipPlan, Callable[[], Any], Any]]) -> list[ClipData]:
+        return [
+            self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
+            for plan, frames, audio in clips
+        ]
+
+    def _read_audio(self, plan: ClipPlan) -> Any:
         if self._audio is None or plan.heard <= 0:
             return None
         rate = self._audio.sample_rate

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
@@ -15,13 +15,10 @@ from torch.utils.data import DistributedSampler, IterableDataset, RandomSampler,
 from pydecode._base.arguments import positive_integer
 from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
 from pydecode.data.callers import Caller
-from pydecode.data.clip_plan import ClipPlan
-from pydecode.data.clip_sampling import ClipInfo, samples_per_video
-from pydecode.data.clipping import ClipData
+from pydecode.data.clip_sampling import samples_per_video
 from pydecode.data.collation import for_collation
-from pydecode.data.encoded_video import EncodedVideo
 from pydecode.data.epochs import read_state
-from pydecode.data.passes import Finishers, Passes
+from pydecode.data.passes import Passes, PlannedSample
 from pydecode.data.progress import Progress
 from pydecode.data.randomness import Key, subkey
 from pydecode.data.seats import Seat, worker_seat
@@ -317,7 +314,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         cause: object = None
         failures, is_sound, is_stopped = 0, numbers.start > 0, False
 
-        def planned() -> Iterator[tuple[tuple[int, ClipInfo], list[ClipPlan]]]:
+        def planned() -> Iterator[PlannedSample]:
             nonlocal is_sound
             clips = enumerate(self._clips(index, video.duration, key))
             for number, clip in islice(clips, numbers.start, numbers.stop):
@@ -325,12 +322,12 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
                     progress.to_pass, progress.clip = progress.to_pass - 1, number + 1
                     streak.length, is_sound = 0, True
                 else:
-                    yield (number, clip), self._plan(video, clip, subkey(key, number))
+                    yield PlannedSample(number, clip, self._plan(video, clip, subkey(key, number)))
 
         with video:
-            for (number, clip), plans, ready in Passes(video, planned()):
+            for (number, clip, plans), read in Passes(video, planned()):
                 try:
-                    parts = patiently(partial(_decoded, video, plans, ready))
+                    parts = patiently(read)
                     sample, failures = self._sample(index, video.name, clip, plans, parts), 0
                 except UNREADABLE as error:
                     failures, cause, is_stopped = failures + 1, str(error), is_outage(error)
@@ -348,13 +345,6 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
                 self._skip(index, cause)
             streak.extend(path, cause)
         return is_stopped
-
-
-def _decoded(
-    video: EncodedVideo, plans: Sequence[ClipPlan], ready: Finishers | None
-) -> list[ClipData]:
-    """`ready` has the sample's clips, if a pass for several has read them."""
-    return [finish() for finish in ready or video.read(plans, video.allocate(plans))]
 
 
 def _own_start(count: int, rank: Seat) -> int:
