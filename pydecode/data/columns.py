@@ -13,10 +13,10 @@ from pydecode.data.spreadsheet import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
     START_COLUMN,
+    Column,
     Line,
     LineError,
     Spreadsheet,
-    column_name,
 )
 from pydecode.data.text_list import NAMES_VIDEO
 from pydecode.source.listing import has_video_extension
@@ -38,14 +38,17 @@ REAL = re.compile(rf"(?:{INTEGER.pattern}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+]
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]?\d(?!\d)))?(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?s?")
 THOUSANDS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
+# In seconds. A time that is None was left empty.
+Times = list[float | None]
+OpenSpan = tuple[float, float | None]
+
 
 class Row(NamedTuple):
     line: Line
     path: str
     # A number, a class's name, None, or any other value of a typed file.
     label: Any
-    # Its start and end in seconds, if it has one.
-    span: tuple[float, float | None] | None
+    span: OpenSpan | None
 
 
 class VideoList(NamedTuple):
@@ -59,54 +62,55 @@ class VideoList(NamedTuple):
 def interpret(table: Spreadsheet) -> VideoList:
     if not table.lines:
         return VideoList([], {})
-    # The columns that have no meaning so far, by their places.
-    names = {at: column_name(title) for at, title in enumerate(table.titles)}
-    label, path = _take(table, names, LABEL_COLUMNS), _take(table, names, PATH_COLUMNS)
-    is_kinetics = path is None and set(KINETICS_COLUMNS) <= set(names.values())
+    # Each column is taken out of these once it has a meaning.
+    unused = list(table.columns)
+    label, path = _take(table, unused, LABEL_COLUMNS), _take(table, unused, PATH_COLUMNS)
+    is_kinetics = path is None and set(KINETICS_COLUMNS) <= {column.name for column in unused}
     if is_kinetics:
-        parts = [_take(table, names, [name]) or [] for name in KINETICS_COLUMNS]
+        parts = [_take(table, unused, [name]) or [] for name in KINETICS_COLUMNS]
         path = list(map(_kinetics_name, table.lines, *parts))
     elif path is None:
-        videos = [at for at in names if has_video_extension(str(table.columns[at][0]))]
+        videos = [column for column in unused if has_video_extension(str(column.cells[0]))]
         if len(videos) != 1:
             raise LineError(table.header, 'cannot tell which column has the paths; name it "path"')
-        path = table.columns[videos[0]]
-        del names[videos[0]]
-    spans = _spans(table, names, path)
+        unused.remove(videos[0])
+        path = videos[0].cells
+    spans = _spans(table, unused, path)
     if label is None and table.delimiter and not is_kinetics:
-        label = _take_untitled_label(table, names)
+        label = _take_untitled_label(table, unused)
     labels = [None] * len(path) if label is None else _labels(table, label)
     rows = list(map(Row, table.lines, map(_path, table.lines, path), labels, spans))
     others = {}
     # A column without a title is a DataFrame's index.
-    for at in (at for at, name in names.items() if name):
-        key = table.titles[at] + "_column" * (table.titles[at] in SAMPLE_KEYS)
+    for column in (column for column in unused if column.name):
+        key = f"{column.title}_column" if column.title in SAMPLE_KEYS else column.title
         if key in others:
-            raise LineError(table.header, f"two columns are named {table.titles[at]!r}")
-        others[key] = _values(table.columns[at], table.delimiter)
+            raise LineError(table.header, f"two columns are named {column.title!r}")
+        others[key] = _values(column.cells, table.delimiter)
     return VideoList(rows, others, is_kinetics)
 
 
-def _take(table: Spreadsheet, names: dict[int, str], wanted: Sequence[str]) -> list[Any] | None:
-    for name in wanted:
-        if len(found := [at for at in names if names[at] == name]) > 1:
+def _take(table: Spreadsheet, unused: list[Column], names: Sequence[str]) -> list[Any] | None:
+    for name in names:
+        if len(found := [column for column in unused if column.name == name]) > 1:
             raise LineError(table.header, f"two columns are named {name!r}")
         if found:
-            del names[found[0]]
-            return table.columns[found[0]]
+            unused.remove(found[0])
+            return found[0].cells
     return None
 
 
-def _take_untitled_label(table: Spreadsheet, names: dict[int, str]) -> list[Any] | None:
+def _take_untitled_label(table: Spreadsheet, unused: list[Column]) -> list[Any] | None:
     """Under a title, or a header in another language, a lone other column is as with no header."""
-    filled = [at for at in names if any(table.columns[at]) and (at or names[at])]
-    if len(filled) != 1 or {*map(column_name, table.titles)} & {*PATH_COLUMNS}:
+    index = None if table.columns[0].name else table.columns[0]  # A DataFrame's.
+    filled = [column for column in unused if any(column.cells) and column is not index]
+    if len(filled) != 1 or any(column.name in PATH_COLUMNS for column in table.columns):
         return None
-    column = table.columns[filled[0]]
-    if names[filled[0]] and not all(map(WHOLE_NUMBER.fullmatch, column)):
+    [column] = filled
+    if column.name and not all(map(WHOLE_NUMBER.fullmatch, column.cells)):
         return None
-    del names[filled[0]]
-    return column
+    unused.remove(column)
+    return column.cells
 
 
 def _path(line: Line, path: Any) -> str:
@@ -155,12 +159,11 @@ def _kinetics_name(line: Line, youtube_id: Any, start: Any, end: Any) -> str:
     return f"{youtube_id}_{int(times[0][1]):06d}_{int(times[1][1]):06d}.mp4"
 
 
-def _times(table: Spreadsheet, at: int) -> list[float | None]:
+def _times(table: Spreadsheet, cells: list[Any]) -> Times:
     """Where semicolons separate the cells, commas mark decimals, unless points do throughout."""
-    column = table.columns[at]
-    has_commas = table.delimiter == ";" and not all("." in cell for cell in column if cell)
+    has_commas = table.delimiter == ";" and not all("." in cell for cell in cells if cell)
     mark = "," if has_commas else "."
-    return [_seconds(line, value, mark) for line, value in zip(table.lines, column, strict=True)]
+    return [_seconds(line, value, mark) for line, value in zip(table.lines, cells, strict=True)]
 
 
 def _seconds(line: Line, value: Any, decimal_mark: str) -> float | None:
@@ -175,35 +178,31 @@ def _seconds(line: Line, value: Any, decimal_mark: str) -> float | None:
     return hours * 3600 + minutes * 60 + seconds
 
 
-def _take_times(
-    table: Spreadsheet, names: dict[int, str], title: re.Pattern[str]
-) -> list[Any] | None:
-    units = {at: match[1] for at, name in names.items() if (match := title.fullmatch(name))}
+def _take_times(table: Spreadsheet, unused: list[Column], name: re.Pattern[str]) -> Times | None:
+    units = {column: match[1] for column in unused if (match := name.fullmatch(column.name))}
     if not units:
         return None
-    if len(found := [at for at, unit in units.items() if unit != "frame"]) != 1:
-        titles = " and ".join(repr(table.titles[at]) for at in units)
+    if len(found := [column for column, unit in units.items() if unit != "frame"]) != 1:
+        titles = " and ".join(repr(column.title) for column in units)
         cause = "a span needs one start and one end column, in seconds or as clock times"
         raise LineError(table.header, f"cannot tell the span from {titles}; {cause}")
-    del names[found[0]]
-    times = _times(table, found[0])
-    return [time and time / (1000 if units[found[0]] == "ms" else 1) for time in times]
+    [column] = found
+    unused.remove(column)
+    per_second = 1000 if units[column] == "ms" else 1
+    return [time and time / per_second for time in _times(table, column.cells)]
 
 
-def _spans(
-    table: Spreadsheet, names: dict[int, str], paths: Sequence[Any]
-) -> list[tuple[float, float | None] | None]:
-    starts, ends = _take_times(table, names, START_COLUMN), _take_times(table, names, END_COLUMN)
-    if starts and not ends and (found := [at for at in names if names[at] == "duration"]):
-        lengths = _times(table, found[0])
+def _spans(table: Spreadsheet, unused: list[Column], paths: list[Any]) -> list[OpenSpan | None]:
+    starts, ends = _take_times(table, unused, START_COLUMN), _take_times(table, unused, END_COLUMN)
+    durations = [column.cells for column in unused if column.name == "duration"]
+    if starts and not ends and durations:
+        lengths = _times(table, durations[0])
         ends = [n and (start or 0) + n for start, n in zip(starts, lengths, strict=True)]
     blank = [None] * len(paths)
     return list(map(_span, table.lines, paths, starts or blank, ends or blank))
 
 
-def _span(
-    line: Line, path: Any, start: float | None, end: float | None
-) -> tuple[float, float | None] | None:
+def _span(line: Line, path: Any, start: float | None, end: float | None) -> OpenSpan | None:
     if start is None and end is None:
         return None
     start = start or 0.0

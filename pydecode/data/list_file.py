@@ -10,7 +10,7 @@ from typing import Any
 
 from pydecode.data.columns import VideoList, interpret
 from pydecode.data.skips import logger
-from pydecode.data.spreadsheet import Line, LineError, Spreadsheet
+from pydecode.data.spreadsheet import Column, Line, LineError, Spreadsheet
 from pydecode.data.text_list import holds_data, split_text
 from pydecode.errors import open_error
 from pydecode.source.listing import has_video_extension, shown
@@ -60,9 +60,9 @@ def _json_spreadsheet(lines: list[Line]) -> Spreadsheet:
             raise LineError(line, f"expected one JSON object on each line ({cause})") from None
         if not isinstance(rows[-1], dict):
             raise LineError(line, "expected one JSON object on each line")
-    titles = list(dict.fromkeys(title for row in rows for title in row))
-    columns = [[row.get(title) for row in rows] for title in titles]
-    return Spreadsheet(lines[0] if lines else Line(1), titles, lines, columns)
+    titles = dict.fromkeys(title for row in rows for title in row)
+    columns = [Column(title, [row.get(title) for row in rows]) for title in titles]
+    return Spreadsheet(lines[0] if lines else Line(1), lines, columns)
 
 
 def _parquet_spreadsheet(file: str) -> Spreadsheet:
@@ -77,10 +77,8 @@ def _parquet_spreadsheet(file: str) -> Spreadsheet:
     except (OSError, ArrowException) as error:
         raise open_error(file, error) from None
     lines = [Line(number + 1, unit="row") for number in range(table.num_rows)]
-    columns = [column.to_pylist() for column in table.columns]
-    return Spreadsheet(
-        Line(1, ", ".join(table.column_names), "row"), table.column_names, lines, columns
-    )
+    titles, cells = table.column_names, [column.to_pylist() for column in table.columns]
+    return Spreadsheet(Line(1, ", ".join(titles), "row"), lines, list(map(Column, titles, cells)))
 
 
 def _is_near(file: str, path: str) -> bool:

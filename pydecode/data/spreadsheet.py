@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 # Titles, as `column_name` gives them. Of several that a list has, the earliest here is taken.
@@ -35,12 +36,21 @@ class LineError(Exception):
         super().__init__(f"{line}: {cause}: {text:.200}" if text else f"{line}: {cause}")
 
 
+@dataclass(eq=False)
+class Column:
+    title: str
+    cells: list[Any]
+
+    @property
+    def name(self) -> str:
+        return column_name(self.title)
+
+
 class Spreadsheet(NamedTuple):
     header: Line
-    titles: list[str]
-    # Where each row is; and the values under each title.
+    # Where each row is.
     lines: list[Line]
-    columns: list[list[Any]]
+    columns: list[Column]
     # In a text file, whose values have no types.
     delimiter: str | None = None
 

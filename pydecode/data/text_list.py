@@ -12,6 +12,7 @@ from pydecode.data.spreadsheet import (
     KINETICS_COLUMNS,
     LABEL_COLUMNS,
     PATH_COLUMNS,
+    Column,
     Line,
     LineError,
     Spreadsheet,
@@ -97,9 +98,13 @@ def split_text(lines: list[Line]) -> Spreadsheet:
         if not (delimiter == " " and is_pair):
             full_row = len(names) if names[0] in (*LABEL_COLUMNS, *KINETICS_COLUMNS) else None
             records = _records(lines, delimiter, full_row)
-            return _spreadsheet(
-                line, titles, [(at, _padded(at, c, titles)) for at, c in records], delimiter
-            )
+            rows = [(at, _padded(at, cells, titles)) for at, cells in records]
+            return _spreadsheet(line, titles, rows, delimiter)
+    return _split_pairs(lines)
+
+
+def _split_pairs(lines: list[Line]) -> Spreadsheet:
+    """Without a header, each line has a path and perhaps a label."""
     if not any(map(holds_data, lines)):
         return _spreadsheet(Line(1), ["path"], [], " ")
     for delimiter, (path, *rest) in _splits(lines, DELIMITERS):
@@ -115,9 +120,10 @@ def split_text(lines: list[Line]) -> Spreadsheet:
 def _spreadsheet(
     header: Line, titles: list[str], rows: list[tuple[Line, list[str]]], delimiter: str
 ) -> Spreadsheet:
-    columns = [[cells[at] for _, cells in rows] for at in range(len(titles))]
-    keys = [title.lower() for title in titles]
-    return Spreadsheet(header, keys, [line for line, _ in rows], columns, delimiter)
+    columns = [
+        Column(title.lower(), [cells[at] for _, cells in rows]) for at, title in enumerate(titles)
+    ]
+    return Spreadsheet(header, [line for line, _ in rows], columns, delimiter)
 
 
 def _padded(line: Line, cells: list[str], titles: list[str]) -> list[str]:
