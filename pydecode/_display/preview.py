@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,10 +60,10 @@ def draw_preview(
         return None
     places = np.linspace(0, count - 1, min(count, MAX_TILES)).round().astype(int).tolist()
     # A reader's frames are fetched one at a time, since each may be large.
-    frames = (_on_host(data[place]) for place in places)
+    frames: Iterable[NDArray[Any]] = (_on_host(data[place]) for place in places)
     if look is None:
-        look = _guess_look(held := list(frames))
-        frames = (frame for frame in held)
+        frames = list(frames)
+        look = _guess_look(frames)
     tiles = np.stack([_tile(frame, look) for frame in frames])
     height, width = shape[2:] if look[0] == "CHW" else shape[1:3]
     title = f"{count:,} frame{'s' * (count != 1)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -19,14 +19,15 @@ from pydecode._base.limits import usable_cpus
 from pydecode._read.prefetch import map_ahead
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
-from pydecode.cli import options
+from pydecode.cli import options, pictures
 from pydecode.cli.datasets import VideoBar, find_under_each, try_each
 from pydecode.cli.destinations import Destination, plan_destinations
-from pydecode.cli.reading import open_video, split, warn_of_substitutes
+from pydecode.cli.reading import describe_loss, open_video, split
 from pydecode.cli.terminal import (
     DONE,
     FAILED,
     UsageError,
+    aside,
     complain,
     counted,
     one_line,
@@ -52,13 +53,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 class Extraction:
-    def __init__(self, arguments: Namespace, writer: Writer, default_ending: str) -> None:
+    def __init__(self, arguments: Namespace, formats: Sequence[str], default_ending: str) -> None:
         """Without --output, a folder's mirror is named after it, with the `default_ending`."""
-        self.arguments = arguments
+        pictures.check_size(arguments)
+        self.arguments, self.writer = arguments, Writer(arguments, formats)
         found, self.is_complete = find_under_each(arguments.paths)
         # One video that was named itself. Its errors are the command's.
         self.is_single = len(arguments.paths) == 1 and list(found.values()) == [arguments.paths]
-        if found and writer.is_one_file and not self.is_single:
+        if found and self.writer.is_one_file and not self.is_single:
             raise UsageError(f"-o {arguments.output} is for a single video: name a folder")
         self.output = Path(arguments.output) if arguments.output else None
         self.destinations = plan_destinations(found, self.output, default_ending)
@@ -82,7 +84,8 @@ class Extraction:
                     self._check_stop()
                     self.open_videos.add(video)
                 yield video
-                warn_of_substitutes(video)
+                if lost := sorted(video.substituted):
+                    complain(f"{video.name}: substituted for {describe_loss(lost)}")
             finally:
                 with self.changed:
                     self.open_videos.discard(video)
@@ -157,5 +160,6 @@ class Extraction:
         summary = f"Wrote {counted(tally['written'], noun)} of {counted(tally['read'], 'video')}"
         roots = {(*place.folder.parts, ".")[0] for place in self.destinations.values()}
         summary += f" to {self.output or ', '.join(sorted(roots))}"
-        summary += f"; {counted(tally['kept'], 'video')} already done" * bool(tally["kept"])
-        return summary + f"; {tally['failed']:,} failed" * bool(tally["failed"])
+        if tally["kept"]:
+            summary += f"; {counted(tally['kept'], 'video')} already done"
+        return summary + aside(tally["failed"], "failed")

@@ -13,8 +13,8 @@ from PIL import Image
 from pydecode._read.settings import ON_ERROR
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
-from pydecode.cli.terminal import DONE, UsageError, counted, say
-from pydecode.cli.writing import Writer, write_array
+from pydecode.cli.terminal import DONE, UsageError, aside, counted, say
+from pydecode.cli.writing import write_array
 from pydecode.errors import LostFrameError, PydecodeError
 
 FORMATS = ("png", "jpg", "npy")
@@ -51,15 +51,16 @@ class _FramesCommand:
                 "say which frames: --numbers, --at, --every, --fps, --count, --keyframes or --start"
             )
         self.arguments, self.chosen = arguments, selection.Selection(arguments)
-        pictures.check_size(arguments)
-        self.writer = Writer(arguments, FORMATS)
+        self.extraction = extraction.Extraction(arguments, FORMATS, ENDING)
+        self.writer = self.extraction.writer
         self.is_stack = self.writer.is_one_file and self.writer.format == "npy"
-        self.extraction = extraction.Extraction(arguments, self.writer, ENDING)
 
     def write(self, uri: str, output: Path, stem: str) -> _Summary:
         with self.extraction.opened(uri) as video:
             numbers = self.chosen.frames(video)
-            numbers, paths = numbers if self.is_stack else np.unique(numbers), [output]
+            if not self.is_stack:
+                numbers = np.unique(numbers)
+            paths = [output]
             if not self.writer.is_one_file:
                 digits = max(len(str(len(video))), 6)
                 endings = (f"_{number:0{digits}}.{self.writer.format}" for number in numbers)
@@ -108,5 +109,5 @@ def run(arguments: Namespace) -> int:
     written, kept, size = command.write(uri, output, place.stem)
     if not command.writer.is_piped:
         summary = f"Wrote {counted(written, 'frame')}{size} to {output}"
-        say(summary + f"; {kept:,} already there" * bool(kept))
+        say(summary + aside(kept, "already there"))
     return DONE

@@ -15,6 +15,7 @@ from pydecode.cli.terminal import (
     DONE,
     FAILED,
     UsageError,
+    aside,
     complain,
     counted,
     format_bytes,
@@ -54,12 +55,13 @@ def describe_cache() -> str:
     return f"{cache.folder()}: {counted(len(sizes), 'index file')}, {use}"
 
 
-def _clear_cache() -> None:
+def _clear_cache() -> str:
+    """Return what was done."""
     entries = list(cache.entries())
     for entry in entries:
         with suppress(FileNotFoundError):
             os.unlink(entry.path)
-    say(f"Deleted {counted(len(entries), 'index file')} from {cache.folder()}")
+    return f"Deleted {counted(len(entries), 'index file')} from {cache.folder()}"
 
 
 def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
@@ -91,7 +93,7 @@ def run(arguments: Namespace) -> int:
     if arguments.show_cache or arguments.clear_cache:
         if arguments.paths or arguments.output:
             raise UsageError("--show-cache and --clear-cache take no videos and no --output")
-        _clear_cache() if arguments.clear_cache else say(describe_cache())
+        say(_clear_cache() if arguments.clear_cache else describe_cache())
         return DONE
     if not arguments.paths:
         raise UsageError("name videos or folders, or give --show-cache or --clear-cache")
@@ -130,6 +132,5 @@ def run(arguments: Namespace) -> int:
         )
         tally.update(indexed=-evicted, failed=evicted)
     summary = f"Indexed {counted(tally['indexed'], 'video')} into {folder or cache.folder()}"
-    summary += f"; {tally['kept']:,} already there" * bool(tally["kept"])
-    say(summary + f"; {tally['failed']:,} failed" * bool(tally["failed"]))
+    say(summary + aside(tally["kept"], "already there") + aside(tally["failed"], "failed"))
     return DONE if is_complete and not tally["failed"] else FAILED

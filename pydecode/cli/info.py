@@ -54,9 +54,8 @@ def _audio_streams(video: Video) -> list[dict[str, Any]]:
         if stream["kind"] == "audio":
             ticks, (numerator, denominator) = stream["duration"], stream["time_base"]
             seconds = ticks * numerator / denominator if ticks and denominator else None
-            stated = {"codec": stream["codec"]["name"]} | {
-                n: stream[n] or None for n in AUDIO_FIELDS
-            }
+            stated = {name: stream[name] or None for name in AUDIO_FIELDS}
+            stated = {"codec": stream["codec"]["name"], **stated}
             found.append({"stream_index": number, **stated, "duration": seconds})
     return found
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._read.video import Video
-from pydecode.cli.terminal import complain, counted, progress
+from pydecode.cli.terminal import counted, progress
 from pydecode.index.frame_index import IndexChoice
 from pydecode.source.opening import Source, open_source
 
@@ -43,8 +43,3 @@ def describe_loss(lost: list[int]) -> str:
     names = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:5]]
     listing = ", ".join(names + ["..."] * (len(runs) > 5))
     return f"{counted(len(lost), 'frame')} lost to damage ({listing})"
-
-
-def warn_of_substitutes(video: Video) -> None:
-    if lost := sorted(video.substituted):
-        complain(f"{video.name}: substituted for {describe_loss(lost)}")

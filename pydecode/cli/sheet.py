@@ -14,7 +14,6 @@ from pydecode._read.video import Video
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
 from pydecode.cli.terminal import DONE, UsageError, complain, counted, say
-from pydecode.cli.writing import Writer
 from pydecode.source.listing import base_name
 
 FORMATS = ("png", "jpg")
@@ -43,9 +42,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 class _SheetCommand:
     def __init__(self, arguments: Namespace) -> None:
         self.arguments, self.chosen = arguments, selection.Selection(arguments, DEFAULT_TILES)
-        pictures.check_size(arguments)
-        self.writer = Writer(arguments, FORMATS)
-        self.extraction = extraction.Extraction(arguments, self.writer, "_sheets")
+        self.extraction = extraction.Extraction(arguments, FORMATS, "_sheets")
+        self.writer = self.extraction.writer
 
     def _prepare(self, video: Video) -> Settings:
         asked = copy.copy(self.arguments)

@@ -64,6 +64,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def aside(count: int, text: str) -> str:
+    """Such as "; 3 failed", to end a summary. Empty if the count is 0."""
+    return f"; {count:,} {text}" if count else ""
+
+
 def format_bytes(count: float) -> str:
     if count < 1000:
         return counted(round(count), "byte")

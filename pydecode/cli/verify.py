@@ -15,7 +15,7 @@ from pydecode._read.video import Video
 from pydecode.cli import options
 from pydecode.cli.datasets import VideoBar, find_videos, try_each
 from pydecode.cli.reading import describe_loss, open_video, split
-from pydecode.cli.terminal import DONE, FAILED, complain, counted, remark, say
+from pydecode.cli.terminal import DONE, FAILED, aside, complain, counted, remark, say
 from pydecode.errors import PydecodeError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
@@ -112,5 +112,5 @@ def run(arguments: Namespace) -> int:
                 say(f"{name}: {'; '.join(problems)}")
     summary = f"Verified {counted(len(videos) - len(unchecked), 'video')}"
     summary += f": {broken or 'none'} broken"
-    remark(summary + f"; {len(unchecked):,} not checked" * bool(unchecked))
+    remark(summary + aside(len(unchecked), "not checked"))
     return DONE if is_complete and not broken and not unchecked else FAILED
