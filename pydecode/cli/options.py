@@ -18,9 +18,9 @@ def time(text: str) -> float:
         raise ArgumentTypeError(str(error)) from None
 
 
-def positive_integer(text: str) -> int:
-    if not (text.isdecimal() and 0 < int(text) < 2**31):
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {2**31 - 1}")
+def positive_integer(text: str, most: int = 2**31 - 1) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= most):
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to {most}")
     return int(text)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pydecode._display.contact_sheet import shown_aspect
@@ -31,12 +32,6 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _quality(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 100):
-        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to 100")
-    return int(text)
-
-
 def add_arguments(parser: ArgumentParser, formats: Sequence[str], description: str) -> None:
     add = parser.add_argument_group("the pictures", description).add_argument
     for name, meaning in SIZES.items():
@@ -44,7 +39,8 @@ def add_arguments(parser: ArgumentParser, formats: Sequence[str], description: s
     for name, meaning in TREATMENTS.items():
         add(flag(name), action=BooleanOptionalAction, help=meaning)
     add("--format", choices=formats, help="where no name says (default: png; with --quality, jpg)")
-    add("--quality", type=_quality, metavar="N", help=f"of JPEG, to 100 (default: {JPEG_QUALITY})")
+    quality = partial(options.positive_integer, most=100)
+    add("--quality", type=quality, metavar="N", help=f"of JPEG, to 100 (default: {JPEG_QUALITY})")
 
 
 def check_size(arguments: Namespace) -> None:
