@@ -6,15 +6,15 @@ import logging
 
 from pydecode.errors import (
     DecodeError,
-    DECORDLimitReachedError,
     OpenError,
     OutOfMemoryError,
     PydecodeError,
+    SubstituteLimitError,
 )
 from pydecode.source.listing import shown
 
 # What may concern just one video. Anything else, such as a missing GPU, stops the run.
-UNREADABLE = OpenError, DecodeError, OutOfMemoryError, DECORDLimitReachedError
+UNREADABLE = OpenError, DecodeError, OutOfMemoryError, SubstituteLimitError
 MAX_FAILURES_IN_A_ROW = 10
 
 logger = logging.getLogger("pydecode.data")
