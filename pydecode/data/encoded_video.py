@@ -7,21 +7,25 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from pydecode._base.arguments import positive_integer
 from pydecode._base.closeable import Closeable
+from pydecode._read.scheduler import Read
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
-from pydecode.data.clip_sampling import Seconds
-from pydecode.data.clipping import Clipping, Decoded, Plan, choose_format, count_samples
+from pydecode.data.clip_plan import ClipPlan
+from pydecode.data.clip_sampling import Time
+from pydecode.data.clipping import ClipData, Clipping, count_samples
 from pydecode.data.formats import ClipFormat
 from pydecode.data.frame_folder import FrameFolder
 from pydecode.data.released import upgrade_encoded_video
 from pydecode.data.segment import Segment, path_of
 from pydecode.data.video_frames import VideoFrames
 from pydecode.errors import NoAudioError
+from pydecode.format import FrameFormat
 from pydecode.sampling import ROUNDING
 from pydecode.source.listing import base_name
 from pydecode.source.opening import Uri, reusable
@@ -31,6 +35,9 @@ from pydecode.video import VideoReader
 DECORD_SAMPLE_RATE = 44100
 
 NO_FRAMES = np.zeros(0, np.int64)
+
+# Gives the clips of one sample. They take their final form, which may be larger, only on this call.
+Finisher = Callable[[], list[ClipData]]
 
 
 class EncodedVideo(Closeable):
@@ -71,7 +78,7 @@ class EncodedVideo(Closeable):
         else:
             path = reusable(path, reader_options.get("lazy", False)) if decode_audio else path
             self._reader = VideoReader(path, output="torch", **reader_options)
-            self._frames = VideoFrames(self._reader, callable(self._format))
+            self._frames = VideoFrames(self._reader)
         with ExitStack() as on_failure:
             on_failure.enter_context(self)
             whole = self._frames.duration
@@ -116,43 +123,58 @@ class EncodedVideo(Closeable):
         if self._audio is not None:
             self._audio.close()
 
-    def get_clip(self, start_sec: Seconds, end_sec: Seconds) -> Decoded:
+    def get_clip(self, start_sec: Time, end_sec: Time) -> ClipData:
         """Read `start_sec <= time < end_sec`. "video" or "audio" is None where there is none."""
-        plans = [self.plan(start_sec, end_sec)]
-        return self.read(plans, self.allocate(plans))[0]()
+        [clip] = self.read_alone([self.plan(start_sec, end_sec)])
+        return clip
 
     def plan(
-        self, start_sec: Seconds, end_sec: Seconds, clip_index: int = 0, aug_index: int = 0
-    ) -> Plan:
+        self, start_sec: Time, end_sec: Time, clip_index: int = 0, aug_index: int = 0
+    ) -> ClipPlan:
         start = max(float(start_sec), 0)
-        plan = Plan(self._bounds[0] + start, float(end_sec) - start, self._bounds[1], NO_FRAMES)
+        plan = ClipPlan(self._bounds[0] + start, float(end_sec) - start, self._bounds[1], NO_FRAMES)
         if plan.heard > 0 and self._decode_video:
             plan = self._clipping.choose(self._frames, plan, self._num_frames, self._bounds)
         if not len(plan.frames):
             return plan
         if callable(chosen := self._format):
-            chosen = choose_format(chosen, self._frames.view(plan.frames[0], clip_index, aug_index))
+            chosen = chosen(self._frames.view(plan.frames[0], clip_index, aug_index))
+            if not isinstance(chosen, FrameFormat):
+                raise TypeError(f"the callable format must return a FrameFormat, not {chosen!r}")
         plan = plan._replace(format=chosen)
         return plan._replace(size=self._frames.size(plan))
 
-    def allocate(self, plans: Sequence[Plan]) -> list[Any]:
+    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
         return self._frames.allocate(plans)
+
+    def read_alone(self, plans: Sequence[ClipPlan]) -> list[ClipData]:
+        """The clips of one sample, in a pass of their own."""
+        [finish] = self.read([plans])
+        return finish()
 
     def read(
         self,
-        plans: Sequence[Plan],
-        batches: Sequence[Any],
-        later: Sequence[Plan] = (),
-        call: Any = None,
-    ) -> list[Callable[[], Decoded]]:
-        """In one pass, which also serves the clips that come `later`. Each is finished on call."""
-        clips = zip(plans, self._frames.read(plans, batches, later, call), strict=True)
-        return [partial(self._finish, plan, frames, self._samples(plan)) for plan, frames in clips]
+        samples: Sequence[Sequence[ClipPlan]],
+        later: Sequence[ClipPlan] = (),
+        batches: Sequence[Any] | None = None,
+        call: Read | None = None,
+    ) -> list[Finisher]:
+        """Several samples in one pass, which also serves the clips that come `later`.
 
-    def _finish(self, plan: Plan, frames: Callable[[], Any], audio: Any) -> Decoded:
-        return self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
+        `batches` are from `allocate`, if another thread had to do that.
+        """
+        plans = [plan for sample in samples for plan in sample]
+        frames = self._frames.read(plans, batches or self.allocate(plans), later, call)
+        clips = zip(plans, frames, map(self._read_audio, plans), strict=True)
+        return [partial(self._finish, list(islice(clips, len(sample)))) for sample in samples]
 
-    def _samples(self, plan: Plan) -> Any:
+    def _finish(self, clips: list[tuple[ClipPlan, Callable[[], Any], Any]]) -> list[ClipData]:
+        return [
+            self._clipping.finish(plan, frames(), self._frames.times[plan.frames], audio)
+            for plan, frames, audio in clips
+        ]
+
+    def _read_audio(self, plan: ClipPlan) -> Any:
         if self._audio is None or plan.heard <= 0:
             return None
         rate = self._audio.sample_rate
