@@ -13,7 +13,7 @@ from pydecode._ext.halt import Halt
 from pydecode.audio.counting import Counted, Counter, count_parts
 from pydecode.audio.damage import REJECTED, count_lost_samples
 from pydecode.audio.index import AudioFile, AudioIndex, Part, read_cached
-from pydecode.audio.listing import Listing, list_from_scan, list_from_table
+from pydecode.audio.listing import PacketList, list_from_scan, list_from_table
 from pydecode.audio.packets import Packets, part_of
 from pydecode.audio.timeline import Splicer, build_timeline
 from pydecode.errors import Kind, MediaError, NoAudioError, open_error
@@ -28,7 +28,7 @@ from pydecode.source.opening import Source
 CLOCKLESS_DEMUXERS = ("aac", "ac3", "dts", "eac3", "flac", "loas", "mp3", "truehd")
 
 
-def _parts(file: int, listing: Listing, all_counted: list[Counted]) -> Iterator[Part]:
+def _parts(file: int, listing: PacketList, all_counted: list[Counted]) -> Iterator[Part]:
     header, splicer = listing.header, Splicer(listing.header)
     for counted in all_counted:
         if not (counted.counts > 0).any():
@@ -53,7 +53,7 @@ class _Builder:
     ) -> None:
         self.storage, self.identity, self.halt, self.wanted = storage, identity, halt, wanted
 
-    def _packets(self, listing: Listing, is_listed: bool) -> Packets:
+    def _packets(self, listing: PacketList, is_listed: bool) -> Packets:
         storage = part_of(self.storage, listing.span)
         return Packets(storage, self.halt, listing.places(), listing.number, is_listed)
 
@@ -72,7 +72,7 @@ class _Builder:
         return self._finish([(listing, [counted])], True)
 
     def _finish(
-        self, listings: Iterable[tuple[Listing, list[Counted]]], is_quick: bool
+        self, listings: Iterable[tuple[PacketList, list[Counted]]], is_quick: bool
     ) -> AudioIndex:
         files: list[AudioFile] = []
         parts: list[Part] = []

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydecode._ext.audio.decoder import AudioDecoder
 from pydecode.audio.codecs import CHECKSUMMED_CODECS, PARSED_CODECS, SIZED_CODECS, STEADY_CODECS
 from pydecode.audio.damage import REJECTED, Counts
-from pydecode.audio.listing import EDGE_PACKETS, Listing
+from pydecode.audio.listing import EDGE_PACKETS, PacketList
 from pydecode.audio.packets import Decoded, Packets
 from pydecode.index.stamps import NO_TIME
 
@@ -50,7 +50,7 @@ class Counter:
     """Counts consecutive packets that have one configuration, with as little decoding as it can."""
 
     def __init__(
-        self, listing: Listing, packets: Packets, rows: range, codec: dict[str, Any]
+        self, listing: PacketList, packets: Packets, rows: range, codec: dict[str, Any]
     ) -> None:
         self.name, self.packets, self.rows, self.codec = listing.header.codec, packets, rows, codec
         self.listed = listing.rows[rows.start : rows.stop]
@@ -122,7 +122,7 @@ class Counter:
         return self._counted(counts, rate), lasting_changes(rates)
 
 
-def _configurations(listing: Listing) -> Iterator[tuple[range, dict[str, Any]]]:
+def _configurations(listing: PacketList) -> Iterator[tuple[range, dict[str, Any]]]:
     start, codec = 0, listing.codec
     for row, extradata in listing.new_extradata.items():
         if extradata.hex() != codec["extradata"]:
@@ -132,7 +132,7 @@ def _configurations(listing: Listing) -> Iterator[tuple[range, dict[str, Any]]]:
     yield range(start, len(listing.rows)), codec
 
 
-def count_parts(listing: Listing, packets: Packets) -> Iterator[Counted]:
+def count_parts(listing: PacketList, packets: Packets) -> Iterator[Counted]:
     """A part ends where the container gives a new configuration, or the sample rate changes."""
     for configured, codec in _configurations(listing):
         codes = listing.rows["rate_code"][configured.start : configured.stop]

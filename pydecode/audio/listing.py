@@ -32,7 +32,7 @@ EDGE_PACKETS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class PacketList:
     """The packets of one file's stream. The file may be one of several that were joined."""
 
     # Positions count from the start of these bytes.
@@ -69,7 +69,7 @@ def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
     return demuxer
 
 
-def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> Listing | None:
+def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> PacketList | None:
     """None if only a scan can tell the packets, or their lengths."""
     demuxer = _open(storage, halt, wanted)
     codec, header = describe_codec(demuxer), AudioHeader(**AudioScanner(demuxer).describe())
@@ -88,24 +88,24 @@ def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> Listing
         if not len(durations) or np.ptp(durations):
             return None
         rows["samples"] = round(durations[0] * header.tick_seconds * codec["rate"])
-    return Listing((0, storage.size), demuxer.stream_index, header, codec, rows, True)
+    return PacketList((0, storage.size), demuxer.stream_index, header, codec, rows, True)
 
 
-def _scan(storage: Storage, span: Range, halt: Halt, wanted: int | None) -> Listing:
+def _scan(storage: Storage, span: Range, halt: Halt, wanted: int | None) -> PacketList:
     demuxer = _open(part_of(storage, span), halt, wanted)
     codec, scanner = describe_codec(demuxer), AudioScanner(demuxer)
     rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
     # Some demuxers learn the length as they read.
     header = AudioHeader(**scanner.describe())
     lies_whole = header.container.audio_lies_whole
-    return Listing(
+    return PacketList(
         span, demuxer.stream_index, header, codec, rows, lies_whole, scanner.new_extradata
     )
 
 
 def _scan_each(
     storage: Storage, spans: list[Range], halt: Halt, wanted: int | None
-) -> list[Listing]:
+) -> list[PacketList]:
     listings, packets = [], 0
     for span in spans:
         try:
@@ -123,13 +123,13 @@ def _scan_each(
     return [listing for listing in listings if len(listing.rows)] or listings[:1]
 
 
-def _goes_on(before: Listing, after: Listing) -> bool:
+def _goes_on(before: PacketList, after: PacketList) -> bool:
     """Tags can also interrupt one MP3 stream, whose frames then rely on those before the tag."""
     is_trimmed = before.rows["padding"].any() or after.rows["skip"].any()
     return before.header.demuxer == after.header.demuxer == "mp3" and not is_trimmed
 
 
-def _merge(listings: list[Listing]) -> Listing:
+def _merge(listings: list[PacketList]) -> PacketList:
     first, *others = listings
     if not others:
         return first
@@ -140,11 +140,11 @@ def _merge(listings: list[Listing]) -> Listing:
     return replace(first, span=(first.span[0], others[-1].span[1]), rows=rows, lies_whole=True)
 
 
-def _split_mp3(storage: Storage, whole: Listing, halt: Halt) -> list[Listing]:
+def _split_mp3(storage: Storage, whole: PacketList, halt: Halt) -> list[PacketList]:
     spans = mp3_spans(storage, whole.rows)
     if len(spans) == 1:
         return [replace(whole, rows=whole.rows[whole.rows["position"] < spans[0][1]])]
-    streams: list[list[Listing]] = []
+    streams: list[list[PacketList]] = []
     for listing in _scan_each(storage, spans, halt, None):
         if streams and _goes_on(streams[-1][-1], listing):
             streams[-1].append(listing)
@@ -153,7 +153,7 @@ def _split_mp3(storage: Storage, whole: Listing, halt: Halt) -> list[Listing]:
     return [_merge(stream) for stream in streams]
 
 
-def list_from_scan(storage: Storage, halt: Halt, wanted: int | None) -> list[Listing]:
+def list_from_scan(storage: Storage, halt: Halt, wanted: int | None) -> list[PacketList]:
     """One listing for each of the files that were joined to make this one."""
     everything = 0, storage.size
     if storage.read(0, 4) == b"OggS":

@@ -32,7 +32,7 @@ ENTRY = re.compile(rf"[0-9a-f]{{30}}{re.escape(SUFFIX)}")
 DRAFT = re.compile(rf"\.[0-9a-f]{{16}}{re.escape(SUFFIX)}\.tmp")
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     used: float
     size: int
     path: str
@@ -105,7 +105,7 @@ def _on_disk(size: int) -> int:
     return -(-size // BLOCK) * BLOCK
 
 
-def _shard_entries(shard: int) -> list[Entry]:
+def _shard_entries(shard: int) -> list[CacheEntry]:
     """List a shard's indexes, and delete the drafts that killed writers left in it."""
     found = []
     with suppress(OSError), os.scandir(folder() / f"{shard:02x}") as files:
@@ -113,7 +113,7 @@ def _shard_entries(shard: int) -> list[Entry]:
             with suppress(OSError):
                 if ENTRY.fullmatch(file.name) and file.is_file(follow_symlinks=False):
                     status = file.stat()
-                    found.append(Entry(status.st_mtime, _on_disk(status.st_size), file.path))
+                    found.append(CacheEntry(status.st_mtime, _on_disk(status.st_size), file.path))
                 elif DRAFT.fullmatch(file.name) and _is_old(file.stat().st_mtime):
                     os.unlink(file.path)
     return found
@@ -121,7 +121,7 @@ def _shard_entries(shard: int) -> list[Entry]:
 
 def _sweep(limit: int, first_shard: int, spared: str) -> None:
     """Bring some shards down to their share of the limit, the least recently used files first."""
-    sample: list[Entry] = []
+    sample: list[CacheEntry] = []
     shards = 0
     while shards < SHARDS and len(sample) < SAMPLE_FILES:
         sample += _shard_entries((first_shard + shards) % SHARDS)
@@ -135,6 +135,6 @@ def _sweep(limit: int, first_shard: int, spared: str) -> None:
                 os.unlink(entry.path)
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[CacheEntry]:
     for shard in range(SHARDS):
         yield from _shard_entries(shard)

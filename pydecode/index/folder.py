@@ -46,7 +46,7 @@ def _peek(path: str) -> Identity | None:
     return None
 
 
-class _Listing(NamedTuple):
+class _Snapshot(NamedTuple):
     # The folder's modification time; None if it may change again within that moment.
     version: int | None
     # By name and inode.
@@ -58,20 +58,20 @@ class _Catalogue:
     """Whose index each file in a folder is. Each file is opened once, however many videos ask."""
 
     def __init__(self, folder: str) -> None:
-        self.folder, self.listing = folder, _Listing(None, {}, {})
+        self.folder, self.snapshot = folder, _Snapshot(None, {}, {})
 
     def names_for(self, identity: Identity) -> list[str]:
-        listing, status = self.listing, os.stat(self.folder)
-        if listing.version != status.st_mtime_ns:
+        snapshot, status = self.snapshot, os.stat(self.folder)
+        if snapshot.version != status.st_mtime_ns:
             is_settled = time.time() - status.st_mtime > SETTLED_SECONDS
-            known, listing = listing.identities, _Listing(None, {}, {})
+            known, snapshot = snapshot.identities, _Snapshot(None, {}, {})
             with os.scandir(self.folder) as files:
                 for file in filter(os.DirEntry.is_file, files):
                     key = file.name, file.inode()
-                    its = listing.identities[key] = known.get(key) or _peek(file.path)
-                    listing.names.setdefault(its, []).append(file.name)
-            self.listing = listing._replace(version=status.st_mtime_ns if is_settled else None)
-        return listing.names.get(identity, [])
+                    its = snapshot.identities[key] = known.get(key) or _peek(file.path)
+                    snapshot.names.setdefault(its, []).append(file.name)
+            self.snapshot = snapshot._replace(version=status.st_mtime_ns if is_settled else None)
+        return snapshot.names.get(identity, [])
 
 
 _catalogue_of = lru_cache(MAX_FOLDERS)(_Catalogue)

@@ -16,11 +16,11 @@ from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import file_format, schema
 from pydecode.index.file_format import Checksum, FormatError, Identity, Unpacked
-from pydecode.index.quick.claims import Claims, Listing
+from pydecode.index.quick.claims import Claims, SampleTable
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
 
-Part = TypeVar("Part", Places, Table, Clock, Listing)
+AnyTable = TypeVar("AnyTable", Places, Table, Clock, SampleTable)
 
 
 class Index:
@@ -42,7 +42,7 @@ class Index:
         self.top_layer, self.is_quick = top_layer, top_layer >= 0
         self._parts: tuple[Any, ...] | Unpacked = parts
         if not isinstance(parts, Unpacked) and isinstance(claims := parts[0], Claims):
-            self._parts, vars(self)["claims"] = (claims.listing, parts[-1]), claims
+            self._parts, vars(self)["claims"] = (claims.samples, parts[-1]), claims
         # For an entry of the cache: its key, and the version of the video that it was made for.
         self.cache_key, self.uses_cache = "", True
         self.stamp: object = parts.header.get("stamp") if isinstance(parts, Unpacked) else None
@@ -66,7 +66,7 @@ class Index:
     @lazy
     def claims(self) -> Claims:
         """Only a quick index has them."""
-        return Claims(self._part(Listing), self.stream.setup.codec.name == "av1")
+        return Claims(self._part(SampleTable), self.stream.setup.codec.name == "av1")
 
     @lazy
     def places(self) -> Places:
@@ -139,7 +139,7 @@ class Index:
         header |= {"top_layer": self.top_layer} if self.is_quick else {}
         return file_format.pack(self.identity, header, columns, self.is_quick)
 
-    def _part(self, kind: type[Part]) -> Part:
+    def _part(self, kind: type[AnyTable]) -> AnyTable:
         if not isinstance(parts := self._parts, Unpacked):
             return next(part for part in parts if isinstance(part, kind))
         try:
@@ -177,13 +177,13 @@ def _within(values: NDArray[Any], low: int, stop: int) -> bool:
     return bool(low <= values.min() and values.max() < stop)
 
 
-def _is_consistent(part: Places | Table | Clock | Listing, stream: Stream) -> bool:
+def _is_consistent(part: Places | Table | Clock | SampleTable, stream: Stream) -> bool:
     others = "row", "reads", "writes"
     lengths = {len(column) for name, column in vars(part).items() if name not in others}
     if len(lengths) != 1 or 0 in lengths:
         return False
     [count] = lengths
-    if isinstance(part, Listing):
+    if isinstance(part, SampleTable):
         is_order = _within(part.rank, 0, count) and np.bincount(part.rank).max() == 1
         is_shown = count - np.count_nonzero(part.hidden) == stream.frame_count
         return bool(is_order and is_shown and part.key[0] and len(stream.states) == 1)

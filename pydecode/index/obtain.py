@@ -52,10 +52,10 @@ class Cacheable(Protocol):
     def to_bytes(self, stamp: str) -> bytes: ...
 
 
-Entry = TypeVar("Entry", bound=Cacheable)
+AnyIndex = TypeVar("AnyIndex", bound=Cacheable)
 
 
-def store(source: Source, index: Entry, key: str) -> Entry:
+def store(source: Source, index: AnyIndex, key: str) -> AnyIndex:
     """An empty key stores nothing."""
     if key:
         cache.put(key, index.to_bytes(source.stamp()))
@@ -87,7 +87,7 @@ class Lookup:
     def identity(self) -> Identity:
         return Identity(self.source.storage.size, self.source.digest())
 
-    def find(self, load: Callable[[bytes], Entry | None]) -> Entry | None:
+    def find(self, load: Callable[[bytes], AnyIndex | None]) -> AnyIndex | None:
         """The entry, if there is one that loads, and fits the file."""
         index = load(self.data) if self.data else None
         if not (

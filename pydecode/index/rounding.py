@@ -18,8 +18,6 @@ EVEN_STEPS = 8
 RATE_ERROR = 1e-5
 NTSC = Fraction(1000, 1001)
 
-Seconds = NDArray[np.float64]
-
 
 @dataclass(frozen=True)
 class Rounding:
@@ -34,7 +32,7 @@ class Rounding:
         """How much earlier than `restore` says a frame may really begin."""
         return 0.0 if self.frames else self.resolution / 2
 
-    def restore(self, times: Seconds) -> Seconds:
+    def restore(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
         """Move the times that are near a beat onto it. A frame's end was rounded twice."""
         if not self.frames:
             return times
@@ -47,7 +45,9 @@ def _standard_rates(rate: float) -> list[Fraction]:
     return sorted(rates, key=lambda standard: abs(standard - rate))
 
 
-def _likely_rates(stated: Sequence[Fraction], steps: Seconds, error: float) -> Iterator[Fraction]:
+def _likely_rates(
+    stated: Sequence[Fraction], steps: NDArray[np.float64], error: float
+) -> Iterator[Fraction]:
     """A short video fits several, so the headers' come first, if they are standard."""
     for rate in stated:
         if abs((nearest := _standard_rates(float(rate))[0]) - rate) <= RATE_ERROR * rate:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydecode.format import Orientation
 from pydecode.index.file_format import Checksum, FormatError
-from pydecode.index.quick.claims import Listing
+from pydecode.index.quick.claims import SampleTable
 from pydecode.index.rounding import Rounding
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream
 from pydecode.index.table import Clock, Places, Table
@@ -113,7 +113,7 @@ COLUMNS: dict[type, dict[str, str]] = {
         "lifetime": "u1",
     },
     # In a quick index, in place of the two above.
-    Listing: {"position": "i8", "size": "i4", "key": "?", "hidden": "?", "rank": "i4"},
+    SampleTable: {"position": "i8", "size": "i4", "key": "?", "hidden": "?", "rank": "i4"},
     Clock: {"start": "i8", "duration": "i8"},
 }
 

@@ -59,7 +59,7 @@ class Table:
     # Per row: whether the container brings a new decoder state with it.
     side_data: NDArray[np.bool_]
     # Per row, or empty: byte `k` flags the reference slots that the packet's picture `k` reads,
-    # and writes. Both are 0 where that is unknown. This refines the rule above; see `slots`.
+    # and writes. Both are 0 where that is unknown. `av1_references` refines the rule by them.
     reads: NDArray[np.uint64]
     writes: NDArray[np.uint64]
     # Per frame: the row that yields it.

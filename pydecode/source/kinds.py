@@ -10,7 +10,7 @@ from pydecode._base.arguments import natural_number
 from pydecode.source.remote import urls
 
 
-class Readable(Protocol):
+class FileObject(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
@@ -50,4 +50,4 @@ def part_name(whole: str, offset: int, size: int) -> str:
     return f"{whole}[{offset}:{offset + size}]"
 
 
-Uri = str | os.PathLike[str] | bytes | bytearray | memoryview | Readable | Array | ByteRange
+Uri = str | os.PathLike[str] | bytes | bytearray | memoryview | FileObject | Array | ByteRange

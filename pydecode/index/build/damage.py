@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, near
+from pydecode.index.build.facts import Column, Mask, Scan, Yield, near
 from pydecode.index.stamps import NO_TIME
 
 # How far, in rows, the signs of one loss may lie apart: timestamps are reordered, parsers lag.
@@ -64,7 +64,7 @@ def find_gaps(scan: Scan) -> Mask:
     return (lacking & (skipped | troubled)) | (complained & skipped) | miscounted
 
 
-def latest_harm(found: Yield) -> Numbers:
+def latest_harm(found: Yield) -> Column:
     """Per row, the latest entry point so far whose packets are damaged or missing; or -1."""
     # What went missing before a row belongs to the entry point that was in force until then.
     entry_before = np.append(-1, np.maximum.accumulate(found.entry)[:-1])

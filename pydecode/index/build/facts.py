@@ -40,7 +40,7 @@ from pydecode._base.lazy import lazy
 from pydecode._ext.bitstream.parser import Fact
 
 Mask = NDArray[np.bool_]
-Numbers = NDArray[np.int64]
+Column = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +91,11 @@ class Yield:
     """Per row, what decoding it gives: read off the headers, or learned from a decode."""
 
     # How many pictures, hidden ones included. A field pair counts in its second row.
-    pictures: Numbers
+    pictures: Column
     # Pictures are shown in rising order of this.
-    order: Numbers
+    order: Column
     # The row where decoding must start, or LOST.
-    entry: Numbers
+    entry: Column
     # The packet is damaged.
     damaged: Mask
     # Packets are missing just before this one.
@@ -104,7 +104,7 @@ class Yield:
     echoes: tuple[tuple[int, int], ...] = ()
 
 
-def latest(mask: Mask) -> Numbers:
+def latest(mask: Mask) -> Column:
     """Per row, the last marked row up to it, or -1."""
     return np.maximum.accumulate(np.where(mask, np.arange(len(mask)), -1))
 

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
 from pydecode.index.build import damage
-from pydecode.index.build.facts import Numbers, Scan, Yield, latest
+from pydecode.index.build.facts import Column, Scan, Yield, latest
 from pydecode.index.build.order import MAX_REORDER_DEPTH, reorder_depth
 from pydecode.index.build.timing import clock_segments
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import LOST, UNBOUNDED
 
 
-def read_entries(scan: Scan) -> Numbers:
+def read_entries(scan: Scan) -> Column:
     entry = latest(scan.has(Fact.ENTRY))
     if not scan.has_any(Fact.NEEDS_EARLIER):
         return entry

@@ -14,7 +14,7 @@ import numpy as np
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.decoding.trial_decode import TrialDecoder
 from pydecode.index.build import damage
-from pydecode.index.build.facts import Mask, Numbers, Scan, Yield, latest
+from pydecode.index.build.facts import Column, Mask, Scan, Yield, latest
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.stream import DecoderState
 from pydecode.index.table import LOST
@@ -24,7 +24,8 @@ PATIENCE = 6
 # MPEG-4's pictures that are not coded take no more.
 MAX_NOT_CODED_BYTES = 19
 
-Pictures = list[tuple[int, bytes, bool]]
+# For each picture: its tag, its hash, and whether it is intact.
+Digests = list[tuple[int, bytes, bool]]
 
 
 class Trials:
@@ -38,7 +39,7 @@ class Trials:
 
     def decode(
         self, start: int, stop: int, hashes: bool, needed: Mask | None = None, suffix: bytes = b""
-    ) -> Iterator[tuple[int, Pictures]]:
+    ) -> Iterator[tuple[int, Digests]]:
         """Yield each row with the pictures that came out; then `stop` with the drained ones.
 
         `suffix` is added to the last packet.
@@ -134,7 +135,7 @@ def learn_yield(trials: Trials) -> Yield:
     return found
 
 
-def _lacks_its_picture(scan: Scan, pictures: Numbers) -> Mask:
+def _lacks_its_picture(scan: Scan, pictures: Column) -> Mask:
     """Mark the samples that a decoder has passed over, though their headers promise a picture."""
     if scan.has(Fact.UNPROVEN).all():
         return np.zeros(len(scan), bool)
@@ -159,7 +160,7 @@ def _first_decodable_row(scan: Scan) -> int:
     return int(scan.has(Fact.ENTRY | Fact.CANDIDATE).argmax())
 
 
-def _find_entries(trials: Trials, hashes: dict[int, bytes], first: int, delay: int) -> Numbers:
+def _find_entries(trials: Trials, hashes: dict[int, bytes], first: int, delay: int) -> Column:
     """Per row, the latest row from which a decode gives the same pictures as from `first`."""
     count = len(trials.scan)
     entry = np.full(count, LOST)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Mask, Numbers, Scan, Yield
+from pydecode.index.build.facts import Column, Mask, Scan, Yield
 from pydecode.index.stamps import NO_TIME
 
 # No standard allows more.
 MAX_REORDER_DEPTH = 16
 
 
-def reorder_depth(shown: Numbers) -> int:
+def reorder_depth(shown: Column) -> int:
     """The most pictures that a decoder holds back, to show these rows in this order."""
     decode_rank = np.empty(len(shown), np.int64)
     decode_rank[np.argsort(shown, kind="stable")] = np.arange(len(shown))
@@ -29,7 +29,7 @@ def depth_within_gops(scan: Scan) -> int:
     return int(delays[is_sane].max(initial=0))
 
 
-def display_order(scan: Scan, found: Yield, spoiled: Mask) -> tuple[Numbers, Mask]:
+def display_order(scan: Scan, found: Yield, spoiled: Mask) -> tuple[Column, Mask]:
     """Return the rows that have pictures, as shown; and mark those whose place is a guess."""
     rows = np.flatnonzero(found.pictures)
     unsure = np.zeros(len(scan), bool)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
 from pydecode.index.build import damage, headers
-from pydecode.index.build.facts import Numbers, Scan, Yield
+from pydecode.index.build.facts import Column, Scan, Yield
 from pydecode.index.build.order import display_order
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import LOST, Places, Table
@@ -61,7 +61,7 @@ def _barriers(scan: Scan, found: Yield, proven: bool) -> Any:
     barrier[found.entry[found.entry != LOST]] = True
     if proven:
         # Decoders reconfigure unreliably while pictures are in flight on other threads.
-        entries: Numbers = np.flatnonzero(barrier)
+        entries: Column = np.flatnonzero(barrier)
         state = scan.rows["state"][entries]
         changes = np.append(False, state[1:] != state[:-1])
         barrier[entries] = changes | (found.after_gap | scan.has(Fact.SPLICE))[entries]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode.index.build.facts import Numbers, Scan, latest
+from pydecode.index.build.facts import Column, Scan, latest
 from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 from pydecode.index.table import Clock
 
@@ -27,7 +27,7 @@ def _typical_step(times: NDArray[np.float64]) -> float:
     return float(np.partition(steps, len(steps) // 2)[len(steps) // 2]) if len(steps) else 0.0
 
 
-def clock_segments(scan: Scan) -> Numbers:
+def clock_segments(scan: Scan) -> Column:
     """Per row, how many times the clock has restarted or jumped."""
     jumps = np.zeros(len(scan), bool)
     # What an edit hides has times that run on into the next edit's.
@@ -48,14 +48,14 @@ def clock_segments(scan: Scan) -> Numbers:
     return np.cumsum(jumps)
 
 
-def _stamps(scan: Scan, rows: Numbers) -> Numbers:
+def _stamps(scan: Scan, rows: Column) -> Column:
     """Per frame, the best timestamp that its packet has."""
     pts, dts = scan.rows["pts"][rows], scan.rows["dts"][rows]
     if not scan.has_timestamps:
         return np.full(len(rows), NO_TIME)
     missing = pts == NO_TIME
     by_dts = missing.all() or (missing.any() and not scan.clock_may_jump and NO_TIME not in dts)
-    stamps: Numbers = dts if by_dts else pts
+    stamps: Column = dts if by_dts else pts
     if np.bincount(rows).max(initial=0) > 1:
         is_later = np.ones(len(rows), bool)
         is_later[np.unique(rows, return_index=True)[1]] = False
@@ -63,7 +63,7 @@ def _stamps(scan: Scan, rows: Numbers) -> Numbers:
     return stamps
 
 
-def _starts(stamps: Numbers, durations: NDArray[np.float64]) -> NDArray[np.float64]:
+def _starts(stamps: Column, durations: NDArray[np.float64]) -> NDArray[np.float64]:
     """Time one segment's frames, from 0. Sorting undoes timestamps on the wrong frames."""
     nominal = np.cumsum(durations) - durations
     timed = stamps != NO_TIME
@@ -79,7 +79,7 @@ def _starts(stamps: Numbers, durations: NDArray[np.float64]) -> NDArray[np.float
     return starts - starts[0]
 
 
-def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
+def build_clock(scan: Scan, frame_rows: Column, fallback_fps: float) -> Clock:
     """Time the frames that `frame_rows` yield."""
     paired = scan.first_field[frame_rows - 1]
     rows = frame_rows - paired
@@ -100,7 +100,7 @@ def build_clock(scan: Scan, frame_rows: Numbers, fallback_fps: float) -> Clock:
     return _clock(start, stated, durations[-1])
 
 
-def listed_clock(times: Numbers, stated: NDArray[np.int32], fallback_step: float) -> Clock:
+def listed_clock(times: Column, stated: NDArray[np.int32], fallback_step: float) -> Clock:
     """What `build_clock` gives for frames whose `times` rise."""
     lengths = stated.astype(float)
     recent = _durations(times[-RECENT_FRAMES:], lengths, fallback_step)
@@ -108,7 +108,7 @@ def listed_clock(times: Numbers, stated: NDArray[np.int32], fallback_step: float
 
 
 def _durations(
-    stamps: Numbers, stated: NDArray[np.float64], fallback_step: float
+    stamps: Column, stated: NDArray[np.float64], fallback_step: float
 ) -> NDArray[np.float64]:
     """Guess those that are not stated. Corrects the last of `stated`."""
     # A header's wrong rate gives every frame a wrong duration, and nothing corrects the last.
@@ -122,7 +122,7 @@ def _durations(
     return np.where(stated, stated, _typical_step(stamps.astype(float)) or fallback_step)
 
 
-def _clock(start: Numbers, stated: NDArray[np.float64], last: float) -> Clock:
+def _clock(start: Column, stated: NDArray[np.float64], last: float) -> Clock:
     gaps = np.append(np.diff(start), round(min(max(last, 1), MAX_TICKS)))
     # A stated duration may be a tick longer than the gap, by rounding, but no more.
     duration = np.where((stated > 0) & (stated <= gaps + 1), stated, gaps)

@@ -23,7 +23,7 @@ from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import measure_headers
 from pydecode.index.index import Index
 from pydecode.index.quick import proofs
-from pydecode.index.quick.claims import Claims, Listing
+from pydecode.index.quick.claims import Claims, SampleTable
 from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.quick.proofs import Contradiction, Stretch
 from pydecode.index.quick.samples import Columns, list_samples
@@ -40,10 +40,10 @@ def _require(condition: object) -> None:
         raise Contradiction
 
 
-def _make_listing(samples: Columns, codec: str) -> tuple[Listing, int]:
+def _make_sample_table(columns: Columns, codec: str) -> tuple[SampleTable, int]:
     """Return it with the reorder depth."""
-    pts, key, hidden = samples["pts"], samples["key"], samples["discard"]
-    _require(key[0] and not hidden.all() and samples["size"].min() >= MIN_SAMPLE_BYTES[codec])
+    pts, key, hidden = columns["pts"], columns["key"], columns["discard"]
+    _require(key[0] and not hidden.all() and columns["size"].min() >= MIN_SAMPLE_BYTES[codec])
     shown, numbers = np.argsort(pts, kind="stable"), np.arange(len(pts), dtype=np.int32)
     _require(np.diff(pts[shown]).all())
     rank = np.empty_like(numbers)
@@ -52,41 +52,41 @@ def _make_listing(samples: Columns, codec: str) -> tuple[Listing, int]:
     _require((np.maximum.accumulate(rank)[key] == rank[key]).all())
     depth = int((numbers - rank).max())
     _require(depth <= MAX_REORDER_DEPTH)
-    return Listing(samples["position"], samples["size"], key, hidden, rank), depth
+    return SampleTable(columns["position"], columns["size"], key, hidden, rank), depth
 
 
 def _first_stretch(claims: Claims, depth: int) -> Stretch:
-    listing = claims.listing
-    is_over = np.cumsum(listing.size[1:MAX_FIRST_ROWS]) > MAX_FIRST_BYTES
-    is_over |= listing.key[1:MAX_FIRST_ROWS]
+    samples = claims.samples
+    is_over = np.cumsum(samples.size[1:MAX_FIRST_ROWS]) > MAX_FIRST_BYTES
+    is_over |= samples.key[1:MAX_FIRST_ROWS]
     return proofs.stretch_to(claims, 0, int(np.append(is_over, True).argmax()), depth)
 
 
 def _build(
-    storage: Storage, halt: Halt, identity: Identity, heading: Heading, samples: Columns
+    storage: Storage, halt: Halt, identity: Identity, heading: Heading, columns: Columns
 ) -> Index:
     codec, extradata = heading.setup.codec.name, heading.header["extradata"]
-    listing, depth = _make_listing(samples, codec)
-    claims = Claims(listing, codec == "av1")
+    samples, depth = _make_sample_table(columns, codec)
+    claims = Claims(samples, codec == "av1")
     stretch = _first_stretch(claims, depth)
     storage.prefetch([proofs.byte_range(claims, stretch)])
     row, tick = claims.table.row, heading.tick
-    times, step = samples["pts"][row], tick[1] / tick[0] / fallback_fps(heading)
-    clock = listed_clock(times, samples["duration"][row], step)
+    times, step = columns["pts"][row], tick[1] / tick[0] / fallback_fps(heading)
+    clock = listed_clock(times, columns["duration"][row], step)
 
     parser = parser_for(codec)
     parser.configure(extradata)
     packets = PacketReader(storage, halt, claims.places, heading.number, MAX_PIXELS, True)
     scan = proofs.read_stretch(packets, parser, stretch)
-    _require(scan.has(Fact.ENTRY)[listing.key[: stretch.stop]].all())
+    _require(scan.has(Fact.ENTRY)[samples.key[: stretch.stop]].all())
     top_layer = int(scan.rows["temporal_layer"].max())
     proofs.commit(claims, stretch, scan, top_layer)
     has_inline_sets = codec in SYNTAXES and ParameterSets(
-        storage, listing, codec, extradata
+        storage, samples, codec, extradata
     ).in_row(0)
     states = (DecoderState(extradata, parser.headers(), b"", parser.x264_build),)
     setup = replace(heading.setup, reusable=True, reorder_depth=depth)
-    setup = replace(setup, intra_only=bool(listing.key.all()), begins_with_sets=has_inline_sets)
+    setup = replace(setup, intra_only=bool(samples.key.all()), begins_with_sets=has_inline_sets)
     picture = Pictures(storage, halt, heading.number, claims.places, scan, states, setup).at(0)
     if picture is None or picture["interlaced"]:
         raise Contradiction
@@ -106,8 +106,8 @@ def list_index(
     heading = read_heading(storage, demuxer, stream_index)
     if not heading.container.has_sample_table or heading.setup.codec.name not in MIN_SAMPLE_BYTES:
         return None
-    samples = list_samples(storage, movie, demuxer)
+    columns = list_samples(storage, movie, demuxer)
     try:
-        return None if samples is None else _build(storage, halt, identity, heading, samples)
+        return None if columns is None else _build(storage, halt, identity, heading, columns)
     except Contradiction:
         return None

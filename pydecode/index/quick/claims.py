@@ -12,7 +12,7 @@ from pydecode.index.table import UNBOUNDED, Places, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class SampleTable:
     """Per row. It is fixed at open, and so are the frames' numbers."""
 
     position: NDArray[np.int64]
@@ -27,22 +27,22 @@ class Listing:
 class Claims:
     """`places` and `table` are corrected in place, by the one reader that owns them."""
 
-    def __init__(self, listing: Listing, has_slots: bool) -> None:
-        self.listing = listing
-        count, rank = len(listing.rank), listing.rank
+    def __init__(self, samples: SampleTable, has_slots: bool) -> None:
+        self.samples = samples
+        count, rank = len(samples.rank), samples.rank
         # Per row: whether it is proven, with all rows from its entry point on.
         self.proven = np.zeros(count, bool)
         self.false_keys = 0
         unknown = np.zeros(count, np.int64), np.zeros(count, np.int16)
         fingerprint = np.zeros(count, np.uint32)
-        self.places = Places(listing.position, *unknown, listing.size, fingerprint, listing.key)
+        self.places = Places(samples.position, *unknown, samples.size, fingerprint, samples.key)
 
         row, frame = np.zeros(count, np.int32), rank
         row[rank] = np.arange(count, dtype=np.int32)
-        if listing.hidden.any():
-            row, frame = row[~listing.hidden[row]], np.full(count, -1, np.int32)
+        if samples.hidden.any():
+            row, frame = row[~samples.hidden[row]], np.full(count, -1, np.int32)
             frame[row] = np.arange(len(row))
-        keys = np.flatnonzero(listing.key).astype(np.int32)
+        keys = np.flatnonzero(samples.key).astype(np.int32)
         lengths = np.diff(keys, append=count)
         entry = np.repeat(keys, lengths)
         # A picture that is shown before its keyframe may need the GOP before.
@@ -54,7 +54,7 @@ class Claims:
             lifetime=np.full(count, UNBOUNDED, np.uint8),
             state=np.zeros(count, np.int32),
             # No decoder goes on into a GOP until the join is proven.
-            barrier=listing.key.copy(),
+            barrier=samples.key.copy(),
             first_field=np.zeros(count, bool),
             side_data=np.zeros(count, bool),
             reads=np.zeros(count * has_slots, np.uint64),
@@ -65,7 +65,7 @@ class Claims:
     @lazy
     def cuts(self) -> NDArray[np.int64]:
         """The rows that are shown, with all later ones, after all earlier ones; and the end."""
-        rank = self.listing.rank
+        rank = self.samples.rank
         return np.flatnonzero(np.maximum.accumulate(rank) == np.arange(len(rank), dtype="i4")) + 1
 
     def give_up_key(self, row: int) -> None:

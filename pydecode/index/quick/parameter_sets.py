@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pydecode._ext.demuxing.storage import Storage
-from pydecode.index.quick.claims import Listing
+from pydecode.index.quick.claims import SampleTable
 
 # The units in front of a keyframe's first slice seldom take more.
 HEAD_BYTES = 2048
@@ -39,8 +39,10 @@ SYNTAXES = {
 
 
 class ParameterSets:
-    def __init__(self, storage: Storage, listing: Listing, codec: str, extradata: bytes) -> None:
-        self.storage, self.listing, self.syntax = storage, listing, SYNTAXES[codec]
+    def __init__(
+        self, storage: Storage, samples: SampleTable, codec: str, extradata: bytes
+    ) -> None:
+        self.storage, self.samples, self.syntax = storage, samples, SYNTAXES[codec]
         at = self.syntax.length_field
         self.length_bytes = int.from_bytes(extradata[at : at + 1]) % 4 + 1
         # By row.
@@ -49,8 +51,8 @@ class ParameterSets:
     def _head(self, row: int) -> tuple[frozenset[int], bool]:
         """The kinds of set in front of the first slice, and whether that is an IDR picture's."""
         if row not in self.heads:
-            syntax, at, kinds = self.syntax, int(self.listing.position[row]), set[int]()
-            stop, kind = at + int(self.listing.size[row]), -1
+            syntax, at, kinds = self.syntax, int(self.samples.position[row]), set[int]()
+            stop, kind = at + int(self.samples.size[row]), -1
             for _ in range(MAX_UNITS):
                 header = self.storage.read(at, self.length_bytes + 1)
                 length = int.from_bytes(header[:-1])
@@ -77,11 +79,11 @@ class ParameterSets:
         if is_idr:
             return True
         # A joined part begins with an IDR picture, and no picture after that is shown before it.
-        keys, rank = np.flatnonzero(self.listing.key[:row]), self.listing.rank
+        keys, rank = np.flatnonzero(self.samples.key[:row]), self.samples.rank
         closed = keys[(rank[keys + 1] > rank[keys]) & (keys > 0)][::-1].tolist()
         for first in range(0, len(closed), BATCH):
             batch = closed[first : first + BATCH]
-            starts = (int(self.listing.position[key]) for key in batch if key not in self.heads)
+            starts = (int(self.samples.position[key]) for key in batch if key not in self.heads)
             with self.storage.expecting((start, start + HEAD_BYTES) for start in starts):
                 for sets, is_idr in map(self._head, batch):
                     if sets or is_idr:

@@ -1,4 +1,4 @@
-"""Usage a quick index's claims against the headers of the packets that a read needs."""
+"""Checking a quick index's claims against the headers of the packets that a read needs."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def commit(claims: Claims, stretch: Stretch, scan: Scan, top_layer: int) -> None
     is_frame = table.frame[start:stop] >= 0
     is_wrong = is_frame & (~has_picture | (is_cut_off if start == 0 else False))
     is_wrong |= scan.has(Fact.LACKS_REFERENCE) & ~is_cut_off
-    order = rows["order"][has_picture][np.argsort(claims.listing.rank[start:stop][has_picture])]
+    order = rows["order"][has_picture][np.argsort(claims.samples.rank[start:stop][has_picture])]
     if is_wrong.any() or (order[1:] <= order[:-1]).any():
         raise Contradiction
     count, proven = sure - start, slice(start, sure)
@@ -109,7 +109,7 @@ class Prover:
         codec, [state] = self.index.stream.setup.codec.name, self.index.stream.states
         if codec not in SYNTAXES:
             return None
-        return ParameterSets(self.storage, self.claims.listing, codec, state.extradata)
+        return ParameterSets(self.storage, self.claims.samples, codec, state.extradata)
 
     def _lasts(self, frames: Sequence[int]) -> dict[int, int]:
         """For each claimed entry point, the last row that is wanted and not yet proven."""
@@ -124,7 +124,7 @@ class Prover:
         claims = self.claims
         if known := int(np.count_nonzero(claims.proven[max(start - 1, 0) : last])):
             # Each proof begins at the keyframe, so they must grow for a loop to stay linear.
-            ahead = claims.listing.key[last + 1 : start + known + max(known, STEP_ROWS)]
+            ahead = claims.samples.key[last + 1 : start + known + max(known, STEP_ROWS)]
             last += int(ahead.argmax()) if ahead.any() else len(ahead)
         return stretch_to(claims, start, last, self.index.stream.setup.reorder_depth)
 

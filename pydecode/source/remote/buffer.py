@@ -1,4 +1,4 @@
-"""Usage chunks of a remote file, and fetching those that will be read next.
+"""Holding chunks of a remote file, and fetching those that will be read next.
 
 Where a plan says which bytes will be read, just those are fetched. Elsewhere the reading ahead
 grows with the length of what has been read in a row.
