@@ -17,8 +17,8 @@ from pydecode.context import CPU
 from pydecode.format import FrameFormat, Orientation
 from pydecode.index.frame_index import FrameIndex, unwrap
 from pydecode.index.index import Index
+from pydecode.source.base import Recipe
 from pydecode.source.opening import open_recipe
-from pydecode.source.recipes import Recipe
 
 
 class _Opener:

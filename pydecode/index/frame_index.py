@@ -17,8 +17,8 @@ from pydecode.errors import MediaError, open_error, read_error
 from pydecode.index.folder import save_in
 from pydecode.index.index import Index
 from pydecode.index.obtain import complete_index, obtain_index
+from pydecode.source.base import Recipe
 from pydecode.source.opening import Source, open_recipe
-from pydecode.source.recipes import Recipe
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydecode._ext.demuxing.storage import CallbackStorage, Storage
-from pydecode.source.recipes import Recipe, open_recipe
 
 # The digest covers both ends, where containers keep their tables, and evenly spaced ranges.
 END_BYTES = 16384
 SAMPLE_BYTES = 4096
 SAMPLES = 6
 QUICK_LOCAL_BYTES, QUICK_REMOTE_BYTES = 2**25, 2**22
+
+# How to open a source again, in this process or another, as plain data. See `open_recipe`.
+Recipe = tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,6 @@ class Source:
     is_public: bool = False
     # Whether `version` is more than a date, which an editor may have kept.
     has_strong_version: bool = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return open_recipe, (self.recipe,)
 
     @property
     def is_in_memory(self) -> bool:

@@ -17,7 +17,6 @@ from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.files import file_version
 from pydecode.source.memory import name_by_size, open_bytes
 from pydecode.source.ranges import narrow
-from pydecode.source.recipes import opens
 from pydecode.source.remote.versions import version_in
 
 PIECE_BYTES = 2**20
@@ -66,7 +65,6 @@ def _span(file: Any, start: int | None) -> tuple[int, int] | None:
     return None if start is None else (start, _move(file, os.SEEK_END) or 0)
 
 
-@opens("file_object")
 def open_lazily(file: Any, start: int | None) -> Source:
     """The video is what lies between `start`, or else the object's position, and its end."""
     _check_binary(file)

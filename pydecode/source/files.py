@@ -10,7 +10,6 @@ from urllib.parse import unquote, urlsplit
 from pydecode._ext.demuxing.storage import FileStorage
 from pydecode.errors import open_error
 from pydecode.source.base import Source, unknown_version
-from pydecode.source.recipes import opens
 from pydecode.source.remote import urls
 
 # The longest step of a file system's clock: FAT's.
@@ -42,7 +41,6 @@ def file_version(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-@opens("path")
 def open_path(path: str) -> Source:
     try:
         # Without O_NONBLOCK, opening a named pipe waits for a writer.

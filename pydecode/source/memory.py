@@ -7,14 +7,12 @@ from typing import Any
 from pydecode._base.arguments import as_array
 from pydecode._ext.demuxing.storage import MemoryStorage
 from pydecode.source.base import Source
-from pydecode.source.recipes import opens
 
 
 def name_by_size(size: int, file_name: object) -> str:
     return f"{size} bytes" + (f" of {file_name}" if isinstance(file_name, str) else "")
 
 
-@opens("bytes")
 def open_bytes(data: bytes, file_name: object) -> Source:
     return Source(
         name_by_size(len(data), file_name),

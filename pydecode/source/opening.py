@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,14 +10,13 @@ from typing import Any
 
 from pydecode._ext.demuxing.storage import PartStorage
 from pydecode.errors import open_error
-from pydecode.source.base import QUICK_LOCAL_BYTES, Source
+from pydecode.source.base import QUICK_LOCAL_BYTES, Recipe, Source
 from pydecode.source.file_objects import open_lazily, open_whole, read_whole
 from pydecode.source.files import is_remote, local_path, open_path
 from pydecode.source.kinds import ByteRange, Uri
 from pydecode.source.memory import bytes_of_array, open_bytes
 from pydecode.source.ranges import cut
-from pydecode.source.recipes import open_recipe
-from pydecode.source.remote.opening import open_url
+from pydecode.source.remote.opening import open_url, reopen_url
 
 __all__ = [
     "QUICK_LOCAL_BYTES",
@@ -61,6 +61,25 @@ def open_from_start(uri: Uri, storage_options: Mapping[str, Any] | None) -> Sour
     if hasattr(uri, "read"):
         return open_lazily(uri, 0)
     return open_source(uri, False, storage_options)
+
+
+def open_recipe(recipe: Recipe) -> Source:
+    """Pickles hold recipes, so their forms must stay as they are."""
+    match recipe:
+        case "path", path:
+            return open_path(path)
+        case "bytes", data, name:
+            return open_bytes(data, name)
+        case "file_object", file, start:
+            return open_lazily(file, start)
+        case "url", url, options, version:
+            return reopen_url(url, options, version)
+        case "range", whole, offset, size:
+            return cut(open_recipe(whole), offset, size)
+    raise ValueError(f"there is no such kind of source: {recipe[0]!r}")
+
+
+copyreg.pickle(Source, lambda source: (open_recipe, (source.recipe,)))
 
 
 class _Shared:

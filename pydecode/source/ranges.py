@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from pydecode._ext.demuxing.storage import PartStorage
 from pydecode.errors import open_error
-from pydecode.source.base import Source
+from pydecode.source.base import Recipe, Source
 from pydecode.source.kinds import part_name
 from pydecode.source.memory import open_bytes
-from pydecode.source.recipes import Recipe, open_recipe, opens
 
 
 def narrow(whole: Source, offset: int, size: int, name: str, recipe: Recipe) -> Source:
@@ -36,8 +35,3 @@ def cut(whole: Source, offset: int, size: int) -> Source:
         # A copy, so that neither the reader nor its pickle holds the whole shard.
         return open_bytes(whole.storage.read(offset, size), None)
     return narrow(whole, offset, size, name, ("range", whole.recipe, offset, size))
-
-
-@opens("range")
-def _reopen(whole: Recipe, offset: int, size: int) -> Source:
-    return cut(open_recipe(whole), offset, size)

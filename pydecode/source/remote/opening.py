@@ -7,7 +7,6 @@ from typing import Any
 from pydecode._ext.demuxing.storage import Storage
 from pydecode.errors import MediaError, open_error
 from pydecode.source.base import END_BYTES, QUICK_REMOTE_BYTES, Source
-from pydecode.source.recipes import opens
 from pydecode.source.remote import urls
 from pydecode.source.remote.origin import Origin
 from pydecode.source.remote.versions import location_of
@@ -49,7 +48,6 @@ def _connect(url: str, options: dict[str, Any]) -> tuple[Storage, Origin]:
     return file.open(), file
 
 
-@opens("url")
 def reopen_url(url: str, options: dict[str, Any], version: str) -> Source:
     source = open_url(url, options)
     if source.version != version:
