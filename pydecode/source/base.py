@@ -35,8 +35,8 @@ class Source:
     content: Callable[[], memoryview] | None = None
     # False where a scan costs little more than telling that a cached index fits, or none could fit.
     is_worth_caching: bool = True
-    # From this size on, a full scan costs much more than a quick index.
-    quick_from: int = QUICK_LOCAL_BYTES
+    # Whether its bytes may come over a network.
+    is_costly: bool = False
     # Whether the recipe is small, and holds no credential.
     is_public: bool = False
     # Whether `version` is more than a date, which an editor may have kept.
@@ -48,9 +48,9 @@ class Source:
         return bool(self.recipe[0] == "bytes")
 
     @property
-    def is_costly(self) -> bool:
-        """Whether its bytes may come over a network."""
-        return self.quick_from == QUICK_REMOTE_BYTES
+    def quick_from(self) -> int:
+        """From this size on, a full scan costs much more than a quick index."""
+        return QUICK_REMOTE_BYTES if self.is_costly else QUICK_LOCAL_BYTES
 
     def stamp(self) -> str:
         """A cached index fits only if it was stored with the same stamp."""

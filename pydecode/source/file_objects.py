@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from pydecode._ext.demuxing.storage import CallbackStorage
-from pydecode.source.base import QUICK_REMOTE_BYTES, Source, concealed, unknown_version
+from pydecode.source.base import Source, concealed, unknown_version
 from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.files import file_version
 from pydecode.source.memory import name_by_size, open_bytes
@@ -119,8 +119,7 @@ def _open_up_to(file: Any, end: int) -> Source:
         return b"".join(parts)
 
     read = partial(locked, [] if is_plain else files_to_lock(file), read_range)
-    source = Source("", CallbackStorage(read, end), ("file_object", file, 0))
-    return source if is_plain else replace(source, quick_from=QUICK_REMOTE_BYTES)
+    return Source("", CallbackStorage(read, end), ("file_object", file, 0), is_costly=not is_plain)
 
 
 def _identified(source: Source, file: Any, reaches_end: bool) -> Source:

@@ -116,9 +116,7 @@ class _Link:
         """A read that is under way has the file, and comes here when it ends."""
         self.is_closed = True
         # Left to the collector, it would be closed without the lock in any case.
-        locked = (
-            self.system_lock.acquire(timeout=PATIENCE_SECONDS) if self.file is not None else False
-        )
+        locked = self.file is not None and self.system_lock.acquire(timeout=PATIENCE_SECONDS)
         file, self.file = self.file, None
         try:
             with suppress(Exception):

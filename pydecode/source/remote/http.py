@@ -19,6 +19,7 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from pydecode._ext.demuxing.storage import FileStorage, MemoryStorage, Storage
+from pydecode.source.base import END_BYTES
 from pydecode.source.remote import connections
 from pydecode.source.remote.connections import Address
 from pydecode.source.remote.origin import CHANGED, PASSING_STATUSES, BusyError, persist
@@ -142,16 +143,16 @@ class HttpOrigin:
     def close(self) -> None:
         """The connections belong to the process."""
 
-    def open(self, head_bytes: int) -> Storage:
+    def open(self) -> Storage:
         """Ask for the first bytes, since a signed URL allows no HEAD request."""
-        return persist(lambda: self._open(head_bytes))
+        return persist(self._open)
 
     def _note_version(self, response: Response) -> None:
         self.stamp = _stamp(response)
         self.has_strong_stamp = bool(self.stamp) and self.stamp == response.headers.get("ETag")
 
-    def _open(self, head_bytes: int) -> Storage:
-        with self._get(f"0-{head_bytes - 1}") as response:
+    def _open(self) -> Storage:
+        with self._get(f"0-{END_BYTES - 1}") as response:
             if response.status_code == 416:
                 return MemoryStorage(b"")
             if response.status_code == 200:
@@ -161,7 +162,7 @@ class HttpOrigin:
                 self._note_version(response)
                 head = b""
                 for piece in self._body(response):
-                    if len(head := head + piece) >= head_bytes:
+                    if len(head := head + piece) >= END_BYTES:
                         break
                 return RemoteStorage(self, head[: self.size])
         with self._get(None) as response:

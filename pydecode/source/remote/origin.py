@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
+from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.waiting import Event
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.throttle import Throttle
@@ -36,6 +37,9 @@ class Origin(Protocol):
     stamp: str
     # Whether the stamp is a strong validator, such as an ETag, and not a time.
     has_strong_stamp: bool
+
+    def open(self) -> Storage:
+        """Make the first request, which sets the three fields."""
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         """Make one request, and yield bytes from `start` on. It may end before `stop`."""
