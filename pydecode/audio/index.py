@@ -56,9 +56,6 @@ class AudioIndex:
     stamp: object = None
     cache_key: str = ""
 
-    def places_of(self, file: AudioFile) -> Places:
-        return Places(**{name: its[slice(*file.rows)] for name, its in vars(self.places).items()})
-
     def to_bytes(self, stamp: str) -> bytes:
         files = [{**vars(file), "header": vars(file.header)} for file in self.files]
         timelines = [part.timeline for part in self.parts]
@@ -81,7 +78,7 @@ def read_cached(data: bytes) -> AudioIndex | None:
     try:
         unpacked = Unpacked(data)
         header, column = unpacked.header, unpacked.column
-        places = Places(**{name: column(name, t) for name, t in schema.COLUMNS[Places].items()})
+        places = schema.read_table(Places, unpacked)
         files = [
             AudioFile(
                 tuple(its["span"]), its["number"], AudioHeader(**its["header"]), tuple(its["rows"])

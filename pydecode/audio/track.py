@@ -161,7 +161,7 @@ class Track(Locked):
         if latest and latest.part.file == part.file:
             packets = latest.packets
         else:
-            storage, places = part_of(self.storage, file.span), index.places_of(file)
+            storage, places = part_of(self.storage, file.span), index.places.between(*file.rows)
             packets = Packets(storage, self.halt, places, file.number, index.is_quick)
         self.decoder = open_decoder(index, part, self.mixed_channels)
         self.reader = PartReader(index, part, packets, self.decoder, self.silences)

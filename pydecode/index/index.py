@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,9 @@ from pydecode.errors import open_error
 from pydecode.index import file_format, schema
 from pydecode.index.file_format import Checksum, FormatError, Identity, Unpacked
 from pydecode.index.quick.claims import Claims, SampleTable
+from pydecode.index.schema import AnyTable
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
-
-AnyTable = TypeVar("AnyTable", Places, Table, Clock, SampleTable)
 
 
 class Index:
@@ -32,7 +31,7 @@ class Index:
         headers: tuple[Checksum, ...],
         rules: int,
         stream: Stream,
-        parts: tuple[Places, Table, Clock] | tuple[Claims, Clock] | Unpacked,
+        tables: tuple[Places, Table, Clock] | tuple[SampleTable, Clock] | Unpacked,
         name: str = "the index",
         top_layer: int = -1,
     ) -> None:
@@ -40,12 +39,10 @@ class Index:
         self.headers = headers
         # Of a quick index: the highest temporal layer of its first GOP.
         self.top_layer, self.is_quick = top_layer, top_layer >= 0
-        self._parts: tuple[Any, ...] | Unpacked = parts
-        if not isinstance(parts, Unpacked) and isinstance(claims := parts[0], Claims):
-            self._parts, vars(self)["claims"] = (claims.samples, parts[-1]), claims
+        self._tables = tables
         # For an entry of the cache: its key, and the version of the video that it was made for.
         self.cache_key, self.uses_cache = "", True
-        self.stamp: object = parts.header.get("stamp") if isinstance(parts, Unpacked) else None
+        self.stamp: object = tables.header.get("stamp") if isinstance(tables, Unpacked) else None
 
     def __len__(self) -> int:
         return self.stream.frame_count
@@ -61,24 +58,24 @@ class Index:
     def checking_hashes(self) -> Index:
         """The same, for decoders that hold each picture against the hash in the stream."""
         stream = replace(self.stream, setup=replace(self.stream.setup, checks_hashes=True))
-        return Index(self.identity, self.headers, self.rules, stream, self._parts, self.name)
+        return Index(self.identity, self.headers, self.rules, stream, self._tables, self.name)
 
     @lazy
     def claims(self) -> Claims:
         """Only a quick index has them."""
-        return Claims(self._part(SampleTable), self.stream.setup.codec.name == "av1")
+        return Claims(self._table(SampleTable), self.stream.setup.codec.name == "av1")
 
     @lazy
     def places(self) -> Places:
-        return self.claims.places if self.is_quick else self._part(Places)
+        return self.claims.places if self.is_quick else self._table(Places)
 
     @lazy
     def table(self) -> Table:
-        return self.claims.table if self.is_quick else self._part(Table)
+        return self.claims.table if self.is_quick else self._table(Table)
 
     @lazy
     def clock(self) -> Clock:
-        return self._part(Clock)
+        return self._table(Clock)
 
     @lazy
     def times(self) -> NDArray[np.float64]:
@@ -131,24 +128,24 @@ class Index:
         return cls(unpacked.identity, headers, rules, stream, unpacked, name, top_layer)
 
     def to_bytes(self, stamp: str | None = None) -> bytes:
-        if isinstance(self._parts, Unpacked):
-            return self._parts.data
-        columns = {n: getattr(part, n) for part in self._parts for n in schema.COLUMNS[type(part)]}
+        if isinstance(self._tables, Unpacked):
+            return self._tables.data
+        columns = {n: getattr(its, n) for its in self._tables for n in schema.COLUMNS[type(its)]}
         header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
         header["headers"] = schema.write_checksums(self.headers)
         header |= {"top_layer": self.top_layer} if self.is_quick else {}
         return file_format.pack(self.identity, header, columns, self.is_quick)
 
-    def _part(self, kind: type[AnyTable]) -> AnyTable:
-        if not isinstance(parts := self._parts, Unpacked):
-            return next(part for part in parts if isinstance(part, kind))
+    def _table(self, kind: type[AnyTable]) -> AnyTable:
+        if not isinstance(tables := self._tables, Unpacked):
+            return next(table for table in tables if isinstance(table, kind))
         try:
-            part = kind(**{n: parts.column(n, dtype) for n, dtype in schema.COLUMNS[kind].items()})
-            if not _is_consistent(part, self.stream):
+            table = schema.read_table(kind, tables)
+            if not _is_consistent(table, self.stream):
                 raise FormatError("its tables contradict each other")
         except FormatError as error:
             raise open_error(self.name, error) from None
-        return part
+        return table
 
 
 def _check_stream(stream: Stream) -> None:
@@ -177,26 +174,26 @@ def _within(values: NDArray[Any], low: int, stop: int) -> bool:
     return bool(low <= values.min() and values.max() < stop)
 
 
-def _is_consistent(part: Places | Table | Clock | SampleTable, stream: Stream) -> bool:
+def _is_consistent(table: Places | Table | Clock | SampleTable, stream: Stream) -> bool:
     others = "row", "reads", "writes"
-    lengths = {len(column) for name, column in vars(part).items() if name not in others}
+    lengths = {len(column) for name, column in vars(table).items() if name not in others}
     if len(lengths) != 1 or 0 in lengths:
         return False
     [count] = lengths
-    if isinstance(part, SampleTable):
-        is_order = _within(part.rank, 0, count) and np.bincount(part.rank).max() == 1
-        is_shown = count - np.count_nonzero(part.hidden) == stream.frame_count
-        return bool(is_order and is_shown and part.key[0] and len(stream.states) == 1)
-    if isinstance(part, Clock):
-        rises = (part.start[1:] >= part.start[:-1]).all()
-        return bool(count == stream.frame_count and part.start[0] == 0 and rises)
-    return isinstance(part, Places) or bool(
-        len(part.row) == stream.frame_count
-        and len(part.reads) == len(part.writes) in (0, count)
-        and _within(part.row, 0, count)
-        and _within(part.frame, -1, stream.frame_count)
-        and _within(part.state, 0, len(stream.states))
-        and part.entry.min() >= LOST
-        and (part.entry <= np.arange(count)).all()
-        and not part.first_field[-1]
+    if isinstance(table, SampleTable):
+        is_order = _within(table.rank, 0, count) and np.bincount(table.rank).max() == 1
+        is_shown = count - np.count_nonzero(table.hidden) == stream.frame_count
+        return bool(is_order and is_shown and table.key[0] and len(stream.states) == 1)
+    if isinstance(table, Clock):
+        rises = (table.start[1:] >= table.start[:-1]).all()
+        return bool(count == stream.frame_count and table.start[0] == 0 and rises)
+    return isinstance(table, Places) or bool(
+        len(table.row) == stream.frame_count
+        and len(table.reads) == len(table.writes) in (0, count)
+        and _within(table.row, 0, count)
+        and _within(table.frame, -1, stream.frame_count)
+        and _within(table.state, 0, len(stream.states))
+        and table.entry.min() >= LOST
+        and (table.entry <= np.arange(count)).all()
+        and not table.first_field[-1]
     )

@@ -8,14 +8,16 @@ from __future__ import annotations
 import base64
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydecode.format import Orientation
-from pydecode.index.file_format import Checksum, FormatError
+from pydecode.index.file_format import Checksum, FormatError, Unpacked
 from pydecode.index.quick.claims import SampleTable
 from pydecode.index.rounding import Rounding
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState, Picture, Stream
 from pydecode.index.table import Clock, Places, Table
+
+AnyTable = TypeVar("AnyTable", Places, Table, Clock, SampleTable)
 
 
 class Record:
@@ -116,6 +118,10 @@ COLUMNS: dict[type, dict[str, str]] = {
     SampleTable: {"position": "i8", "size": "i4", "key": "?", "hidden": "?", "rank": "i4"},
     Clock: {"start": "i8", "duration": "i8"},
 }
+
+
+def read_table(kind: type[AnyTable], unpacked: Unpacked) -> AnyTable:
+    return kind(**{name: unpacked.column(name, dtype) for name, dtype in COLUMNS[kind].items()})
 
 
 def write_checksums(headers: tuple[Checksum, ...]) -> Any:

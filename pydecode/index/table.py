@@ -31,6 +31,9 @@ class Places:
     # The container's keyframe flag, which some decoders need.
     key: NDArray[np.bool_]
 
+    def between(self, start: int, stop: int) -> Places:
+        return Places(**{name: column[start:stop] for name, column in vars(self).items()})
+
 
 @dataclass(frozen=True, eq=False)
 class Clock:

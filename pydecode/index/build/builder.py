@@ -26,7 +26,7 @@ from pydecode.index.build.order import (
 from pydecode.index.build.pictures import NO_FRAMES, Description, Pictures
 from pydecode.index.build.scanning import Heading, Scanned, check_size, scan_stream
 from pydecode.index.build.tables import make_places, make_table
-from pydecode.index.build.timing import average_rate, build_clock, first_stamp
+from pydecode.index.build.timing import average_rate, build_clock
 from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import measure_headers
 from pydecode.index.index import Index
@@ -143,20 +143,18 @@ class _Builder:
 
     def drop_last_packet(self) -> Yield:
         self.scan = replace(self.scan, rows=self.scan.rows[:-1])
-        self.places = Places(*(column[:-1] for column in vars(self.places).values()))
+        self.places = self.places.between(0, len(self.scan))
         return headers.read_yield(self.scan)
 
     def try_entries(self) -> str:
         """Return a doubt about the entry points that have to be decoded to be sure of."""
         if not self.scan.has_any(Fact.ON_TRIAL):
             return ""
-        trials, rows = self.pictures.trials(), np.flatnonzero(self.scan.has(Fact.ON_TRIAL)).tolist()
-        failed = next((row for row in rows if not trials.is_faultless(row)), None)
-        return (
-            ""
-            if failed is None
-            else f"the decoder finds fault with the keyframe in packet {failed}"
-        )
+        trials = self.pictures.trials()
+        for row in np.flatnonzero(self.scan.has(Fact.ON_TRIAL)).tolist():
+            if not trials.is_faultless(row):
+                return f"the decoder finds fault with the keyframe in packet {row}"
+        return ""
 
     def settle_yield(self) -> Yield:
         """Also completes `setup`, and drops a last packet that turns out to be cut short."""
@@ -206,13 +204,11 @@ class _Builder:
         picture = self.pictures.glance(start) or self.pictures.first(table)
         if self.setup.codec.name == "mjpeg" and self.scanned.state_varies:
             self.forget_stated_size(table, picture)
-        clock = build_clock(self.scan, table.row.astype(np.int64), fallback_fps(self.heading))
-        stamp = first_stamp(self.scan, table.row, clock)
+        clock, stamp = build_clock(self.scan, table.row, fallback_fps(self.heading))
         findings = self.setup, self.states, self.is_truncated, self.doubt
         stream = make_stream(self.heading, self.places, clock, stamp, picture, *findings)
-        parts = self.places, table, clock
         checksums = measure_headers(self.storage, self.heading.track_id)
-        return Index(identity, checksums, RULES_VERSION, stream, parts)
+        return Index(identity, checksums, RULES_VERSION, stream, (self.places, table, clock))
 
 
 def build_index(

@@ -79,10 +79,15 @@ def _starts(stamps: Column, durations: NDArray[np.float64]) -> NDArray[np.float6
     return starts - starts[0]
 
 
-def build_clock(scan: Scan, frame_rows: Column, fallback_fps: float) -> Clock:
-    """Time the frames that `frame_rows` yield."""
+def build_clock(
+    scan: Scan, frame_rows: NDArray[np.int32], fallback_fps: float
+) -> tuple[Clock, int]:
+    """Time the frames that `frame_rows` yield.
+
+    Also return the container's timestamp at which the clock starts; 0 if there is none.
+    """
     paired = scan.first_field[frame_rows - 1]
-    rows = frame_rows - paired
+    rows = (frame_rows - paired).astype(np.int64)
     stamps = _stamps(scan, rows)
     stated = scan.rows["duration"][rows] + paired * scan.rows["duration"][frame_rows].astype(float)
     if not scan.has_timestamps:
@@ -97,7 +102,9 @@ def build_clock(scan: Scan, frame_rows: Column, fallback_fps: float) -> Clock:
         starts[first:stop] = end + _starts(stamps[first:stop], durations[first:stop])
         end = starts[stop - 1] + durations[stop - 1]
     start = np.maximum.accumulate(np.rint(np.clip(starts, 0, MAX_TICKS))).astype(np.int64)
-    return _clock(start, stated, durations[-1])
+    timed = np.flatnonzero((stamps != NO_TIME) & (segments == segments[0]))
+    first_stamp = int(stamps[timed].min()) - int(start[timed[0]]) if len(timed) else 0
+    return _clock(start, stated, durations[-1]), first_stamp
 
 
 def listed_clock(times: Column, stated: NDArray[np.int32], fallback_step: float) -> Clock:
@@ -139,12 +146,3 @@ def average_rate(clock: Clock, ticks_per_second: float, stated_fps: float) -> fl
         if error <= min(1, step / 2) + min(step, RATE_TOLERANCE * duration):
             return stated_fps
     return count * ticks_per_second / duration
-
-
-def first_stamp(scan: Scan, frame_rows: NDArray[np.int32], clock: Clock) -> int:
-    """The container's timestamp at which `clock` starts; 0 if there is none."""
-    rows = (frame_rows - scan.first_field[frame_rows - 1]).astype(np.int64)
-    stamps = _stamps(scan, rows)
-    segments = np.maximum.accumulate(clock_segments(scan)[rows])
-    timed = np.flatnonzero((stamps != NO_TIME) & (segments == segments[0]))
-    return int(stamps[timed].min()) - int(clock.start[timed[0]]) if len(timed) else 0

@@ -93,7 +93,9 @@ def _build(
     timing = clock, int(times[0])
     stream = make_stream(heading, claims.places, *timing, picture, setup, states, heading.is_short)
     headers = measure_headers(storage, heading.track_id)
-    return Index(identity, headers, RULES_VERSION, stream, (claims, clock), top_layer=top_layer)
+    index = Index(identity, headers, RULES_VERSION, stream, (samples, clock), top_layer=top_layer)
+    index.claims = claims  # With the first GOP proven.
+    return index
 
 
 def list_index(
