@@ -95,7 +95,7 @@ def test_any_number_of_channels(tmp_path, channels):
 def test_a_range_of_a_long_track_decodes_few_packets(track, tmp_path, name):
     ffmpeg(f"-stream_loop 19 -i {quote(track(name))} -c copy", tmp_path / name)
     reader = AudioReader(tmp_path / name, sample_rate=8000)
-    total = len(reader._track.places.size)
+    total = len(reader._track.index.places.size)
     assert reader.duration() > 290
     assert np.abs(reader[200 * 8000 : 201 * 8000]).max() > 0.2
     assert reader.get_batch([280 * 8000, 20 * 8000]).shape == (1, 2)
@@ -105,7 +105,7 @@ def test_a_range_of_a_long_track_decodes_few_packets(track, tmp_path, name):
 def test_a_loop_of_short_reads_decodes_each_packet_about_once(track):
     reader = AudioReader(track("flac.mkv"))
     pieces = [reader[at : at + 640] for at in range(0, reader.shape[1], 640)]
-    assert reader._track.decoder.packets < 2 * len(reader._track.places.size)
+    assert reader._track.decoder.packets < 2 * len(reader._track.index.places.size)
     assert_array_equal(np.concatenate(pieces, axis=1), reader[:])
 
 
@@ -129,7 +129,7 @@ def test_indexing(track):
 def test_numpy_takes_a_reader_as_its_samples_in_one_pass(track):
     reader = AudioReader(track("flac.mkv"), mono=False)
     array = np.asarray(reader)
-    assert reader._track.decoder.packets == len(reader._track.places.size)
+    assert reader._track.decoder.packets == len(reader._track.index.places.size)
     assert_array_equal(array, reference_samples(track("flac.mkv")), strict=True)
     assert np.array(reader, np.float64).dtype == np.float64
     array[:] = 9
@@ -207,7 +207,7 @@ def test_joined_files_play_on_and_keep_the_first_channel_count(tmp_path):
 @pytest.mark.parametrize("rate", [RATE, 8000])
 def test_damage_raises_only_where_it_is(track, tmp_path, rate):
     intact = AudioReader(track("aac.mp4"), sample_rate=rate)
-    places, data = intact._track.places, bytearray(track("aac.mp4").read_bytes())
+    places, data = intact._track.index.places, bytearray(track("aac.mp4").read_bytes())
     data[places.position[101] : places.position[102]] = b"\x00" * int(places.size[101])
     (tmp_path / "hole.mp4").write_bytes(data)
     reader = AudioReader(tmp_path / "hole.mp4", sample_rate=rate)

@@ -41,7 +41,7 @@ def encoded(folder, name, options, seconds=2):
 
 
 def middle_of(data, row):
-    places = AudioReader(data)._track.places
+    places = AudioReader(data)._track.index.places
     return int(places.position[row] + places.size[row] // 2)
 
 
@@ -67,7 +67,7 @@ def test_a_flipped_bit_is_found_in_any_packet(tmp_path, name, where):
     options, tolerance = CHECKSUMMED[name]
     data = encoded(tmp_path, name, options, 4)
     intact = AudioReader(data)
-    row = round(where * (len(intact._track.places.size) - 1))
+    row = round(where * (len(intact._track.index.places.size) - 1))
     wrong = assert_lost_in_place(flipped(data, middle_of(data, row)), intact[:], tolerance)
     assert np.ptp(wrong) < (1.1 * RATE if name in ("a.tta", "a.wv") else 7000)
 
@@ -77,7 +77,7 @@ def test_a_flipped_bit_in_a_header_moves_no_other_sample(tmp_path, name):
     options, tolerance = CHECKSUMMED[name]
     data = encoded(tmp_path, name, options)
     intact = AudioReader(data)
-    start = int(intact._track.places.position[30])
+    start = int(intact._track.index.places.position[30])
     for bit in range(48):
         assert_lost_in_place(flipped(data, start + bit // 8, bit % 8), intact[:], tolerance)
 
@@ -86,7 +86,7 @@ def test_a_flipped_bit_in_a_header_moves_no_other_sample(tmp_path, name):
 def test_an_ogg_page_that_fails_its_checksum_keeps_its_place(tmp_path, codec):
     data = encoded(tmp_path, "a.ogg", f"-c:a {codec}", 5.5)
     reader = AudioReader(data)
-    intact, pages = reader[:], np.unique(reader._track.places.position)
+    intact, pages = reader[:], np.unique(reader._track.index.places.position)
     damaged = flipped(data, int(pages[len(pages) // 2 - 1]) + 400)
     with pytest.raises(DECORDError, match="its audio is damaged at"):
         AudioReader(damaged)[:]
@@ -105,7 +105,7 @@ def test_an_ogg_page_that_fails_its_checksum_keeps_its_place(tmp_path, codec):
 def test_what_a_demuxer_steps_over_is_damage_and_no_pause(tmp_path):
     data = encoded(tmp_path, "a.mkv", "-c:a pcm_s16le -af asetnsamples=960 -cluster_time_limit 500")
     intact = AudioReader(data)
-    block = int(intact._track.places.position[40])
+    block = int(intact._track.index.places.position[40])
     assert_lost_in_place(data[: block - 3] + bytes(9) + data[block + 6 :], intact[:], 0)
 
 
@@ -135,7 +135,7 @@ def test_an_encoder_that_gets_every_checksum_wrong_is_forgiven(tmp_path, name, a
     is_mp3 = name == "a.mp3"
     data = bytearray(protected_mp3(tmp_path) if is_mp3 else encoded(tmp_path, name, "-c:a ac3"))
     intact = AudioReader(data)
-    for position in intact._track.places.position:
+    for position in intact._track.index.places.position:
         data[position + at] ^= 1
     (tmp_path / name).write_bytes(data)
     for _ in "built", "cached":

@@ -128,7 +128,7 @@ def test_joined_mp3_files_lose_their_tags_delay_and_padding(tmp_path, tags):
 def test_tags_inside_one_mp3_stream_leave_its_sound_as_it_is(tmp_path, tags):
     data = encoded(tmp_path, "a.mp3", "-id3v2_version 0 -write_xing 0 -q:a 5", 12)
     plain, (before, after) = AudioReader(data), TAGS[tags]
-    cuts = [0, *plain._track.places.position[[40, 440]], len(data)]
+    cuts = [0, *plain._track.index.places.position[[40, 440]], len(data)]
     pieces = [before + data[cuts[i] : cuts[i + 1]] + after for i in range(3)]
     reader = AudioReader(b"".join(pieces))
     assert_array_equal(reader[:], plain[:])

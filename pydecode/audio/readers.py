@@ -19,7 +19,7 @@ from pydecode._base.lazy import lazy
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_audio_open
 from pydecode.audio.packets import Samples
-from pydecode.audio.track import open_track
+from pydecode.audio.track import TrackOptions, open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
@@ -80,11 +80,9 @@ class AudioReader(Closeable):
             raise ValueError(f'index must be "auto" or False; not {index!r}')
         if stream_index is not None:
             stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
+        options = TrackOptions(sample_rate, bool(mono), stream_index, bool(index), scan, on_error)
         try:
-            source = open_source(uri, lazy, storage_options)
-            self._track = open_track(
-                source, sample_rate, bool(mono), stream_index, bool(index), scan, on_error
-            )
+            self._track = open_track(open_source(uri, lazy, storage_options), options)
         except OpenError as error:
             reword_audio_open(error)
             raise

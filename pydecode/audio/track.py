@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,19 +43,25 @@ MISLISTED = (
 )
 
 
-def open_track(
-    source: Source,
-    sample_rate: int,
-    mixed_channels: int,
-    wanted: int | None,
-    uses_cache: bool,
-    scan: str,
-    on_error: str = "raise",
-) -> Track:
+class TrackOptions(NamedTuple):
+    """Pickles hold these by name."""
+
+    # Below 1, each keeps the stream's first.
+    sample_rate: int
+    mixed_channels: int
+    # The stream's number.
+    wanted: int | None
+    uses_cache: bool = True
+    scan: str = "auto"
+    on_error: str = "raise"
+
+
+def open_track(source: Source, options: TrackOptions) -> Track:
     """Closes the source if it fails."""
     try:
-        scan, on_error = one_of("scan", scan, SCANS), one_of("on_error", on_error, ON_ERROR)
-        return Track(source, sample_rate, mixed_channels, wanted, uses_cache, scan, on_error)
+        one_of("scan", options.scan, SCANS)
+        one_of("on_error", options.on_error, ON_ERROR)
+        return Track(source, options)
     except BaseException as error:
         source.storage.close()
         if isinstance(error, MediaError | MemoryError) and not isinstance(error, OpenError):
@@ -70,7 +76,7 @@ def load_track(state: State) -> Track:
     with indexing(source):
         if source.digest() != state["digest"]:
             raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, **state["options"])
+    return open_track(source, TrackOptions(**state["options"]))
 
 
 class _Section:
@@ -90,34 +96,20 @@ def _sections(index: AudioIndex) -> Iterator[_Section]:
 
 
 class Track(Locked):
-    """Safe to share between threads, to pickle, and to use after a fork.
+    """Safe to share between threads, to pickle, and to use after a fork."""
 
-    A `sample_rate` below 1 keeps the stream's first, and so does `mixed_channels` of 0.
-    """
-
-    def __init__(
-        self,
-        source: Source,
-        sample_rate: int,
-        mixed_channels: int,
-        wanted: int | None,
-        uses_cache: bool,
-        scan: str,
-        on_error: str,
-    ) -> None:
+    def __init__(self, source: Source, options: TrackOptions) -> None:
         self.reader: PartReader | None = None
         super().__init__(source)
-        self.index = obtain_audio_index(source, wanted, uses_cache, scan)
-        self.mixed_channels, self.silences = mixed_channels, on_error == "silence"
-        self.options = {"sample_rate": sample_rate, "mixed_channels": mixed_channels, "scan": scan}
-        self.options |= {"wanted": wanted, "uses_cache": uses_cache, "on_error": on_error}
+        self.options = options
+        self.index = obtain_audio_index(source, options.wanted, options.uses_cache, options.scan)
         first = self.index.parts[0]
-        self.header, self.places = self.index.files[first.file].header, self.index.places
+        self.header = self.index.files[first.file].header
         # When sample 0 is heard, in seconds on the container's clock.
         self.start_time = first.timeline.start_time
-        self.decoder = open_decoder(self.index, first, mixed_channels)
+        self.decoder = open_decoder(self.index, first, options.mixed_channels)
         self.channels, self.source_rate = self.decoder.channels, first.rate
-        self.rate = sample_rate if sample_rate > 0 else self.source_rate
+        self.rate = options.sample_rate if options.sample_rate > 0 else self.source_rate
         self.sections, self.bounds = self._lay_out(self.index)
         self.length = self.bounds[-1]
         self.duration = sum(section.length / section.rate for section in self.sections)
@@ -127,16 +119,15 @@ class Track(Locked):
         self.report_usage()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {"version": VERSION, "source": self.open_source().recipe, "options": self.options}
-        return load_track, ({**state, "digest": self.index.identity.digest},)
+        state = {"version": VERSION, "source": self.open_source().recipe}
+        state |= {"options": self.options._asdict(), "digest": self.index.identity.digest}
+        return load_track, (state,)
 
     def _lay_out(self, index: AudioIndex) -> tuple[list[_Section], list[int]]:
         """The sections, and where they begin and end at the track's rate."""
         sections = list(_sections(index))
-        return sections, [
-            0,
-            *accumulate(-(-its.length * self.rate // its.rate) for its in sections),
-        ]
+        lengths = (-(-section.length * self.rate // section.rate) for section in sections)
+        return sections, [0, *accumulate(lengths)]
 
     def _release(self) -> None:
         self.reader, self.window = None, (0, self._silence(0))
@@ -163,8 +154,9 @@ class Track(Locked):
         else:
             storage, places = part_of(self.storage, file.span), index.places.between(*file.rows)
             packets = Packets(storage, self.halt, places, file.number, index.is_quick)
-        self.decoder = open_decoder(index, part, self.mixed_channels)
-        self.reader = PartReader(index, part, packets, self.decoder, self.silences)
+        self.decoder = open_decoder(index, part, self.options.mixed_channels)
+        silences = self.options.on_error == "silence"
+        self.reader = PartReader(index, part, packets, self.decoder, silences)
         return self.reader
 
     def _read_across(
@@ -242,7 +234,7 @@ class Track(Locked):
         if bounds[-1] != self.length:
             self.is_mislisted = True
             raise MediaError(MISLISTED, Kind.MISLISTED)
-        self.index, self.places, self.sections, self.bounds = full, full.places, sections, bounds
+        self.index, self.sections, self.bounds = full, sections, bounds
 
     def _read_inside(self, start: int, stop: int) -> Samples:
         size = WINDOW_SECONDS * self.rate

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from pydecode.audio.readers import MAX_SAMPLE_RATE
-from pydecode.audio.track import open_track
+from pydecode.audio.track import TrackOptions, open_track
 from pydecode.torchcodec import frames
 from pydecode.torchcodec.container import choose_stream, content_of, opening, read_header
 from pydecode.torchcodec.metadata import AudioStreamMetadata
@@ -47,14 +47,12 @@ class AudioDecoder:
         channels = _bounded("num_channels", num_channels, MAX_CHANNELS)
         with opening(content_of(source)) as opened:
             header = choose_stream(read_header(opened), "audio", stream_index, opened.name)
-            self._track = track = open_track(
-                opened, rate, channels, header.stream_index, True, "auto"
-            )
+            self._track = open_track(opened, TrackOptions(rate, channels, header.stream_index))
         self.stream_index: int = header.stream_index
         self.metadata: AudioStreamMetadata = replace(
             header,
             begin_stream_seconds=header.begin_stream_seconds_from_header or 0.0,
-            duration_seconds=header.duration_seconds_from_header or track.duration,
+            duration_seconds=header.duration_seconds_from_header or self._track.duration,
         )
 
     def get_all_samples(self) -> frames.AudioSamples:
