@@ -138,7 +138,10 @@ def count_parts(listing: PacketList, packets: Packets) -> Iterator[Counted]:
         codes = listing.rows["rate_code"][configured.start : configured.stop]
         for rows in _cut(configured, lasting_changes(codes)):
             counter = Counter(listing, packets, rows, codec)
-            counted, changes = (found, []) if (found := counter.predict()) else counter.decode_all()
+            if predicted := counter.predict():
+                yield predicted
+                continue
+            counted, changes = counter.decode_all()
             if changes:
                 # No header shows the change, as when AAC turns to HE-AAC.
                 for steady in _cut(rows, changes):

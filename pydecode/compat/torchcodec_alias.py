@@ -64,6 +64,10 @@ def _import_past_shim() -> ModuleType:
     return module
 
 
+def _loaded_modules() -> dict[str, ModuleType]:
+    return {name: its for name, its in sys.modules.copy().items() if name.partition(".")[0] == NAME}
+
+
 def _import_real() -> ModuleType | None:
     """None if it is not installed, or fails to load."""
     # It raises OSError, RuntimeError or ImportError, by what is missing.
@@ -72,17 +76,15 @@ def _import_real() -> ModuleType | None:
         # Recent releases import without FFmpeg's libraries, and then cannot decode.
         if getattr(module, "ffmpeg_major_version", 0) is not None and hasattr(module, "decoders"):
             return module
-    for name in [name for name in sys.modules if name.partition(".")[0] == NAME]:
+    for name in _loaded_modules():
         del sys.modules[name]
     return None
 
 
 def _replace_decoders(real: ModuleType) -> None:
     theirs = {name: getattr(real.decoders, name) for name in ("VideoDecoder", "AudioDecoder")}
-    for module_name, module in list(sys.modules.items()):
-        for name, value in (
-            list(vars(module).items()) if module_name.partition(".")[0] == NAME else ()
-        ):
+    for module in _loaded_modules().values():
+        for name, value in list(vars(module).items()):
             for decoder, original in theirs.items():
                 if value is original:
                     setattr(module, name, getattr(face, decoder))

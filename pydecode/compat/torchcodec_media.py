@@ -76,13 +76,11 @@ class AudioEncoder:
                 "without the real torchcodec, audio is written only as WAV, at its own rate and"
                 f" channels; not as {format} with {options}"
             )
+        channels, count = self.samples.shape[:2]
+        integers = np.rint(self.samples.T * 2**15).clip(-(2**15), 2**15 - 1).astype("i2")
         with wave.open(file_like, "wb") as file:
-            file.setparams(
-                (len(self.samples), 2, self.sample_rate, self.samples.shape[1], "NONE", "")
-            )
-            file.writeframes(
-                np.rint(self.samples.T * 2**15).clip(-(2**15), 2**15 - 1).astype("i2").tobytes()
-            )
+            file.setparams((channels, 2, self.sample_rate, count, "NONE", ""))
+            file.writeframes(integers.tobytes())
 
     def to_tensor(self, format: str, **options: Any) -> Any:
         self.to_file_like(file := io.BytesIO(), format, **options)

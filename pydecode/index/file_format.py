@@ -120,13 +120,12 @@ class Unpacked:
     def column(self, name: str, kind: str) -> NDArray[Any]:
         dtype = np.dtype(kind)
         count, blob = self._blobs.get(name, (-1, memoryview(b"")))
-        planes = _inflate(blob, count * dtype.itemsize) if 0 <= count <= 2 * MAX_PACKETS else b""
-        if len(planes) != count * dtype.itemsize:
+        data = _inflate(blob, count * dtype.itemsize) if 0 <= count <= 2 * MAX_PACKETS else b""
+        if len(data) != count * dtype.itemsize:
             raise FormatError(f"its column {name!r} is missing or has the wrong length")
         steps = np.empty((count, dtype.itemsize), np.uint8)
-        for place, plane in enumerate(
-            np.frombuffer(planes, np.uint8).reshape(dtype.itemsize, count)
-        ):
+        planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, count)
+        for place, plane in enumerate(planes):
             steps[:, place] = plane
         words = steps.view(f"<u{dtype.itemsize}").cumsum(dtype=f"u{dtype.itemsize}")
         return words != 0 if dtype.kind == "b" else words.view(dtype)

@@ -193,6 +193,6 @@ def read_display_matrix(matrix: Sequence[int] | None) -> tuple[int, Orientation]
     angle = round(math.degrees(math.atan2(b / math.hypot(b, d), a / math.hypot(a, c)))) % 360
     if angle % 90:
         return 0, Orientation()
-    return angle, Orientation(True, c < 0, b < 0) if angle % 180 else Orientation(
-        False, a < 0, d < 0
-    )
+    if angle % 180:
+        return angle, Orientation(True, c < 0, b < 0)
+    return angle, Orientation(False, a < 0, d < 0)

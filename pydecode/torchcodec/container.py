@@ -63,23 +63,15 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
         None if tick is None or ticks is None else ticks * tick.numerator / tick.denominator
         for ticks in (stream["duration"], stream["start"])
     )
-    common = (
-        duration,
-        start,
-        float(stream["bit_rate"]),
-        stream["codec"]["name"],
-        tick,
-        number,
-        stream["kind"],
-    )
-    if stream["kind"] == "audio":
+    codec, kind = stream["codec"], stream["kind"]
+    common = duration, start, float(stream["bit_rate"]), codec["name"], tick, number, kind
+    if kind == "audio":
         return AudioStreamMetadata(
             *common, stream["sample_rate"], stream["channels"], stream["sample_format"]
         )
-    if stream["kind"] != "video":
+    if kind != "video":
         return StreamMetadata(*common)
     rotation, orientation = read_display_matrix(stream["display_matrix"])
-    codec = stream["codec"]
     height, width = (codec["height"], codec["width"])[:: -1 if orientation.transpose else 1]
     rate = _ratio(stream["base_rate"]) or _ratio(stream["average_rate"])
     return VideoStreamMetadata(

@@ -24,6 +24,13 @@ def _check(decoder: Any, policy: str, **positive: float | None) -> None:
     one_of("policy", policy, POLICIES)
 
 
+def _check_range(start: float, end: float) -> None:
+    if start >= end:
+        raise ValueError(
+            f"sampling_range_start ({start}) must be before sampling_range_end ({end})"
+        )
+
+
 def _gather(
     read: Callable[[list[Any]], Any], clips: Sequence[list[Any]], length: int, policy: str
 ) -> frames.FrameBatch:
@@ -32,10 +39,8 @@ def _gather(
     for clip in clips:
         if len(clip) < length and policy == "error":
             raise ValueError('a clip runs beyond the end of the video, and the policy is "error"')
-        wanted += [
-            *clip,
-            *islice(cycle(clip if policy == "wrap" else clip[-1:]), length - len(clip)),
-        ]
+        padding = cycle(clip if policy == "wrap" else clip[-1:])
+        wanted += [*clip, *islice(padding, length - len(clip))]
     batch, shape = read(wanted), (len(clips), length)
     times = batch.pts_seconds.view(shape), batch.duration_seconds.view(shape)
     return frames.FrameBatch(batch.data.view(*shape, *batch.data.shape[1:]), *times)
@@ -63,10 +68,7 @@ def _by_indices(
     if not 0 <= start < count:
         raise ValueError(f"sampling_range_start ({start}) must be one of the {count} frames")
     end = max(count - span + 1, 1) if end is None else min(end + count * (end < 0), count)
-    if start >= end:
-        raise ValueError(
-            f"sampling_range_start ({start}) must be before sampling_range_end ({end})"
-        )
+    _check_range(start, end)
     clips = [
         list(range(first, min(first + span, count), step)) for first in choose(start, end).tolist()
     ]
@@ -92,10 +94,7 @@ def _by_times(
     if not begin <= start < finish:
         raise ValueError(f"sampling_range_start ({start}) must be from {begin} to before {finish}")
     end = finish - (length - 1) * step if end is None else min(end, finish)
-    if start >= end:
-        raise ValueError(
-            f"sampling_range_start ({start}) must be before sampling_range_end ({end})"
-        )
+    _check_range(start, end)
     clips = []
     for first in choose(start, end).tolist():
         clips.append([time for n in range(length) if (time := first + n * step) < finish])

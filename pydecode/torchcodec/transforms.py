@@ -82,8 +82,9 @@ def _kind(transform: Any) -> str:
         or getattr(transform, "fill", 0) != 0
         or getattr(transform, "padding_mode", "constant") != "constant",
     }
-    for need in filter(problems.get, problems):
-        raise ValueError(f"a decoder's {kind} needs {need}; not {transform!r}")
+    for need, is_unmet in problems.items():
+        if is_unmet:
+            raise ValueError(f"a decoder's {kind} needs {need}; not {transform!r}")
     return kind
 
 
@@ -142,12 +143,8 @@ def format_on_gpu(size: tuple[int, int], steps: Sequence[Step], dtype: str) -> F
     for *corner, height, width in steps[:last]:
         if corner:
             down, across = box[2] / shown[0], box[3] / shown[1]
-            box = [
-                box[0] + corner[0] * down,
-                box[1] + corner[1] * across,
-                height * down,
-                width * across,
-            ]
+            top, left = box[0] + corner[0] * down, box[1] + corner[1] * across
+            box = [top, left, height * down, width * across]
         shown = height, width
     region = int(box[0]), int(box[1]), max(int(box[2]), 1), max(int(box[3]), 1)
     resized, crop = None, None

@@ -181,9 +181,8 @@ class VideoDecoder:
     @property
     def cpu_fallback(self) -> CpuFallbackStatus:
         ctx = self._settings.ctx
-        return CpuFallbackStatus(
-            True, ctx.device_type != CPU and self._video.stats(ctx).decoder != "nvdec"
-        )
+        has_fallen_back = ctx.device_type != CPU and self._video.stats(ctx).decoder != "nvdec"
+        return CpuFallbackStatus(True, has_fallen_back)
 
     def _get_key_frame_indices(self) -> Any:
         return torch.tensor(self._video.frame_index.keyframes)
@@ -283,16 +282,14 @@ class VideoDecoder:
             )
         [first] = self._on_screen([start], ValueError)
         if fps is None or start == stop:
-            return self._batch(
-                np.arange(first, np.searchsorted(self._starts, stop) if start < stop else 0)
-            )
+            after = np.searchsorted(self._starts, stop) if start < stop else first
+            return self._batch(np.arange(first, after))
         if not 0 < fps < math.inf:
             raise RuntimeError(f"fps must be positive, not {fps}")
         times = start + np.arange(math.floor((stop - start) * fps + 0.5)) * (1 / fps)
         data = self._read(self.frames_in_steps(start, times).tolist())
-        return frames.FrameBatch(
-            data, *map(torch.from_numpy, (times, np.full(len(times), 1 / fps)))
-        )
+        durations = np.full(len(times), 1 / fps)
+        return frames.FrameBatch(data, torch.from_numpy(times), torch.from_numpy(durations))
 
     def get_all_frames(self, fps: float | None = None) -> frames.FrameBatch:
         if fps is None:

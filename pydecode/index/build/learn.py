@@ -51,10 +51,8 @@ class Trials:
                 self.trial_decoder.decoder.change_state(self.states[state[row]])
             if needed is None or needed[row] or row == start:
                 tag = row + int(self.scan.first_field[row])
-                yield (
-                    row,
-                    self.trial_decoder.feed(row, tag, hashes, suffix if row == stop - 1 else b""),
-                )
+                added = suffix if row == stop - 1 else b""
+                yield row, self.trial_decoder.feed(row, tag, hashes, added)
         yield stop, self.trial_decoder.finish(hashes)
 
     def describe(self, start: int, stop: int) -> dict[str, Any] | None:

@@ -48,10 +48,8 @@ class Pictures:
         """H.264's decoder describes a picture before it reads the pixels, so leave those out."""
         if self.setup.codec.name != "h264" or not self.setup.entries_proven or start == LOST:
             return None
-        trial_decoder, state = (
-            self._trial_decoder(True),
-            self.states[self.scan.rows["state"][start]],
-        )
+        trial_decoder = self._trial_decoder(expects_stumps=True)
+        state = self.states[self.scan.rows["state"][start]]
         trial_decoder.restart(state)
         trial_decoder.glance(start, state.extradata)
         return trial_decoder.first_picture

@@ -81,9 +81,8 @@ def _build(
     _require(scan.has(Fact.ENTRY)[samples.key[: stretch.stop]].all())
     top_layer = int(scan.rows["temporal_layer"].max())
     proofs.commit(claims, stretch, scan, top_layer)
-    has_inline_sets = codec in SYNTAXES and ParameterSets(
-        storage, samples, codec, extradata
-    ).in_row(0)
+    sets = ParameterSets(storage, samples, codec, extradata) if codec in SYNTAXES else None
+    has_inline_sets = sets is not None and sets.in_row(0)
     states = (DecoderState(extradata, parser.headers(), b"", parser.x264_build),)
     setup = replace(heading.setup, reusable=True, reorder_depth=depth)
     setup = replace(setup, intra_only=bool(samples.key.all()), begins_with_sets=has_inline_sets)
