@@ -1,6 +1,7 @@
 """Arrays as sources, and videos that lie inside other files."""
 
 import io
+import os
 import pickle
 import tarfile
 
@@ -30,6 +31,26 @@ def test_so_is_a_tensor(torch):
 def test_any_other_array_is_refused(array):
     with pytest.raises(TypeError, match="uint8 along one axis"):
         VideoReader(array)
+
+
+def test_a_kept_error_does_not_keep_an_empty_file_open(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    before = len(os.listdir("/dev/fd"))
+    with pytest.raises(OpenError, match="it is empty") as _kept:
+        VideoReader(tmp_path / "empty.mp4")
+    assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_nor_a_file_that_has_changed_since_its_audio_reader_was_pickled(tmp_path):
+    path = tmp_path / "sound.wav"
+    ffmpeg("-f lavfi -i sine=d=1", path)
+    with AudioReader(path) as reader:
+        pickled = pickle.dumps(reader)
+    path.write_bytes(path.read_bytes()[:-2])
+    before = len(os.listdir("/dev/fd"))
+    with pytest.raises(OpenError, match="it has changed") as _kept:
+        pickle.loads(pickled)
+    assert len(os.listdir("/dev/fd")) <= before
 
 
 @pytest.fixture(scope="module")

@@ -74,8 +74,10 @@ def load_track(state: State) -> Track:
     check_version(state)
     source = open_recipe(state["source"])
     with indexing(source):
-        if source.digest() != state["digest"]:
-            raise open_error(source.name, "it has changed since its reader was pickled")
+        has_changed = source.digest() != state["digest"]
+    if has_changed:
+        source.storage.close()
+        raise open_error(source.name, "it has changed since its reader was pickled")
     return open_track(source, TrackOptions(**state["options"]))
 
 

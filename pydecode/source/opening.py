@@ -52,6 +52,7 @@ def open_source(
     else:
         source = open_lazily(uri, None) if lazy else open_whole(uri)
     if not source.storage.size:
+        source.storage.close()
         raise open_error(source.name, "it is empty")
     return source
 
