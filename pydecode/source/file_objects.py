@@ -12,12 +12,11 @@ from functools import partial
 from typing import Any
 
 from pydecode._ext.demuxing.storage import CallbackStorage
-from pydecode.source.base import QUICK_REMOTE_BYTES, Source, concealed, unknown_version
+from pydecode.source.base import Source, concealed, unknown_version
 from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.files import file_version
 from pydecode.source.memory import name_by_size, open_bytes
 from pydecode.source.ranges import narrow
-from pydecode.source.recipes import opens
 from pydecode.source.remote.versions import version_in
 
 PIECE_BYTES = 2**20
@@ -66,7 +65,6 @@ def _span(file: Any, start: int | None) -> tuple[int, int] | None:
     return None if start is None else (start, _move(file, os.SEEK_END) or 0)
 
 
-@opens("file_object")
 def open_lazily(file: Any, start: int | None) -> Source:
     """The video is what lies between `start`, or else the object's position, and its end."""
     _check_binary(file)
@@ -121,8 +119,7 @@ def _open_up_to(file: Any, end: int) -> Source:
         return b"".join(parts)
 
     read = partial(locked, [] if is_plain else files_to_lock(file), read_range)
-    source = Source("", CallbackStorage(read, end), ("file_object", file, 0))
-    return source if is_plain else replace(source, quick_from=QUICK_REMOTE_BYTES)
+    return Source("", CallbackStorage(read, end), ("file_object", file, 0), is_costly=not is_plain)
 
 
 def _identified(source: Source, file: Any, reaches_end: bool) -> Source:
