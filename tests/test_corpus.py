@@ -64,9 +64,8 @@ def test_every_way_to_a_frame_gives_ffmpegs_bytes(name, tmp_path):
         for batch in (rng.choices(everything, k=3), rng.choices(everything, k=12), everything):
             assert_frames(reader.get_batch(batch), wanted, batch, f"batched, {threads} threads")
 
-    # Drained after a picture that is not coded, FFmpeg 8 gives the last one that packet's tag.
-    # And a decoder that began at a false recovery point withholds a picture as it drains.
-    if name not in ("xvid_packed", "false_recovery_point_b"):
+    # A decoder that began at a false recovery point withholds a picture as it drains.
+    if name != "false_recovery_point_b":
         assert [reader.stats.recoveries for reader in readers] == [0] * len(readers)
 
 

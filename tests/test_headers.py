@@ -154,3 +154,9 @@ def test_x264s_open_gops_need_no_learning_decode_with_any_settings(params, tmp_p
     reader = VideoReader(path)
     assert not reader.frame_index._inner.stream.doubt
     assert reader.get_key_indices() == list(range(0, 48, 4 if params == "keyint=4" else 12))
+
+
+def test_saving_to_a_name_with_a_final_slash_makes_the_folder(tmp_path):
+    path, folder = video("h264_plain"), tmp_path / "new" / "indexes"
+    assert VideoReader(path).frame_index.save(f"{folder}/").parent == folder
+    assert len(VideoReader(path, index=folder)) == len(VideoReader(path))

@@ -238,6 +238,9 @@ cdef class Lane:
                 self.lifetime[row] or not 0 <= self.frame[row] < work.wanted[work.count - 1].frame
                 or self.first_field[row - 1]
             ) and (self.lifetime[row] or self.entry[row] >= 0 or self.frame[row] >= 0)
+            # Drained after an uncoded picture, FFmpeg 8 gives the last picture that packet's tag.
+            if self.frame[row] < 0 and row + 1 < self.entry.shape[0] and self.barrier[row + 1]:
+                needed &= self.careful or self.always_feeds_on
         else:
             self.drained = True
             return self.blame(-1) if self.decoder.drain() == Status.REJECTED else RUNNING
