@@ -31,7 +31,7 @@ def long_table(tmp_path_factory):
 
 
 def described(reader):
-    return reader.metadata, reader[50].tobytes()
+    return reader.metadata, reader[5].tobytes()
 
 
 def check_told_apart(first, second, folder):

@@ -55,6 +55,8 @@ def _likely_rates(
     if len(steps := steps[steps > 0]):
         usual = np.partition(steps, len(steps) // 4)[len(steps) // 4]
         yield from _standard_rates(1 / steps[np.abs(steps - usual) <= 1.5 * error].mean())
+    # An average over rounded times is only near a rate such as 7.5.
+    yield from (rate.limit_denominator(10) for rate in stated)
     yield from stated
 
 

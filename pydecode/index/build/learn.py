@@ -142,6 +142,8 @@ def _lacks_its_picture(scan: Scan, pictures: Column) -> Mask:
     # Some entry points make a decoder drop the pictures that are waiting.
     for row in np.flatnonzero(scan.has(Fact.ENTRY) & scan.has(Fact.UNPROVEN)):
         promised[max(row - 2 * MAX_REORDER_DEPTH, 0) : row] = False
+    # Newer decoders drop the leading pictures whose references a cut has taken away.
+    promised &= ~(scan.has(Fact.NEEDS_EARLIER) & _follows_a_join(scan))
     promised[1:] |= (promised & scan.first_field)[:-1]
     promised = promised & ~scan.first_field | scan.has(Fact.UNPARSABLE)
     # A file that starts mid-stream may lack the references of its whole first GOP.
@@ -149,6 +151,16 @@ def _lacks_its_picture(scan: Scan, pictures: Column) -> Mask:
     first_order = scan.rows["order"][has_begun.astype(bool).argmax()]
     is_sure = (has_begun > 1) | (has_begun > 0) & (scan.rows["order"] >= first_order)
     return promised & is_sure & (pictures == 0)
+
+
+def _follows_a_join(scan: Scan) -> Mask:
+    """Mark the GOPs whose order counts do not go on from those of the GOP before."""
+    begins = np.append(True, scan.has(Fact.ENTRY | Fact.CANDIDATE)[1:])
+    order = np.where(scan.has(Fact.PICTURE), scan.rows["order"], np.nan)
+    lowest, highest = (pick.reduceat(order, np.flatnonzero(begins)) for pick in (np.fmin, np.fmax))
+    # H.264 counts fields, so a frame's step is 2.
+    goes_on = np.isin(lowest[1:] - highest[:-1], (1, 2))
+    return ~np.append(True, goes_on)[np.cumsum(begins) - 1]
 
 
 def _first_decodable_row(scan: Scan) -> int:
