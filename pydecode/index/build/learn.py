@@ -160,7 +160,9 @@ def _follows_a_join(scan: Scan) -> Mask:
     lowest, highest = (pick.reduceat(order, np.flatnonzero(begins)) for pick in (np.fmin, np.fmax))
     # H.264 counts fields, so a frame's step is 2.
     goes_on = np.isin(lowest[1:] - highest[:-1], (1, 2))
-    return ~np.append(True, goes_on)[np.cumsum(begins) - 1]
+    # After a sample that may have left a false parameter set, the counts say nothing.
+    is_trusted = np.cumsum(scan.has(Fact.UNEXPLAINED)) == 0
+    return is_trusted & ~np.append(True, goes_on)[np.cumsum(begins) - 1]
 
 
 def _first_decodable_row(scan: Scan) -> int:
