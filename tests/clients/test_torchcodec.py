@@ -13,10 +13,8 @@ from hypothesis import strategies as st
 from torchvision.transforms import v2
 
 import pydecode.torchcodec as ours
-from pydecode.compat import torchcodec_media as media
 from tests.corpus import ffmpeg, quote, video
 from tests.helpers import run_python
-from tests.png import TURNED, deep_png, deep_samples
 from tests.sound import sweeps, write_audio
 
 NAMES = [
@@ -179,21 +177,28 @@ def test_audio(extension, options, tmp_path):
         assert tuple(found)[1:] == tuple(expected)[1:]
 
 
-@pytest.mark.parametrize("extra", ["", "eXIf", "tRNS"])
-@pytest.mark.parametrize("channels", [1, 2, 3, 4])
-def test_the_stand_in_decodes_a_deep_png(channels, extra):
-    samples = deep_samples(channels)
-    chunks = {"eXIf": TURNED} if extra == "eXIf" else {}
-    if extra == "tRNS" and channels in (1, 3):
-        chunks = {"tRNS": samples[3, 3].astype(">u2").tobytes()}
-    data = deep_png(samples, **chunks)
-    for mode in media.ImageReadMode.__members__:
-        for dtype in torch.uint8, torch.uint16, "auto":
+def test_the_stand_in_decodes_a_deep_png():
+    """In a process of its own, since decord's zlib breaks torchcodec's PNG decoder."""
+    program = """
+        from itertools import product
+        import numpy as np, torch, torchcodec
+        from pydecode.compat import torchcodec_media as media
+        from tests.png import TURNED, deep_png, deep_samples
+
+        modes, dtypes = media.ImageReadMode.__members__, (torch.uint8, torch.uint16, "auto")
+        for case in product([1, 2, 3, 4], ["", "eXIf", "tRNS"], modes, dtypes):
+            channels, extra, mode, dtype = case
+            samples = deep_samples(channels)
+            chunks = {"eXIf": TURNED} if extra == "eXIf" else {}
+            if extra == "tRNS" and channels in (1, 3):
+                chunks = {"tRNS": samples[3, 3].astype(">u2").tobytes()}
             own, theirs = (
-                each.decode_image(data, mode=mode, output_dtype=dtype).numpy()
+                each.decode_image(deep_png(samples, **chunks), mode=mode, output_dtype=dtype)
                 for each in (media, torchcodec.decoders)
             )
-            np.testing.assert_array_equal(own, theirs, f"{mode} {dtype}", strict=True)
+            np.testing.assert_array_equal(own.numpy(), theirs.numpy(), str(case), strict=True)
+    """
+    run_python(program)
 
 
 def test_under_the_alias_metadata_is_of_torchcodecs_classes(film, tmp_path):
