@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from pydecode import VideoReader
 from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.header import describe_stream
 from pydecode._ext.demuxing.storage import MemoryStorage
 from pydecode._ext.halt import Halt
 from tests import pictures
@@ -54,7 +55,7 @@ def describe(name):
     data = video(name).read_bytes()
     demuxer = Demuxer(MemoryStorage(data), Halt())
     demuxer.select_video(None, 2**27)
-    header = demuxer.describe()
+    header = describe_stream(demuxer, demuxer.stream_index)
     return {
         "file": data,
         "codec": header["codec"]["name"],

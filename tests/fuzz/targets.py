@@ -12,6 +12,7 @@ import numpy as np
 from pydecode import AudioReader, AVReader, FrameFormat, FrameIndex, PydecodeError, VideoReader
 from pydecode._ext.bitstream import parser_for
 from pydecode.index import file_format
+from pydecode.index.index import Index
 from tests.fuzz.spoiling import EXTREMES, overwrite, spoil, spoil_file, spoil_header, spoil_stored
 
 # A spoiled header can ask for any size. Larger frames are only read shrunk.
@@ -48,8 +49,8 @@ def fuzz_index(seed, rng):
     if choice == 0:
         data = spoil_stored(data, rng)
     else:
-        index, unpacked = FrameIndex._from_bytes(data, ""), file_format.Unpacked(data)
-        parts = index._inner.places, index._inner.table, index._inner.clock
+        index, unpacked = Index.from_bytes(data, ""), file_format.Unpacked(data)
+        parts = index.places, index.table, index.clock
         columns = {name: column.copy() for part in parts for name, column in vars(part).items()}
         name = rng.choice(list(columns))
         if choice == 1:
@@ -61,7 +62,7 @@ def fuzz_index(seed, rng):
             for value in values.astype(columns[name].dtype) if len(columns[name]) else ():
                 columns[name][rng.randrange(len(columns[name]))] = value
         data = file_format.pack(unpacked.identity, unpacked.header, columns)
-    use(seed["file"], FrameIndex._from_bytes(data, "the index"), rng)
+    use(seed["file"], FrameIndex(Index.from_bytes(data, "the index")), rng)
 
 
 def fuzz_files(seed, rng):
