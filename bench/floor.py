@@ -20,6 +20,7 @@ from bench.readers.pydecode import StoredIndex
 from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
 from pydecode._read import execute
+from pydecode._read.destinations import Slots
 from pydecode._read.plan import Run
 from pydecode._read.session import DecodeSession
 
@@ -93,7 +94,7 @@ def _packets(session: DecodeSession, run: Run, next_row: int) -> Iterator[bytes]
 def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
     """Do the job once, and return the packets that each reader decoded. An empty one ends a run."""
     recorded: dict[DecodeSession, list[bytes]] = {}
-    execute_run = execute._Decoding._run
+    execute_run, decode_next = execute._Decoding._run, execute.decode_next
 
     def recording(decoding: Any, lane: Any, run: Run, *options: Any) -> None:
         execute_run(decoding, lane, run, *options)
@@ -102,7 +103,17 @@ def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
             packets.append(b"")
         packets.extend(_packets(decoding.session, run, lane.next_row))
 
-    with mock.patch.object(execute._Decoding, "_run", recording):
+    def recording_next(session: DecodeSession, frame: int, slots: Slots) -> bool:
+        start = session.lanes[0].next_row if session.lanes else 0
+        if is_served := decode_next(session, frame, slots):
+            run = Run(start, b"", (frame,), True)
+            recorded[session].extend(_packets(session, run, session.lanes[0].next_row))
+        return is_served
+
+    with (
+        mock.patch.object(execute._Decoding, "_run", recording),
+        mock.patch.object(execute, "decode_next", recording_next),
+    ):
         counted = jobs.run(StoredIndex, job).packets
     if counted != sum(bool(packet) for packets in recorded.values() for packet in packets):
         raise SystemExit("the floor's packets are not those that pydecode counted")
