@@ -11,6 +11,7 @@ import pytest
 
 from tests.corpus import encode, x264
 from tests.helpers import ROOT
+from tests.loopback import loopback_only
 
 QUIET = {
     "HF_HUB_OFFLINE": "1",
@@ -22,18 +23,6 @@ QUIET = {
     "OMP_NUM_THREADS": "1",
     "PYTHONPATH": str(ROOT),
 }
-
-
-def loopback_only():
-    """What runs a command with no other network, where the system allows it."""
-    for flags in ("-n", "-rn"):
-        prefix = ["unshare", flags, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        try:
-            subprocess.run([*prefix, "true"], check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError):
-            continue
-        return prefix
-    return []
 
 
 def launch(launcher, *arguments):

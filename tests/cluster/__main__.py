@@ -8,6 +8,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+from tests.loopback import loopback_only
+
 HERE = Path(__file__).resolve().parent
 IN_NAMESPACE = "PYDECODE_TEST_NAMESPACE"
 
@@ -25,12 +27,7 @@ class Sink(BaseHTTPRequestHandler):
 
 def enter_loopback_namespace():
     """Start again with no network but loopback, where the system allows it."""
-    for flags in ("-n", "-rn"):
-        prefix = ["unshare", flags, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        try:
-            subprocess.run([*prefix, "true"], check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError):
-            continue
+    if prefix := loopback_only():
         command = [*prefix, sys.executable, "-m", "tests.cluster", *sys.argv[1:]]
         os.execvpe(command[0], command, os.environ | {IN_NAMESPACE: "1"})
     print("No network namespace can be made. Only Ray's settings keep it on loopback.")
