@@ -10,7 +10,7 @@ import numpy as np
 from pydecode._containers import mp4
 from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
-from pydecode.audio.counting import Counted, Counter, count_parts
+from pydecode.audio.counting import Counter, count_parts
 from pydecode.audio.damage import REJECTED, count_lost_samples
 from pydecode.audio.index import AudioFile, AudioIndex, Part, read_cached
 from pydecode.audio.listing import PacketList, list_from_scan, list_from_table
@@ -28,7 +28,7 @@ from pydecode.source.opening import Source
 CLOCKLESS_DEMUXERS = ("aac", "ac3", "dts", "eac3", "flac", "loas", "mp3", "truehd")
 
 
-def _parts(file: int, listing: PacketList, all_counted: list[Counted]) -> Iterator[Part]:
+def _parts(file: int, listing: PacketList, all_counted: list[Counter]) -> Iterator[Part]:
     header, splicer = listing.header, Splicer(listing.header)
     for counted in all_counted:
         if not (counted.counts > 0).any():
@@ -66,13 +66,13 @@ class _Builder:
         if (listing := list_from_table(self.storage, self.halt, self.wanted)) is None:
             return None
         packets, rows = self._packets(listing, True), range(len(listing.rows))
-        counted = Counter(listing, packets, rows, listing.codec).predict()
-        if counted is None or (counted.verifies_checksums and REJECTED in counted.counts):
+        counted = Counter(listing, packets, rows, listing.codec)
+        if not counted.predict() or (counted.verifies_checksums and REJECTED in counted.counts):
             return None  # Only its header tells a damaged packet at an end from a partial one.
         return self._finish([(listing, [counted])], True)
 
     def _finish(
-        self, listings: Iterable[tuple[PacketList, list[Counted]]], is_quick: bool
+        self, listings: Iterable[tuple[PacketList, list[Counter]]], is_quick: bool
     ) -> AudioIndex:
         files: list[AudioFile] = []
         parts: list[Part] = []

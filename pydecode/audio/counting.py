@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -21,19 +20,6 @@ from pydecode.index.stamps import NO_TIME
 LASTING_PACKETS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Counted:
-    """A part's packets, with each one's samples or REJECTED."""
-
-    rows: range
-    codec: dict[str, Any]
-    verifies_checksums: bool
-    # The one that counted, which knows the channels and the codec's delay.
-    decoder: AudioDecoder
-    counts: Counts
-    rate: int
-
-
 def lasting_changes(values: NDArray[Any]) -> list[int]:
     """The rows from which another value holds for a while. 0 stands for an unknown value."""
     known = np.flatnonzero(values)
@@ -49,12 +35,17 @@ def _cut(rows: range, at: list[int]) -> list[range]:
 class Counter:
     """Counts consecutive packets that have one configuration, with as little decoding as it can."""
 
+    # Once they are counted: each packet's samples or REJECTED, and the sample rate.
+    counts: Counts
+    rate: int
+
     def __init__(
         self, listing: PacketList, packets: Packets, rows: range, codec: dict[str, Any]
     ) -> None:
         self.name, self.packets, self.rows, self.codec = listing.header.codec, packets, rows, codec
         self.listed = listing.rows[rows.start : rows.stop]
         self.verifies_checksums = self.name in CHECKSUMMED_CODECS
+        # It learns the channels and the codec's delay.
         self.decoder = AudioDecoder(codec, self.verifies_checksums)
 
     def _decode(self, rows: range, decoder: AudioDecoder | None = None) -> Decoded:
@@ -87,39 +78,37 @@ class Counter:
             return self._decode(self.rows[:count])
         return decoded
 
-    def _counted(self, counts: NDArray[Any], rate: int) -> Counted:
-        how = self.codec, self.verifies_checksums, self.decoder
-        return Counted(self.rows, *how, counts.astype(np.int64), rate)
-
-    def predict(self) -> Counted | None:
-        """Decode only the ends. None where the packets between cannot be told from them."""
+    def predict(self) -> bool:
+        """Decode only the ends. False where the packets between cannot be told from them."""
         name, total = self.name, len(self.rows)
         is_known = name in STEADY_CODECS or name.startswith(PARSED_CODECS + SIZED_CODECS)
         # FLAC's parser gives no time to a packet into which it has gathered several frames.
         is_gathered = name == "flac" and (self.listed["pts"] == NO_TIME).any()
         if not is_known or is_gathered or total <= 4 * EDGE_PACKETS:
-            return None
+            return False
         self.packets.storage.prefetch(self.packets.byte_ranges(self._last_rows()))
         head, head_rates = self._decode_first(2 * EDGE_PACKETS)
         counts = np.full(total, head[-1]) if name in STEADY_CODECS else self.listed["samples"]
         counts = counts.astype(np.int64)
         if (counts[EDGE_PACKETS : len(head)] != head[EDGE_PACKETS:]).any():
-            return None
+            return False
         tail, tail_rates = (its[-EDGE_PACKETS:] for its in self._decode(self._last_rows()))
         if counts[EDGE_PACKETS:-EDGE_PACKETS].min() <= 0 or tail[0] != counts[-EDGE_PACKETS]:
-            return None
+            return False
         if not np.isin([*head_rates, *tail_rates], (0, head_rates[-1])).all():
-            return None
+            return False
         counts[: len(head)], counts[-EDGE_PACKETS:] = head, tail
-        return self._counted(counts, int(head_rates[-1]))
+        self.counts, self.rate = counts, int(head_rates[-1])
+        return True
 
-    def decode_all(self) -> tuple[Counted, list[int]]:
-        """Also return the rows at which the sample rate turns out to change."""
+    def decode_all(self) -> list[int]:
+        """Return the rows at which the sample rate turns out to change."""
         counts, rates = self._decode_first(len(self.rows))
         found, packets = np.unique(rates[rates > 0], return_counts=True)
         rate = int(found[np.argmax(packets)]) if len(found) else 0
         counts[(rates > 0) & (rates != rate)] = REJECTED
-        return self._counted(counts, rate), lasting_changes(rates)
+        self.counts, self.rate = counts.astype(np.int64), rate
+        return lasting_changes(rates)
 
 
 def _configurations(listing: PacketList) -> Iterator[tuple[range, dict[str, Any]]]:
@@ -132,19 +121,17 @@ def _configurations(listing: PacketList) -> Iterator[tuple[range, dict[str, Any]
     yield range(start, len(listing.rows)), codec
 
 
-def count_parts(listing: PacketList, packets: Packets) -> Iterator[Counted]:
+def count_parts(listing: PacketList, packets: Packets) -> Iterator[Counter]:
     """A part ends where the container gives a new configuration, or the sample rate changes."""
     for configured, codec in _configurations(listing):
         codes = listing.rows["rate_code"][configured.start : configured.stop]
         for rows in _cut(configured, lasting_changes(codes)):
             counter = Counter(listing, packets, rows, codec)
-            if predicted := counter.predict():
-                yield predicted
+            if counter.predict() or not (changes := counter.decode_all()):
+                yield counter
                 continue
-            counted, changes = counter.decode_all()
-            if changes:
-                # No header shows the change, as when AAC turns to HE-AAC.
-                for steady in _cut(rows, changes):
-                    yield Counter(listing, packets, steady, codec).decode_all()[0]
-            else:
-                yield counted
+            # No header shows the change, as when AAC turns to HE-AAC.
+            for steady in _cut(rows, changes):
+                counter = Counter(listing, packets, steady, codec)
+                counter.decode_all()
+                yield counter
