@@ -114,8 +114,8 @@ class _Builder:
             raise MediaError(NO_FRAMES, Kind.NO_FRAMES)
         self.places = make_places(self.scan, scanned.contiguous)
 
-    @property
     def pictures(self) -> Pictures:
+        """Each has a decoder of its own, for the present `scan` and `setup`."""
         source = self.storage, self.halt, self.heading.number
         return Pictures(*source, self.places, self.scan, self.states, self.setup)
 
@@ -134,7 +134,7 @@ class _Builder:
             return False
         needed = headers.read_lifetimes(scan) > 0
         needed[-1] = True
-        trials = self.pictures.trials()
+        trials = self.pictures()
         outcome = trials.last_packet(entry, needed)
         if self.setup.codec.name == "hevc" and outcome is not None:
             # This decoder reads past a packet's end without complaint. Other bytes there show it.
@@ -150,7 +150,7 @@ class _Builder:
         """Return a doubt about the entry points that have to be decoded to be sure of."""
         if not self.scan.has_any(Fact.ON_TRIAL):
             return ""
-        trials = self.pictures.trials()
+        trials = self.pictures()
         for row in np.flatnonzero(self.scan.has(Fact.ON_TRIAL)).tolist():
             if not trials.is_faultless(row):
                 return f"the decoder finds fault with the keyframe in packet {row}"
@@ -183,7 +183,7 @@ class _Builder:
             reusable=proven and not self.scanned.state_varies,
             reorder_depth=depth,
         )
-        return found if proven else learn_yield(self.pictures.trials())
+        return found if proven else learn_yield(self.pictures())
 
     def forget_stated_size(self, table: Table, picture: dict[str, Any]) -> None:
         """Leave the container's size out of `setup`, unless the first picture depends on it.
@@ -193,7 +193,7 @@ class _Builder:
         stated = self.setup
         self.setup = replace(stated, codec=replace(stated.codec, width=0, height=0))
         with suppress(MediaError):
-            if self.pictures.first(table) == picture:
+            if self.pictures().first(table) == picture:
                 return
         self.setup = stated
 
@@ -201,7 +201,7 @@ class _Builder:
         found = self.settle_yield()
         table = make_table(self.scan, found, self.setup.entries_proven)
         start = int(table.entry[table.row[0]]) if len(table.row) else LOST
-        picture = self.pictures.glance(start) or self.pictures.first(table)
+        picture = self.pictures().glance(start) or self.pictures().first(table)
         if self.setup.codec.name == "mjpeg" and self.scanned.state_varies:
             self.forget_stated_size(table, picture)
         clock, stamp = build_clock(self.scan, table.row, fallback_fps(self.heading))

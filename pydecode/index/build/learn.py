@@ -6,17 +6,13 @@ entry point then shows which pictures come out the same from there.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
 import numpy as np
 
 from pydecode._ext.bitstream.parser import Fact
-from pydecode._ext.decoding.trial_decode import TrialDecoder
 from pydecode.index.build import damage
 from pydecode.index.build.facts import Column, Mask, Scan, Yield, latest
 from pydecode.index.build.order import MAX_REORDER_DEPTH
-from pydecode.index.stream import DecoderState
+from pydecode.index.build.pictures import Pictures
 from pydecode.index.table import LOST
 
 # Rows that a trial goes on without a new match, beyond the decoder's delay and the next candidate.
@@ -24,65 +20,8 @@ PATIENCE = 6
 # MPEG-4's pictures that are not coded take no more.
 MAX_NOT_CODED_BYTES = 19
 
-# For each picture: its tag, its hash, and whether it is intact.
-Digests = list[tuple[int, bytes, bool]]
 
-
-class Trials:
-    """Decodes stretches of a scanned stream, on one thread."""
-
-    def __init__(
-        self, scan: Scan, trial_decoder: TrialDecoder, states: Sequence[DecoderState]
-    ) -> None:
-        self.scan, self.trial_decoder, self.states = scan, trial_decoder, states
-        self.side_data = scan.has(Fact.SIDE_DATA)
-
-    def decode(
-        self, start: int, stop: int, hashes: bool, needed: Mask | None = None, suffix: bytes = b""
-    ) -> Iterator[tuple[int, Digests]]:
-        """Yield each row with the pictures that came out; then `stop` with the drained ones.
-
-        `suffix` is added to the last packet.
-        """
-        state = self.scan.rows["state"]
-        self.trial_decoder.restart(self.states[state[start]])
-        for row in range(start, stop):
-            if self.side_data[row] and row != start:
-                self.trial_decoder.decoder.change_state(self.states[state[row]])
-            if needed is None or needed[row] or row == start:
-                tag = row + int(self.scan.first_field[row])
-                added = suffix if row == stop - 1 else b""
-                yield row, self.trial_decoder.feed(row, tag, hashes, added)
-        yield stop, self.trial_decoder.finish(hashes)
-
-    def describe(self, start: int, stop: int) -> dict[str, Any] | None:
-        """The first picture that these rows give."""
-        for _ in self.decode(start, stop, False):
-            pass
-        return self.trial_decoder.first_picture
-
-    def is_faultless(self, row: int) -> bool:
-        """Whether an entry point decodes alone, without a word from the decoder."""
-        described = self.describe(row, row + 1)
-        return bool(described) and not (
-            self.trial_decoder.rejected or self.trial_decoder.decoder.has_spoken
-        )
-
-    def last_packet(self, entry: int, needed: Mask, suffix: bytes = b"") -> list[bytes] | None:
-        """Return the hashes of the last packet's pictures, or None if the decoder complains."""
-        last, digests = len(self.scan) - 1, []
-        for row, pictures in self.decode(entry, last + 1, True, needed, suffix):
-            if row == last and self.trial_decoder.rejected:
-                return None
-            for tag, digest, intact in pictures:
-                if tag == last and not intact:
-                    return None
-                if tag == last:
-                    digests.append(digest)
-        return digests
-
-
-def learn_yield(trials: Trials) -> Yield:
+def learn_yield(trials: Pictures) -> Yield:
     scan, count = trials.scan, len(trials.scan)
     pictures, order = np.zeros(count, np.int64), np.zeros(count, np.int64)
     damaged, excused = np.zeros(count, bool), np.zeros(count, bool)
@@ -172,7 +111,7 @@ def _first_decodable_row(scan: Scan) -> int:
     return int(scan.has(Fact.ENTRY | Fact.CANDIDATE).argmax())
 
 
-def _find_entries(trials: Trials, hashes: dict[int, bytes], first: int, delay: int) -> Column:
+def _find_entries(trials: Pictures, hashes: dict[int, bytes], first: int, delay: int) -> Column:
     """Per row, the latest row from which a decode gives the same pictures as from `first`."""
     count = len(trials.scan)
     entry = np.full(count, LOST)
