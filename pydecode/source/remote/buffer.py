@@ -69,7 +69,7 @@ class Buffer:
     def held_bytes(self) -> int:
         return _bytes(list(self.held))
 
-    def empty(self) -> None:
+    def drop_spare_bytes(self) -> None:
         with self.lock:
             for chunk in list(self.held):
                 self._drop(chunk)
@@ -81,7 +81,7 @@ class Buffer:
         self.reset()
 
     @contextmanager
-    def expecting(self, ranges: Iterable[Range], lanes: int) -> Iterator[None]:
+    def expecting(self, ranges: Iterable[Range], lanes: int = 1) -> Iterator[None]:
         """Fetch these ranges as they come due."""
         share = min(max(MAX_HELD_BYTES // (2 * AHEAD * lanes), MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
         # A chunk with one run's end and another's start would be spent before both were read.

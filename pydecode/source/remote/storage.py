@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from typing import Self
 
-from pydecode._base.ranges import Range
 from pydecode._ext.demuxing.storage import CallbackStorage
 from pydecode.source.remote.buffer import Buffer
 from pydecode.source.remote.origin import Origin
@@ -25,27 +22,16 @@ class RemoteStorage(CallbackStorage):
         return storage
 
     def __init__(self, origin: Origin, head: bytes = b"") -> None:
-        pass
-
-    def expecting(self, ranges: Iterable[Range], lanes: int = 1) -> AbstractContextManager[None]:
-        return self.buffer.expecting(ranges, lanes)
-
-    def keeping(self) -> AbstractContextManager[None]:
-        return self.buffer.keeping()
+        for name in ("expecting", "keeping", "prefetch", "drop_spare_bytes"):
+            setattr(self, name, getattr(self.buffer, name))
 
     @property
     def window(self) -> int:
         return self.buffer.window
 
-    def prefetch(self, ranges: Iterable[Range]) -> None:
-        self.buffer.prefetch(ranges)
-
     @property
     def spare_bytes(self) -> int:
         return self.buffer.held_bytes
-
-    def drop_spare_bytes(self) -> None:
-        self.buffer.empty()
 
     def close(self) -> None:
         super().close()
