@@ -36,6 +36,7 @@ from pydecode.cli.terminal import (
 )
 from pydecode.cli.writing import Writer, check_writable
 from pydecode.errors import PydecodeError
+from pydecode.index.obtain import SCANS
 from pydecode.source.listing import shown
 
 # After Ctrl-C, the jobs have this long to finish or remove the files that they are writing.
@@ -49,7 +50,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_jobs(parser)
     options.add_device(parser)
     options.add_opening(parser)
-    options.add_scan(parser)
+    meaning = (
+        "quick takes an MP4's sample table instead of reading it all (default: if it is large)"
+    )
+    parser.add_argument("--scan", choices=SCANS, default="auto", help=meaning)
 
 
 class Extraction:

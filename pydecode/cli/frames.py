@@ -44,19 +44,18 @@ class _Summary(NamedTuple):
     size: str = ""
 
 
-class _FramesCommand:
+class _FramesCommand(extraction.Extraction):
     def __init__(self, arguments: Namespace) -> None:
         if not selection.is_given(arguments):
             raise UsageError(
                 "say which frames: --numbers, --at, --every, --fps, --count, --keyframes or --start"
             )
-        self.arguments, self.chosen = arguments, selection.Selection(arguments)
-        self.extraction = extraction.Extraction(arguments, FORMATS, ENDING)
-        self.writer = self.extraction.writer
+        self.chosen = selection.Selection(arguments)
+        super().__init__(arguments, FORMATS, ENDING)
         self.is_stack = self.writer.is_one_file and self.writer.format == "npy"
 
     def write(self, uri: str, output: Path, stem: str) -> _Summary:
-        with self.extraction.opened(uri) as video:
+        with self.opened(uri) as video:
             numbers = self.chosen.frames(video)
             if not self.is_stack:
                 numbers = np.unique(numbers)
@@ -76,7 +75,7 @@ class _FramesCommand:
             settings = pictures.prepare(video, self.arguments, self.arguments.on_error)
             shape = settings.conversion.shape
             try:
-                with closing(self.extraction.read(video, settings, due)) as frames:
+                with closing(self.read(video, settings, due)) as frames:
                     if self.is_stack:
                         with self.writer.new_file(output) as file:
                             write_array(frames, (len(due), *shape), file)
@@ -101,11 +100,10 @@ class _FramesCommand:
 
 def run(arguments: Namespace) -> int:
     command = _FramesCommand(arguments)
-    videos = command.extraction
-    if not videos.is_single:
-        return videos.run_all(command.write_in_mirror, "frame")
-    [(uri, place)] = videos.destinations.items()
-    output = videos.output or Path(fitted_name(place.stem, ENDING))
+    if not command.is_single:
+        return command.run_all(command.write_in_mirror, "frame")
+    [(uri, place)] = command.destinations.items()
+    output = command.output or Path(fitted_name(place.stem, ENDING))
     written, kept, size = command.write(uri, output, place.stem)
     if not command.writer.is_piped:
         summary = f"Wrote {counted(written, 'frame')}{size} to {output}"

@@ -8,7 +8,6 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pydecode._display.clock import parse_time
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import GpuError
-from pydecode.index.obtain import SCANS
 
 
 def time(text: str) -> float:
@@ -58,13 +57,6 @@ def add_opening(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="an index file, or a folder of them, instead of the cache",
     )
-
-
-def add_scan(parser: ArgumentParser) -> None:
-    meaning = (
-        "quick takes an MP4's sample table instead of reading it all (default: if it is large)"
-    )
-    parser.add_argument("--scan", choices=SCANS, default="auto", help=meaning)
 
 
 def add_device(parser: ArgumentParser) -> None:

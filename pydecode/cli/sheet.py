@@ -39,11 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     extraction.add_arguments(parser)
 
 
-class _SheetCommand:
+class _SheetCommand(extraction.Extraction):
     def __init__(self, arguments: Namespace) -> None:
-        self.arguments, self.chosen = arguments, selection.Selection(arguments, DEFAULT_TILES)
-        self.extraction = extraction.Extraction(arguments, FORMATS, "_sheets")
-        self.writer = self.extraction.writer
+        self.chosen = selection.Selection(arguments, DEFAULT_TILES)
+        super().__init__(arguments, FORMATS, "_sheets")
 
     def _prepare(self, video: Video) -> Settings:
         asked = copy.copy(self.arguments)
@@ -65,13 +64,13 @@ class _SheetCommand:
         """Return the number of tiles: 0 if the sheet is there."""
         if not self.writer.is_due(path := self.path_for(place)):
             return 0
-        with self.extraction.opened(uri) as video:
+        with self.opened(uri) as video:
             numbers, settings = self.chosen.frames(video), self._prepare(video)
             height, width, _ = settings.conversion.shape
             if len(numbers) > min(MAX_TILES, MAX_SHEET_PIXELS // (width * height)):
                 wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"
                 raise UsageError(f"a sheet cannot hold {wanted}: take fewer, or a smaller --width")
-            tiles = np.stack(list(self.extraction.read(video, settings, numbers)))
+            tiles = np.stack(list(self.read(video, settings, numbers)))
             heading = base_name(video.name), summarise(video.metadata)
             captions = numbers.tolist(), video.index.times[numbers].tolist()
             lost = sorted(video.substituted)
@@ -83,14 +82,13 @@ class _SheetCommand:
 
 def run(arguments: Namespace) -> int:
     command = _SheetCommand(arguments)
-    videos = command.extraction
-    if not videos.is_single:
-        return videos.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")
-    output = videos.output
+    if not command.is_single:
+        return command.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")
+    output = command.output
     is_folder = output and (output.is_dir() or arguments.output.endswith("/"))
     if output and output.suffix and not (command.writer.is_one_file or is_folder):
         raise UsageError(f"{output} must end in .png or .jpg, or be a folder")
-    [(uri, place)] = videos.destinations.items()
+    [(uri, place)] = command.destinations.items()
     tiles, path = command.write(uri, place), command.path_for(place)
     if not command.writer.is_piped:
         say(f"Wrote {counted(tiles, 'frame')} to {path}" if tiles else f"{path} is already there")
