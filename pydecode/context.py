@@ -57,8 +57,6 @@ def as_context(ctx: object) -> DECORDContext:
             f'ctx must be cpu(), gpu(n), "cpu", "cuda:n" or such a torch.device; not {ctx!r}'
         )
     kind, number = match.groups()
-    if kind == "cpu":
-        return cpu(int(number or 0))
-    if number is None and torch is not None and torch.cuda.is_initialized():
+    if kind != "cpu" and number is None and torch is not None and torch.cuda.is_initialized():
         return gpu(torch.cuda.current_device())
-    return gpu(int(number or 0))
+    return context(kind, int(number or 0))

@@ -25,20 +25,16 @@ def expand(paths: AnyPath | Iterable[AnyPath], storage_options: Mapping[str, Any
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"paths must be paths or URLs, not {path!r:.60}")
         name = os.fsdecode(path)
+        # Asking about each of a million files would take as long as opening them.
+        may_be_folder = not has_video_extension(name)
         try:
-            # Asking about each of a million files would take as long as opening them.
-            found = None if has_video_extension(name) else _videos_in(name, storage_options)
+            found = files_in(os.path.expanduser(name), storage_options) if may_be_folder else None
         except OSError as error:
             raise open_error(shown(name), error) from None
-        if found == []:
+        videos = [name] if found is None else list(filter(is_video, found))
+        if not videos:
             raise ValueError(f"the folder {shown(name)} has no videos")
-        files += found or [name]
+        files += videos
     if not files:
         raise ValueError("paths is empty")
     return files
-
-
-def _videos_in(name: str, storage_options: Mapping[str, Any]) -> list[str] | None:
-    """None if it is no folder."""
-    files = files_in(os.path.expanduser(name), storage_options)
-    return None if files is None else list(filter(is_video, files))
