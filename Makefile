@@ -90,7 +90,7 @@ $(LINT_READY): $(VENV_READY)
 	$(PIP_INSTALL) --group lint
 	@touch $@
 
-$(BUILT): $(VENV_READY) setup.py $(CYTHON_SOURCES) $(shell find pydecode vendor -name '*.h')
+$(BUILT): $(VENV_READY) setup.py $(CYTHON_SOURCES) $(shell find pydecode vendor -name '*.[ch]')
 	@command -v cc >/dev/null || $(APT_INSTALL) gcc libc6-dev
 	@pkg-config --exists libavformat libavcodec libswscale libswresample 2>/dev/null \
 		|| $(APT_INSTALL) pkg-config libavformat-dev libavcodec-dev libswscale-dev libswresample-dev

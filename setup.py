@@ -72,11 +72,13 @@ class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
 
 
 def extension(source: Path) -> Extension:
+    kernel = sorted(SOURCES.glob("kernel/*.c")) if source.stem == "kernel" else []
+    headers = SOURCES.glob("kernel/*.h" if kernel else "kernel/job.h")
     return Extension(
         ".".join(source.with_suffix("").parts),
-        [str(source)],
+        [str(each) for each in (source, *kernel)],
         include_dirs=[str(SOURCES), "vendor"],
-        depends=[str(header) for header in SOURCES.rglob("*.h")],
+        depends=[str(header) for header in (*SOURCES.glob("*.h"), *headers)],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         extra_compile_args=[
@@ -84,6 +86,8 @@ def extension(source: Path) -> Extension:
             "-g0",
             # The parsers do arithmetic on whatever numbers a file holds.
             "-fwrapv",
+            # Fused operations round differently, and only some CPUs have them.
+            "-ffp-contract=off",
             "-fvisibility=hidden",
             # A function outside the limited API would only warn, and then crash at run time.
             "-Werror=implicit-function-declaration",

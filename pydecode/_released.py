@@ -108,6 +108,7 @@ def _upgrade_settings(video: Video, old: Any) -> Settings:
         **{name: getattr(its, name) for name in ("channels", "dtype", "layout")},
     )
     state = {"size": (-1, -1), **vars(old), "ctx": astuple(old.ctx), "format": asdict(frame_format)}
+    del state["format"]["converter"]
     return load_settings(video, state)
 
 

@@ -17,6 +17,7 @@ INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
 CHANNELS = ("rgb", "bgr", "gray")
 DTYPES = ("uint8", "uint16", "float16", "float32")
 LAYOUTS = ("HWC", "CHW")
+CONVERTERS = ("pydecode", "swscale")
 RESIZERS = ("short_side", "long_side", "size")
 SWITCHES = ("flip", "square_pixels", "tone_map", "deinterlace")
 BOX_FORMS = {1: "a side", 2: "(height, width)", 4: "(top, left, height, width)"}
@@ -66,6 +67,8 @@ class FrameFormat:
         square_pixels: Stretch the picture by its pixel aspect, before any size is worked out.
         tone_map: Turn HDR (PQ or HLG) into SDR in BT.709. SDR is left as it is.
         deinterlace: Build an interlaced frame from its first field. Others are left as they are.
+        converter: "pydecode" gives the same bytes on every machine and device, and "swscale" those
+            of the ffmpeg program. None is "pydecode" if the format resizes, or on a GPU.
     """
 
     short_side: int | None = None
@@ -83,11 +86,14 @@ class FrameFormat:
     square_pixels: bool = False
     tone_map: bool = False
     deinterlace: bool = False
+    converter: str | None = None
 
     def __post_init__(self) -> None:
         one_of("interpolation", self.interpolation, INTERPOLATIONS)
         one_of("channels", self.channels, CHANNELS)
         one_of("layout", self.layout, LAYOUTS)
+        if self.converter is not None:
+            one_of("converter", self.converter, CONVERTERS)
         plain: dict[str, Any] = {"dtype": _dtype_name(self.dtype)}
         for name in SWITCHES:
             if (value := getattr(self, name)) not in (False, True):
@@ -166,6 +172,8 @@ class Conversion:
     # The first picture's tags, if pictures that are HDR are to be tone-mapped.
     tone_map: Tags | None = None
     deinterlace: bool = False
+    # On the CPU, for the pictures that are not tone-mapped.
+    converter: str = "swscale"
 
     def __hash__(self) -> int:
         return self._hash
@@ -270,4 +278,5 @@ def plan_conversion(
         _per_channel("std", frame_format.std or 1, depth),
         region,
         frame_format.flip,
+        converter=frame_format.converter or ("pydecode" if frame_format.resizers else "swscale"),
     )

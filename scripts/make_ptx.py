@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE = ROOT / "pydecode/_ext/cuda/kernel.cu"
-HEADERS = sorted(SOURCE.parent.glob("kernel_*.h"))
+SOURCE = ROOT / "pydecode/_ext/kernel/cuda.cu"
+HEADERS = [SOURCE.with_name(name) for name in ("job.h", "pixel.h")]
 PTX = ROOT / "pydecode/_devices/cuda/kernel.ptx"
 # The compiler's version sets the oldest driver that can load its output: 11.8 needs release 520.
 NVRTC_VERSION = (11, 8)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.converter import formulas
 from tests.corpus import encode, ffmpeg, quote, x264
 from tests.corpus.bits import escape
 from tests.corpus.mp4 import set_matrix
-from tests.gpu.suite import reference
 
 WIDTH, HEIGHT = 96, 64
 PQ, HLG = "smpte2084", "arib-std-b67"
@@ -106,7 +106,7 @@ def shaped(image, frame_format, resized):
     """An upright picture's region, at the size `resized`, cropped in its centre and mirrored."""
     top, left, height, width = frame_format.region or (0, 0, *image.shape[:2])
     image = image[top : top + height, left : left + width]
-    image = reference.resize(image, *resized, frame_format.interpolation)
+    image = formulas.resize(image, *resized, frame_format.interpolation)
     if side := frame_format.crop:
         top, left = ((length - side) // 2 for length in resized)
         image = image[top : top + side, left : left + side]
@@ -134,8 +134,8 @@ def write_samples(name, samples, pixel_format, options, tags="", size=(WIDTH, HE
 
 def noise_samples(pixel_format, size, chroma=1.0):
     """`chroma` is the share of its range that chroma takes up."""
-    top, rng = 2 ** reference.depth_of(pixel_format), np.random.default_rng(0)
-    shapes = reference.plane_shapes(pixel_format, *size)
+    top, rng = 2 ** formulas.depth_of(pixel_format), np.random.default_rng(0)
+    shapes = formulas.plane_shapes(pixel_format, *size)
     planes = [
         top / 2 + (rng.random(shape).ravel() - 0.5) * top * share
         for shape, share in zip(shapes, (1, chroma, chroma), strict=True)
@@ -148,8 +148,8 @@ def hdr_noise(transfer, pixel_format="yuv420p10le", codec="hevc", full=False, si
     """A file of one picture, and its unclipped HDR signal."""
     samples, tags = noise_samples(pixel_format, size, 0.15), hdr_tags(transfer, full)
     path = write_samples("hdr.mkv", samples, pixel_format, LOSSLESS[codec], tags, size)
-    planes = reference.decode_planes(path, pixel_format, *size)
-    return path, reference.to_rgb(planes, reference.depth_of(pixel_format), "bt2020nc", full)
+    planes = formulas.decode_planes(path, pixel_format, *size)
+    return path, formulas.to_rgb(planes, formulas.depth_of(pixel_format), "bt2020nc", full)
 
 
 def rotated(path):
@@ -169,7 +169,7 @@ def spread(plane, first):
 def woven_noise(order, pixel_format="yuv420p", size=(WIDTH, HEIGHT), tags=""):
     """An interlaced picture; and a progressive file of what its first field should become."""
     samples = noise_samples(pixel_format, size, 0.15 if tags else 1.0)
-    shapes = reference.plane_shapes(pixel_format, *size)
+    shapes = formulas.plane_shapes(pixel_format, *size)
     planes = np.split(samples, np.cumsum([np.prod(shape) for shape in shapes[:2]]))
     # Even samples, so that no mean has to be rounded.
     planes = [(plane // 2 * 2).reshape(shape) for plane, shape in zip(planes, shapes, strict=True)]

@@ -17,7 +17,8 @@ LOWEST, HIGHEST = (np.array([0, 255]) - 16) * 255 / 219
 
 
 def assert_same(woven, whole, **options):
-    plain = FrameFormat(**options)
+    """tests/converter holds the other converter to the formulas."""
+    plain = FrameFormat(**options, converter="swscale")
     frame = VideoReader(woven, format=replace(plain, deinterlace=True))[0]
     assert np.array_equal(frame, VideoReader(whole, format=plain)[0])
 

@@ -1,4 +1,4 @@
-"""FrameFormat on the CPU."""
+"""FrameFormat on the CPU. tests/converter has more for pydecode's own converter."""
 
 import struct
 
@@ -30,7 +30,7 @@ def read(name=NAME, size=(-1, -1), **options):
     st.sampled_from(["HWC", "CHW"]),
 )
 def test_every_format_is_the_resized_frame_rearranged(name, side, crop, channels, dtype, layout):
-    expected = read(name, short_side=side).astype(np.float64)
+    expected = read(name, short_side=side, converter="swscale").astype(np.float64)
     height, width = expected.shape[1:3]
     if crop:
         *corner, rows, columns = (crop, crop) if isinstance(crop, int) else crop
@@ -40,6 +40,7 @@ def test_every_format_is_the_resized_frame_rearranged(name, side, crop, channels
     options = {"mean": MEAN, "std": STD} if "float" in dtype else {}
     expected = (expected / 255 - MEAN) / STD if options else expected * (np.iinfo(dtype).max // 255)
     expected = expected.transpose(0, 3, 1, 2) if layout == "CHW" else expected
+    options["converter"] = "swscale"
     got = read(
         name, short_side=side, crop=crop, channels=channels, dtype=dtype, layout=layout, **options
     )
@@ -57,7 +58,9 @@ def test_short_side_rounds_the_long_side_down():
 def test_interpolations_are_swscales(interpolation):
     flags = {"nearest": "neighbor"}.get(interpolation, interpolation)
     expected = reference_frames(video(NAME), size=(80, 60), interpolation=flags)[[15, 2]]
-    assert np.array_equal(read(short_side=60, interpolation=interpolation), expected)
+    assert np.array_equal(
+        read(short_side=60, interpolation=interpolation, converter="swscale"), expected
+    )
 
 
 @pytest.mark.parametrize("mode", ["nearest-exact", "bilinear", "bicubic", "area"])

@@ -51,7 +51,8 @@ def test_sizes(fields, shape):
 
 def test_size_gives_the_pixels_of_width_and_height():
     assert np.array_equal(
-        first(video(NAME), size=(30, 50)), VideoReader(video(NAME), "cpu", 50, 30)[0]
+        first(video(NAME), size=(30, 50), converter="swscale"),
+        VideoReader(video(NAME), "cpu", 50, 30)[0],
     )
 
 

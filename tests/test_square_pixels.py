@@ -18,6 +18,10 @@ def wide(tmp_path_factory):
     return path
 
 
+def resized(path, *size):
+    return VideoReader(path, format=FrameFormat(size=size))[0]
+
+
 def first(path, width=-1, height=-1, **options):
     square = FrameFormat(square_pixels=True, **options)
     return VideoReader(path, width=width, height=height, format=square)[0]
@@ -35,7 +39,7 @@ def first(path, width=-1, height=-1, **options):
 )
 def test_the_aspect_comes_from_the_container_or_the_bitstream(name, options, width, tmp_path):
     encode(path := tmp_path / name, options, SIZE, 2)
-    assert np.array_equal(first(path), VideoReader(path, width=width)[0])
+    assert np.array_equal(first(path), resized(path, 96, width))
     assert VideoReader(path)[0].shape == (96, 144, 3)
 
 
@@ -45,10 +49,10 @@ def test_the_container_overrules_the_bitstream(wide, tmp_path):
 
 
 def test_sizes_are_worked_out_afterwards(wide):
-    assert np.array_equal(first(wide, short_side=48), VideoReader(wide, "cpu", 96, 48)[0])
+    assert np.array_equal(first(wide, short_side=48), resized(wide, 48, 96))
     assert first(wide, long_side=64).shape == (32, 64, 3)
     assert first(wide, height=40).shape == (40, 192, 3)
-    assert np.array_equal(first(wide, size=40), VideoReader(wide, "cpu", 40, 40)[0])
+    assert np.array_equal(first(wide, size=40), resized(wide, 40, 40))
     assert np.array_equal(first(wide, crop=90), first(wide)[3:93, 51:141])
 
 
@@ -63,7 +67,7 @@ def test_a_region_is_of_the_stretched_picture(wide):
 
 def test_a_turned_picture_is_stretched_along_its_stored_width(wide):
     turned = pictures.rotated(wide)
-    assert np.array_equal(first(turned), VideoReader(turned, height=192)[0])
+    assert np.array_equal(first(turned), resized(turned, 192, 96))
     assert first(turned, short_side=48).shape == (96, 48, 3)
 
 

@@ -1,4 +1,4 @@
-"""The CPU as a device: libavcodec, swscale, and NumPy's memory."""
+"""The CPU as a device: libavcodec, two converters, and NumPy's memory."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
 from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._ext.converting.kernel import VERSIONS, KernelConverter
 from pydecode._ext.converting.swscale import SwscaleConverter
-from pydecode._ext.converting.tone_mapper import ToneMapper
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.heap import address_of, copy_bytes
 from pydecode._ext.interfaces import Converter, Decoder
@@ -25,6 +25,9 @@ from pydecode.bridge import empty_for, hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
 from pydecode.ndarray import HostArray
+
+KERNEL_VERSION = VERSIONS[0]
+CACHED_KERNEL_PARAMS = 16
 
 _NOTHING = nullcontext()
 
@@ -60,17 +63,22 @@ def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> St
     return staff_cpu(costs, threads, stream.takes_decoder_threads)
 
 
+@lru_cache(CACHED_KERNEL_PARAMS)
+def _kernel_params(conversion: Conversion, source: PictureFormat) -> KernelParams:
+    return make_kernel_params(conversion, source, lambda tables: (tables, address_of(tables)))
+
+
 @singledispatch
 def make_converter(conversion: Conversion) -> Converter:
     """A face may register a kind of conversion of its own."""
 
     def find_kernel_params(source: dict[str, Any]) -> KernelParams:
-        return make_kernel_params(
-            conversion, PictureFormat(**source), lambda array: (array, address_of(array))
-        )
+        return _kernel_params(conversion, PictureFormat(**source))
 
-    plain = SwscaleConverter(conversion)
-    return ToneMapper(conversion, plain, find_kernel_params) if conversion.tone_map else plain
+    plain = SwscaleConverter(conversion) if conversion.converter == "swscale" else None
+    if plain and not conversion.tone_map:
+        return plain
+    return KernelConverter(conversion, find_kernel_params, KERNEL_VERSION, plain)
 
 
 class CpuDevice:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.colour import Tags
-from pydecode._devices.resampling import BOTH_FIELDS, UNIT, filter_table
 from pydecode._devices.tone_curves import ICTCP, Tones, lms_from_ictcp, make_tones
+from pydecode._ext.converting.filters import filter_table
 from pydecode.format import Conversion
 
 # The shares of red and blue in luma, by the matrix's number in H.273. Like swscale, take all
@@ -44,12 +45,13 @@ class PictureFormat(NamedTuple):
     # H.273's numbers; 0 where the decoder does not tell them.
     transfer: int = 0
     primaries: int = 0
-    # The one from which the frame is built.
-    field: int = BOTH_FIELDS
+    # The `Field` from which the frame is built; 0 for both.
+    field: int = 0
 
 
 # The fields of a `kernel_filter`.
-Filter = tuple[int, int, int]
+Filter = tuple[int, ...]
+WEIGHT_BITS = 14
 
 
 class KernelParams(NamedTuple):
@@ -59,6 +61,9 @@ class KernelParams(NamedTuple):
     tables: Any
     across: list[Filter]
     down: list[Filter]
+    components: int
+    middle: int
+    down_shift: int
     matrix: list[list[float]]
     gain: list[float]
     bias: list[float]
@@ -79,8 +84,12 @@ def _levels(source: PictureFormat) -> NDArray[np.float64]:
     return levels / np.array(spans)[:, None]
 
 
-def color_matrix(source: PictureFormat, channels: str, hdr: Tags | None) -> NDArray[np.float64]:
-    """From the kernel's three weighted sums and 1 to each channel; or to HDR's own three."""
+@lru_cache
+def _matrix(source: PictureFormat, channels: str, hdr: Tags | None, bits: int) -> list[list[float]]:
+    """From the kernel's three sums and 1 to each channel; or to HDR's own three.
+
+    A sum counts from the middle sample, and has so many `bits` before it is weighed across.
+    """
     if hdr:
         source, channels = source._replace(color_space=hdr.matrix), "rgb"
     red, blue = BT601 if source.rgb else LUMA_SHARES.get(source.color_space, BT601)
@@ -95,16 +104,22 @@ def color_matrix(source: PictureFormat, channels: str, hdr: Tags | None) -> NDAr
         r, b = np.array([1, 0, 2 * (1 - red)]), np.array([1, 2 * (1 - blue), 0])
         mix = np.array([r, [1, -blue * b[1] / green, -red * r[2] / green], b])
     matrix = (mix[::-1] if channels == "bgr" else mix) @ _levels(source)
-    # A power of two, so a picture gives the same bits wherever in its words the samples sit.
-    matrix[:, :3] /= UNIT**2 << source.shift
-    return matrix
+    matrix[:, 3] += matrix[:, :3].sum(axis=1) * 2 ** (source.depth - 1)
+    matrix[:, :3] /= 2 ** (WEIGHT_BITS + bits - source.depth)
+    return list(matrix.tolist())
 
 
-def _tables(conversion: Conversion, source: PictureFormat) -> list[NDArray[np.int32]]:
+def _region(conversion: Conversion, source: PictureFormat) -> tuple[int, int, int, int]:
+    size = source.height, source.width
+    return conversion.region_in(*size[:: -1 if conversion.orientation.transpose else 1])
+
+
+def _filters(
+    conversion: Conversion, source: PictureFormat
+) -> list[tuple[bytearray, int, int, int, int]]:
     """Across for luma and chroma, then down for both."""
     turn, left, top = conversion.orientation, conversion.left, conversion.top
-    upright = (source.width, source.height) if turn.transpose else (source.height, source.width)
-    y, x, tall, wide = conversion.region_in(*upright)
+    y, x, tall, wide = _region(conversion, source)
     columns = range(left, left + conversion.width)[:: -1 if conversion.flip else 1]
     rows = range(top, top + conversion.height)
     axes = [
@@ -113,12 +128,10 @@ def _tables(conversion: Conversion, source: PictureFormat) -> list[NDArray[np.in
     ]
     across, down = axes[::-1] if turn.transpose else axes
     method = conversion.interpolation
+    shift_x, shift_y = source.chroma_shift_x, source.chroma_shift_y
     return [
-        *(filter_table(method, source.width, *across, by) for by in (0, source.chroma_shift_x)),
-        *(
-            filter_table(method, source.height, *down, by, source.field)
-            for by in (0, source.chroma_shift_y)
-        ),
+        *(filter_table(method, source.width, *across, by, 0, 2) for by in (0, shift_x)),
+        *(filter_table(method, source.height, *down, by, source.field, 1) for by in (0, shift_y)),
     ]
 
 
@@ -133,17 +146,17 @@ def _hdr_tags(conversion: Conversion, source: PictureFormat) -> Tags | None:
 def make_kernel_params(
     conversion: Conversion,
     source: PictureFormat,
-    place: Callable[[NDArray[np.int32]], tuple[Any, int]],
+    place: Callable[[bytes], tuple[Any, int]],
 ) -> KernelParams:
     """`place` puts the tables on the device, and returns their owner and their address."""
-    tables, hdr = _tables(conversion, source), _hdr_tags(conversion, source)
+    tables, hdr = _filters(conversion, source), _hdr_tags(conversion, source)
     tones = make_tones(hdr, conversion.channels) if hdr else None
-    curves = [tones.curves.view(np.int32)] if tones else []
-    owner, address = place(np.concatenate([table.ravel() for table in tables + curves]))
+    curves = tones.curves.tobytes() if tones else b""
+    owner, address = place(b"".join([*(table[0] for table in tables), curves]))
     filters = []
-    for table in tables:
-        filters.append((address, table.shape[1], table.shape[0] - 1))
-        address += table.nbytes
+    for table, *fields in tables:
+        filters.append((address, *fields))
+        address += len(table)
     if conversion.dtype.startswith("float"):
         gain = [1 / std for std in conversion.std]
         bias = [-mean / std for mean, std in zip(conversion.mean, conversion.std, strict=True)]
@@ -152,7 +165,16 @@ def make_kernel_params(
         gain, bias = [float(np.iinfo(conversion.dtype).max)] * 3, [0.5] * 3
     is_deep_gray = source.components == 1 and source.depth > 8 and not hdr
     if is_deep_gray and conversion.channels == "gray" and conversion.dtype != "uint8":
-        source = source._replace(full_range=True)  # The codes are kept, as on the CPU.
-    matrix = color_matrix(source, conversion.channels, hdr).tolist()
+        source = source._replace(full_range=True)  # Such codes are measurements.
+    # Bicubic weights overshoot, which takes a bit; but without a resize every code is kept.
+    resized = conversion.resized_height, conversion.resized_width
+    is_resized = resized != _region(conversion, source)[2:]
+    bits = 15 if conversion.interpolation == "bicubic" and is_resized else 16
+    matrix = _matrix(source._replace(width=0, height=0), conversion.channels, hdr, bits)
+    components = 3 if any(row[1] or row[2] for row in matrix) else 1
+    stored_bits = source.depth + source.shift
+    sums = components, 1 << (stored_bits - 1), WEIGHT_BITS + stored_bits - bits
     curves_at = address if tones else 0
-    return KernelParams(owner, filters[:2], filters[2:], matrix, gain, bias, curves_at, tones)
+    return KernelParams(
+        owner, filters[:2], filters[2:], *sums, matrix, gain, bias, curves_at, tones
+    )

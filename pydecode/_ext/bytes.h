@@ -1,7 +1,8 @@
-/* The two passes over every byte of every packet, in the compiler's portable vectors. */
+/* Passes over every byte of a packet or a frame, in the compiler's portable vectors. */
 #ifndef PYDECODE_BYTES_H
 #define PYDECODE_BYTES_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -71,6 +72,22 @@ static FOR_EACH_CPU const uint8_t *find_start_code(const uint8_t *at, const uint
         at = stop - 2;
     }
     return end;
+}
+
+/* RGB to BGR. Each vector begins at a pixel's last byte, so that none reads before the row. */
+static FOR_EACH_CPU void reverse_channels(uint8_t *target, const uint8_t *source, ptrdiff_t size)
+{
+    const uint64_t a = 0x00FF0000FF0000FFu, b = a << 8, c = a << 16;
+    const words blue = {a, b, c, a}, red = {b, c, a, b}, green = {c, a, b, c};
+    ptrdiff_t at = 0;
+    target[0] = source[2], target[1] = source[1];
+    for (; at + 36 <= size; at += 30) {
+        const uint8_t *from = source + at;
+        *(words *)(target + at + 2) = (*(const words *)from & blue) |
+            (*(const words *)(from + 2) & green) | (*(const words *)(from + 4) & red);
+    }
+    for (; at < size; at += 3)
+        target[at] = source[at + 2], target[at + 1] = source[at + 1], target[at + 2] = source[at];
 }
 
 #endif

@@ -77,6 +77,7 @@ cdef extern from "<libavutil/pixdesc.h>" nogil:
         AV_PIX_FMT_GRAY8
         AV_PIX_FMT_GRAY16
         AV_PIX_FMT_RGB24
+        AV_PIX_FMT_BGR24
         AV_PIX_FMT_RGB48
         AV_PIX_FMT_YUV420P
         AV_PIX_FMT_YUVJ420P

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
-from pydecode.context import DECORDContext
+from pydecode.context import GPU, DECORDContext
 from pydecode.errors import Kind, OpenError, changed_error, open_error
 from pydecode.format import FrameFormat
 from pydecode.index.index import Index
@@ -52,11 +52,15 @@ def reopen(source: Source, index: Index) -> Video:
 
 def load_settings(video: Video, state: State) -> Settings:
     """The device is left for the first read: the process that unpickles may have no GPU."""
-    frame_format = FrameFormat(**state["format"])
+    ctx = DECORDContext(*state["ctx"])
+    # A reader from before there was a choice keeps its pixels.
+    frame_format = FrameFormat(
+        **{"converter": None if ctx.device_type == GPU else "swscale", **state["format"]}
+    )
     size = (-1, -1) if frame_format.resizers else state["size"]
     conversion = video.index.stream.plan_conversion(frame_format, size)
     reading = state["num_threads"], state["on_error"], state["max_substitutes"]
-    return Settings(DECORDContext(*state["ctx"]), frame_format, state["size"], conversion, *reading)
+    return Settings(ctx, frame_format, state["size"], conversion, *reading)
 
 
 def load(state: State) -> tuple[Video, Settings]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pydecode.context import DECORDContext
+from pydecode.context import GPU, DECORDContext
 from pydecode.format import Conversion, FrameFormat
 
 ON_ERROR = ("raise", "repeat", "black")
@@ -22,3 +22,7 @@ class Settings:
     on_error: str
     # The most distinct frames of the video that may be substituted.
     max_substitutes: float
+
+    def __post_init__(self) -> None:
+        if self.ctx.device_type == GPU and self.format.converter == "swscale":
+            raise ValueError('converter="swscale" runs on the CPU alone; leave it out on a GPU')

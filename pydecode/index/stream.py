@@ -150,6 +150,8 @@ class Stream:
             raise MediaError(NO_BASE_LAYER)
         upright = self.square_size if frame_format.square_pixels else self.upright_size
         conversion = plan_conversion(frame_format, self.orientation, upright, asked)
+        if upright != self.upright_size and max(asked) < 1 and not frame_format.converter:
+            conversion = replace(conversion, converter="pydecode")
         if frame_format.tone_map:
             conversion = replace(conversion, tone_map=self.tags)
         # HEVC's decoder calls a picture interlaced when it is one field alone.

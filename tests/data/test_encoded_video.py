@@ -56,7 +56,7 @@ def test_num_frames_decodes_only_what_those_frames_need(plain):
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
 def test_a_format_sets_size_and_type_but_not_the_order_of_axes(plain, layout):
-    options = {"short_side": 72, "crop": (60, 96), "layout": layout}
+    options = {"short_side": 72, "crop": (60, 96), "layout": layout, "converter": "swscale"}
     small = EncodedVideo.from_path(plain, format=FrameFormat(**options)).get_clip(1, 1.2)["video"]
     expected = reference_frames(plain, size=(96, 72))[25:30, 6:66].transpose(3, 0, 1, 2)
     assert (small.shape, small.dtype) == ((3, 5, 60, 96), torch.uint8)

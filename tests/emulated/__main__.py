@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pydecode import FrameFormat, VideoReader
+from pydecode import VideoReader
 from tests.corpus import video
 from tests.helpers import ROOT
 from tests.oracle import reference_frames
@@ -37,9 +37,7 @@ def main(wheel, machine, cache):
         for name in CASES:
             np.save(Path(folder, name), reference_frames(video(name)))
             VideoReader(video(name), index=False).frame_index.save(Path(folder, f"{name}.pdx"))
-        hdr = shutil.copy(video("phone_hdr"), Path(folder, "hdr.mov"))
-        mapped = FrameFormat(size=37, tone_map=True)
-        np.save(Path(folder, "hdr"), VideoReader(hdr, index=False, format=mapped)[:])
+        shutil.copytree(ROOT / "tests/converter", Path(folder, "tests/converter"))
         probe = Path(__file__).with_name("probe.py").read_text()
         command = [*tools.python(), "-c", probe, machine, *map(video, CASES)]
         return subprocess.run(command, cwd=folder, check=False).returncode

@@ -9,7 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import pydecode
-from pydecode import FrameFormat, VideoReader
+from pydecode import VideoReader
+from pydecode._devices import cpu
+from pydecode._ext.converting.kernel import VERSIONS
+from tests.converter.recorded import mismatches
 
 # swscale rounds differently on each kind of CPU, and in each version.
 MEAN_ERROR_LIMIT = 2.0
@@ -33,7 +36,7 @@ for path in map(Path, paths):
         assert np.array_equal(reader[picks], frames[picks]), path.name
         assert np.array_equal([reader[pick] for pick in picks], frames[picks]), path.name
     print(f"{path.name}: exact, and within {errors.max():.2f} levels of ffmpeg", flush=True)
-# The tone mapper has code of its own for CPUs without SSE.
-mapped = VideoReader("hdr.mov", index=False, format=FrameFormat(size=37, tone_map=True))[:]
-assert np.abs(mapped.astype(np.int16) - np.load("hdr.npy")).max() <= 1
-print("Tone mapping is within a level of the building machine's.")
+assert VERSIONS == ("neon", "c")
+for cpu.KERNEL_VERSION in VERSIONS:
+    assert mismatches() == [], (cpu.KERNEL_VERSION, mismatches())
+print("The converter's recorded checksums hold, in NEON and in plain C.")

@@ -1,6 +1,7 @@
 """Whatever was stored with a release opens, whole, and reads."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,8 @@ def test_a_reader_keeps_its_video_and_cursor(load, source):
 
 
 def test_a_reader_keeps_its_format_and_size(load, torch):
-    formatted = VideoReader("hevc.mkv", format=FORMAT, output="torch")
+    """And its pixels, which were swscale's."""
+    formatted = VideoReader("hevc.mkv", format=replace(FORMAT, converter="swscale"), output="torch")
     assert torch.equal(load("reader_with_format")[[20, 3]], formatted[[20, 3]])
     resized = reference_frames("wmv2.wmv", size=(48, 40))
     assert np.array_equal(load("reader_with_size")[:], resized)

@@ -16,7 +16,7 @@ from pydecode._devices.cuda.fallback import Fallback
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
 from pydecode._devices.kernel_params import KernelParams, PictureFormat
 from pydecode._devices.schedule import Staffing
-from pydecode._ext.cuda.convert import KernelConverter
+from pydecode._ext.cuda.convert import GpuConverter
 from pydecode._ext.cuda.driver import Event, Queue, load_nvdec
 from pydecode._ext.cuda.fallback_decoder import FallbackDecoder
 from pydecode._ext.cuda.nvdec import NvdecDecoder
@@ -90,7 +90,7 @@ class GpuDevice:
             def find_kernel_params(source: dict[str, Any]) -> KernelParams:
                 return gpu.find_kernel_params(conversion, PictureFormat(**source))
 
-            return KernelConverter(
+            return GpuConverter(
                 gpu.kernel, queue, fence, slots, uploader, conversion, find_kernel_params
             )
 

@@ -68,8 +68,8 @@ class Gpu:
         return memory
 
     def _make_kernel_params(self, conversion: Conversion, source: PictureFormat) -> KernelParams:
-        def place(tables: np.ndarray[Any, Any]) -> tuple[Memory, int]:
-            memory = self.upload(tables)
+        def place(tables: bytes) -> tuple[Memory, int]:
+            memory = self.upload(np.frombuffer(tables, np.uint8))
             return memory, memory.address
 
         return make_kernel_params(conversion, source, place)

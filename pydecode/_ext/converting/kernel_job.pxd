@@ -1,18 +1,19 @@
-# Filling in the argument of the GPU's kernel, which the CPU's tone mapping takes too.
+# Filling in the kernel's argument, for any device.
 
 from pydecode._ext.converting.planes cimport PictureFormat, kernel_plane
 
 
-cdef extern from "cuda/kernel_job.h" nogil:
+cdef extern from "kernel/job.h" nogil:
     enum:
         SAMPLE_UINT8
         SAMPLE_UINT16
         SAMPLE_FLOAT16
         SAMPLE_FLOAT32
+        WEIGHT_UNIT
 
     ctypedef struct kernel_filter:
         unsigned long long table
-        int length, taps
+        int length, taps, start, stop
 
     ctypedef struct kernel_tones:
         unsigned long long curves
@@ -28,6 +29,7 @@ cdef extern from "cuda/kernel_job.h" nogil:
         unsigned long long target
         long long pixel_stride, channel_stride
         int width, height, channels, sample_type, transpose, deep_source
+        int components, middle, down_shift
         float matrix[3][4]
         float gain[3]
         float bias[3]
@@ -50,12 +52,17 @@ cdef inline int shape_job(kernel_job* job, conversion) except -1:
     return 0
 
 
+cdef inline kernel_filter filter_of(fields) except *:
+    table, length, taps, start, stop = fields
+    return kernel_filter(table, length, taps, start, stop)
+
+
 cdef inline int load_kernel_params(kernel_job* job, params, PictureFormat source) except -1:
     """The job then points into the tables of `params`."""
     cdef int i, j
     for i in range(2):
-        job.across[i].table, job.across[i].length, job.across[i].taps = params.across[i]
-        job.down[i].table, job.down[i].length, job.down[i].taps = params.down[i]
+        job.across[i], job.down[i] = filter_of(params.across[i]), filter_of(params.down[i])
+    job.components, job.middle, job.down_shift = params.components, params.middle, params.down_shift
     for i in range(job.channels):
         job.gain[i], job.bias[i] = params.gain[i], params.bias[i]
     for i in range(len(params.matrix)):

@@ -6,7 +6,7 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.converting.scaler cimport Scaler, shape_frame
 
 
-cdef extern from "cuda/kernel_job.h" nogil:
+cdef extern from "kernel/job.h" nogil:
     ctypedef struct kernel_plane:
         unsigned long long address
         int pitch, step

@@ -16,6 +16,10 @@ cdef extern from "platform.h" nogil:
     void claim_pages(void* start, size_t size)
 
 
+cdef extern from "bytes.h" nogil:
+    void reverse_channels(uint8_t* target, const uint8_t* source, Py_ssize_t size)
+
+
 cdef enum:
     # swscale's vector code works on this many pixels at a time. On rows of any other width it
     # writes past their end, or leaves their last pixels out.
@@ -56,7 +60,7 @@ cdef class SwscaleConverter(Converter):
     cdef Turn turn
     cdef Packing packing
     cdef bint is_gray, keeps_depth
-    # Whether swscale's samples are the output's, in the same order.
+    # Whether swscale's pixels are the output's, but for the order of their channels.
     cdef bint is_plain
     # For `pack_samples`: made for the samples whose highest value is `white`.
     cdef bytes table_owner
@@ -101,7 +105,7 @@ cdef class SwscaleConverter(Converter):
         )
         self.has_region, self.deinterlaces = bool(conversion.region), conversion.deinterlace
         self.is_plain = not (self.keeps_depth or conversion.flip) and (
-            self.is_gray or not (self.packing.planar or self.packing.reverses_channels)
+            self.is_gray or not self.packing.planar
         )
         self.unpacker = Scaler(av.SWS_BILINEAR)
         self.scaler = Scaler(FILTERS[conversion.interpolation])
@@ -117,7 +121,6 @@ cdef class SwscaleConverter(Converter):
         if before is not None:
             self.follow(before)
         self.view.width, self.view.height = self.width, self.height
-        self.view.format = scaled_format(self.is_gray, False)
         self.view.linesize[0] = self.packing.channels * self.width
 
     cdef int follow(self, SwscaleConverter before) except -1:
@@ -198,8 +201,17 @@ cdef class SwscaleConverter(Converter):
         self.scaler.chroma_y = chroma_offset(box.top, box.height, layout.log2_chroma_h)
         return self.part
 
+    cdef bint only_converts(self, const av.AVFrame* picture) noexcept nogil:
+        """Whether swscale converts each pair of rows by itself."""
+        return not (
+            self.has_region or self.is_always_deep
+            or picture.width != self.width or picture.height != self.height
+            or picture.format not in (av.AV_PIX_FMT_YUV420P, av.AV_PIX_FMT_YUVJ420P)
+            or (self.width | self.height) & 1
+        )
+
     cdef Box needed_part(self, const av.AVFrame* picture) noexcept nogil:
-        """Of the resized picture: all, unless swscale converts each pair of rows by itself."""
+        """Of the resized picture."""
         cdef const av.AVPixFmtDescriptor* layout = av.av_pix_fmt_desc_get(picture.format)
         if (
             self.is_always_deep and layout.comp[0].depth == 8 and layout.log2_chroma_w == 1
@@ -208,12 +220,7 @@ cdef class SwscaleConverter(Converter):
         ):
             # On its way to 16 bits, swscale leaves out an odd last column.
             return Box(0, 0, self.height, self.width + 1)
-        if (
-            self.has_region or self.is_always_deep
-            or picture.width != self.width or picture.height != self.height
-            or picture.format not in (av.AV_PIX_FMT_YUV420P, av.AV_PIX_FMT_YUVJ420P)
-            or (self.width | self.height) & 1
-        ):
+        if not self.only_converts(picture):
             return Box(0, 0, self.height, self.width)
         cdef int top = self.top & -2, left = self.left & -VECTOR_PIXELS
         cdef int right = self.left + self.packing.width + VECTOR_PIXELS - 1 & -VECTOR_PIXELS
@@ -243,24 +250,31 @@ cdef class SwscaleConverter(Converter):
         picture = self.upright(picture, deep)
         if self.has_region:
             picture = self.cut_region(picture)
+        cdef int made = scaled_format(self.is_gray, deep)
+        # By any other way, swscale rounds BGR differently from RGB.
+        if self.is_plain and packing.reverses_channels and self.only_converts(picture):
+            made, packing.reverses_channels = av.AV_PIX_FMT_BGR24, False
         if (
             self.is_plain and packing.width == self.width and packing.height == self.height
-            and self.width % VECTOR_PIXELS == 0
+            and self.width % VECTOR_PIXELS == 0 and not packing.reverses_channels
         ):
-            self.view.data[0] = target
+            self.view.data[0], self.view.format = target, made
             return self.scaler.scale(picture, self.view)
         cdef Box box = self.needed_part(picture)
         if box.width != self.width or box.height != self.height:
             cut_picture(picture, self.part, box)
             picture = self.part
-        shape_frame(self.resized, box.width, box.height, scaled_format(self.is_gray, deep))
+        shape_frame(self.resized, box.width, box.height, made)
         self.scaler.scale(picture, self.resized)
         cdef Py_ssize_t stride = self.resized.linesize[0]
         cdef const uint8_t* corner = self.resized.data[0] + (self.top - box.top) * stride
         corner += (self.left - box.left) * packing.channels << deep
         if self.is_plain:
             for y in range(packing.height):
-                memcpy(target + y * row_bytes, corner + y * stride, row_bytes)
+                if packing.reverses_channels:
+                    reverse_channels(target + y * row_bytes, corner + y * stride, row_bytes)
+                else:
+                    memcpy(target + y * row_bytes, corner + y * stride, row_bytes)
             return 0
         white = self.scaler.white if picture.format == given_format else self.unpacker.white
         white = 0xFFFF if self.is_always_deep else white if deep else 0xFF

@@ -8,7 +8,7 @@ from pydecode._ext.cuda.upload import Uploader
 from pydecode._ext.interfaces import Converter
 from pydecode.format import Conversion
 
-class KernelConverter(Converter):
+class GpuConverter(Converter):
     def __init__(
         self,
         kernel: int,

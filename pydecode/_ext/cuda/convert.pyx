@@ -19,7 +19,7 @@ cdef enum:
     BLOCK_HEIGHT = 8
 
 
-cdef class KernelConverter(Converter):
+cdef class GpuConverter(Converter):
     cdef cu_handle kernel
     cdef Queue queue
     # What other libraries had queued on the batch's memory.

@@ -15,7 +15,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent
 ROOT = SOURCES.parents[2]
-KERNEL = ROOT / "pydecode/_ext/cuda"
+KERNEL = ROOT / "pydecode/_ext/kernel"
 LIBRARIES = {
     "libcuda.so.1": ("control", "devices", "memory", "streams", "kernel"),
     "libnvcuvid.so.1": ("decoder", "parser"),
@@ -45,7 +45,7 @@ def build(sanitized=False):
     ffmpeg += [f"-Wl,-rpath,{flag[2:]}" for flag in ffmpeg if flag.startswith("-L")]
     flags = [*SANITIZE, "-O1"] if sanitized else []
     digest = hashlib.sha256(repr((flags, ffmpeg)).encode())
-    for source in sorted([*SOURCES.glob("*.*"), *KERNEL.glob("kernel*")]):
+    for source in sorted([*SOURCES.glob("*.*"), *KERNEL.glob("*")]):
         digest.update(source.read_bytes())
     folder = ROOT / "build" / "standin" / digest.hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,21 +9,12 @@ struct Triple {
 };
 static Triple blockIdx, blockDim, threadIdx;
 
-static float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
-
-static unsigned __float_as_uint(float value)
-{
-    unsigned bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 #define __global__ inline
 #define __device__
 #define __forceinline__ inline
 // By value, the job would be copied for every pixel.
 #define convert_picture(parameter) convert_picture(const kernel_job &job)
-#include "kernel.cu"
+#include "cuda.cu"
 #undef convert_picture
 
 using namespace standin;
@@ -69,16 +60,18 @@ static bool translate(unsigned long long *address, long long before, long long a
 
 static bool translate(kernel_filter *filter, int positions, long long *reach)
 {
-    if (filter->length != positions || filter->taps < 1)
+    if (filter->length != positions || filter->taps < 2 || filter->taps % 2)
         return !breach("the kernel: a filter does not fit the output");
-    if (!translate(&filter->table, 0, 4LL * filter->length * (1 + filter->taps)))
+    if (!translate(&filter->table, 0, 1LL * filter->length * (4 + 2 * filter->taps)))
         return false;
-    const int *first = reinterpret_cast<const int *>(filter->table);
     *reach = 0;
     for (int i = 0; i < positions; i++) {
-        if (first[i] < 0)
+        const int *entry = entry_of(filter, i);
+        if (entry[0] < 0)
             return !breach("the kernel: a filter starts before the picture");
-        *reach = std::max<long long>(*reach, first[i] + filter->taps - 1LL);
+        for (int j = 0; j < filter->taps; j++)
+            if (reinterpret_cast<const short *>(entry + 1)[j])
+                *reach = std::max<long long>(*reach, entry[0] + j);
     }
     return true;
 }
@@ -105,10 +98,7 @@ static bool translate(kernel_job *job)
     return translate(&job->target, 0, 1LL * job->width * job->height * job->channels * output);
 }
 
-// Flattened, and with the processor's fused multiply-add: calls would cost more than the pixels.
-#if __x86_64__ && !__SANITIZE_ADDRESS__
-__attribute__((target_clones("fma", "default")))
-#endif
+// Flattened: calls would cost more than the pixels.
 __attribute__((flatten)) static void run_grid(const kernel_job job, Triple grid, Triple block)
 {
     for (unsigned row = 0; row < grid.y; row++)

@@ -7,8 +7,8 @@ import pytest
 
 from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
 from pydecode.video import core_of
+from tests.converter import formulas
 from tests.corpus import video
-from tests.gpu.suite import reference
 from tests.gpu.suite.helpers import allowing_fallback, distance, expected, open_gpu
 
 NAME = "h264_bpyramid"
@@ -26,7 +26,7 @@ def test_a_region_is_cut_and_then_scaled_and_mirrored(name, region):
     assert np.array_equal(read(), part)
     scaled = read(size=(40, 50), crop=(1, 2, 30, 45))
     # Saturated colours are clipped after scaling here, and before it there.
-    assert distance(scaled, reference.resize(part, 40, 50)[1:31, 2:47]) < 0.7
+    assert distance(scaled, formulas.resize(part, 40, 50)[1:31, 2:47]) < 0.7
     assert np.array_equal(read(size=(40, 50), crop=(1, 2, 30, 45), flip=True), scaled[:, ::-1])
 
 

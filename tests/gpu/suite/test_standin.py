@@ -38,7 +38,7 @@ def test_a_kernel_that_would_read_outside_its_picture(breaches, monkeypatch):
 
     def shifted(*arguments):
         table = honest(*arguments)
-        table[0] += 100
+        np.frombuffer(table[0], np.int32)[0] += 1000
         return table
 
     monkeypatch.setattr(kernel_params, "filter_table", shifted)

@@ -1,4 +1,4 @@
-/* The conversion kernel's one argument. It includes nothing, since NVRTC has no headers. */
+/* All that the kernel needs to convert one picture. It includes nothing, since NVRTC has no headers. */
 #ifndef PYDECODE_KERNEL_JOB_H
 #define PYDECODE_KERNEL_JOB_H
 
@@ -10,12 +10,17 @@ typedef struct {
     int pitch, step;
 } kernel_plane;
 
+/* The sum of a position's weights. */
+#define WEIGHT_UNIT (1 << 14)
+
 /* Resampling along an axis of the source, with mirroring, cropping and deinterlacing folded in.
- * `table` holds 1 + taps rows of `length` integers, a column for each output position:
- * the first source position, and then the weights. */
+ * `table` has an entry for each of `length` output positions: an int, which is the first source
+ * position, and then `taps` shorts, the weights. A position with no weight may not exist. */
 typedef struct {
     unsigned long long table;
     int length, taps;
+    /* The source positions in use. Across, `start` and each entry's first position are even. */
+    int start, stop;
 } kernel_filter;
 
 /* A curve is made of straight pieces, 128 for each power of two from 2^-33 to 2^7; but the first
@@ -26,7 +31,7 @@ typedef struct {
 #define CURVE_PIECE_OF(float_bits) (((float_bits) >> 16) - (127 - 33) * 128)
 enum { CURVE_LIGHT, CURVE_DISPLAY_GAIN, CURVE_ROLL_OFF, CURVE_SIGNAL, CURVES };
 
-/* _devices/tones.py explains the mapping. */
+/* _devices/tone_curves.py explains the mapping. */
 typedef struct {
     /* 0 for no tone mapping. */
     unsigned long long curves;
@@ -46,6 +51,10 @@ typedef struct {
     long long pixel_stride, channel_stride;
     int width, height, channels, sample_type;
     int transpose, deep_source;
+    /* How many planes count. The others' sums are 0. */
+    int components;
+    /* Samples count from `middle`. Their sum down a column loses `down_shift` bits. */
+    int middle, down_shift;
     /* From the three weighted sums and a constant to each channel, which then runs from 0 to 1.
      * With tone mapping, these are the HDR signal's three. */
     float matrix[3][4];

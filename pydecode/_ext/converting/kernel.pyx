@@ -1,4 +1,4 @@
-"""The converter on the CPU for HDR. It does the GPU kernel's job, and so owes swscale nothing."""
+"""pydecode's converter on the CPU. It gives the bytes that a GPU does, and owes swscale nothing."""
 
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcmp
@@ -16,14 +16,30 @@ cdef extern from "platform.h" nogil:
     void claim_pages(void* start, size_t size)
 
 
-cdef extern from "host_kernel.h" nogil:
+cdef extern from "kernel/cpu.h" nogil:
+    enum:
+        MAX_BAND
+
+    ctypedef void (*kernel_version)(const kernel_job* job, void* scratch) noexcept nogil
+    void convert_in_plain_c(const kernel_job* job, void* scratch)
+    kernel_version find_avx2()
+    kernel_version find_sse4()
+    kernel_version find_neon()
     size_t scratch_bytes(const kernel_job* job)
-    void run_job(const kernel_job* job, void* scratch)
 
 
-cdef class ToneMapper(Converter):
+cdef dict functions = {
+    "avx2": <uintptr_t>find_avx2(), "sse4": <uintptr_t>find_sse4(), "neon": <uintptr_t>find_neon(),
+    "c": <uintptr_t>convert_in_plain_c,
+}
+# Those that this CPU can run, the fastest first.
+VERSIONS = tuple([name for name in functions if functions[name]])
+
+
+cdef class KernelConverter(Converter):
     cdef object conversion, find_kernel_params, params
-    # Takes the pictures that are SDR.
+    cdef kernel_version run_job
+    # If there is one, it takes the pictures that are not tone-mapped.
     cdef Converter plain
     cdef bint deinterlaces
     cdef size_t frame_bytes
@@ -39,7 +55,7 @@ cdef class ToneMapper(Converter):
     cdef char* scratch
     cdef size_t room
 
-    def __cinit__(self, conversion, Converter plain not None, find_kernel_params):
+    def __cinit__(self, conversion, find_kernel_params, str version, Converter plain=None):
         self.conversion, self.plain, self.find_kernel_params = conversion, plain, find_kernel_params
         self.deinterlaces, self.frame_bytes = conversion.deinterlace, conversion.frame_bytes
         self.transfer = -1
@@ -48,14 +64,17 @@ cdef class ToneMapper(Converter):
         if not self.unpacked:
             raise MemoryError
         shape_job(&self.job, conversion)
+        version = version if min(self.job.width, self.job.height) >= MAX_BAND else "c"
+        self.run_job = <kernel_version><uintptr_t>functions[version]
 
     def __dealloc__(self):
         av.av_frame_free(&self.unpacked)
 
     @property
     def held_bytes(self):
-        tables = self.params.tables.nbytes if self.params else 0
-        return self.plain.held_bytes + picture_bytes(self.unpacked) + tables + self.room
+        size = picture_bytes(self.unpacked) + self.room
+        size += len(self.params.tables) if self.params else 0
+        return size if self.plain is None else size + self.plain.held_bytes
 
     cdef int classify(self, int transfer, int primaries) except -1 with gil:
         self.is_hdr = self.conversion.tone_map.of_picture(transfer, primaries).is_hdr
@@ -76,10 +95,11 @@ cdef class ToneMapper(Converter):
 
     cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
         cdef int transfer = picture.color_trc, primaries = picture.color_primaries
-        if transfer != self.transfer or primaries != self.primaries:
-            self.classify(transfer, primaries)
-        if not self.is_hdr:
-            return self.plain.convert(picture, target)
+        if self.plain is not None:
+            if transfer != self.transfer or primaries != self.primaries:
+                self.classify(transfer, primaries)
+            if not self.is_hdr:
+                return self.plain.convert(picture, target)
         cdef const av.AVFrame* samples = with_plain_samples(picture, self.unpacker, self.unpacked)
         cdef PictureFormat source = source_of(samples)
         cdef unsigned long long top_rows[4]
@@ -95,5 +115,5 @@ cdef class ToneMapper(Converter):
             self.make_room(size)
         claim_pages(target, self.frame_bytes)
         self.job.target = <uintptr_t>target
-        run_job(&self.job, self.scratch)
+        self.run_job(&self.job, self.scratch)
         return 0

@@ -5,10 +5,13 @@ from pydecode._devices.kernel_params import KernelParams
 from pydecode._ext.interfaces import Converter
 from pydecode.format import Conversion
 
-class ToneMapper(Converter):
+VERSIONS: tuple[str, ...]
+
+class KernelConverter(Converter):
     def __init__(
         self,
         conversion: Conversion,
-        plain: Converter,
         find_kernel_params: Callable[[dict[str, Any]], KernelParams],
+        version: str,
+        plain: Converter | None = None,
     ) -> None: ...

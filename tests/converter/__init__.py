@@ -1,0 +1,1 @@
+"""pydecode's own converter."""
