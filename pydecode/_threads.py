@@ -13,6 +13,8 @@ from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Task
 
 IDLE_SECONDS = 2.0
+# At exit, a read has this long to stop. One that is stuck in a file object is left behind.
+EXIT_SECONDS = 2.0
 
 Inbox = SimpleQueue[Task]
 

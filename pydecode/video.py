@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from pydecode._base.closeable import Closeable
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
 from pydecode._read import pickling
-from pydecode._read.prefetch import map_ahead
+from pydecode._read.loops import Batches
 from pydecode._read.settings import ON_ERROR, Settings
 from pydecode._read.video import Video
 from pydecode.context import DECORDContext, as_context, cpu
@@ -161,10 +160,9 @@ class VideoReader(Closeable):
         frame_format: FrameFormat | None,
         out: Any = None,
         single: bool = False,
-        output: str = "",
     ) -> Any:
         video, settings = self._pydecode
-        output = output or self.__current_output()
+        output = self.__current_output()
         try:
             result = video.read(frames, video.reformat(settings, frame_format), output, out, single)
         except PydecodeError as error:
@@ -210,10 +208,8 @@ class VideoReader(Closeable):
             reword_video_read(error)
             raise
 
-    def __frames(
-        self, indices: NDArray[np.int64], frame_format: FrameFormat | None, output: str = ""
-    ) -> Frames:
-        data = self.__read(indices.tolist(), frame_format, output=output)
+    def __frames(self, indices: NDArray[np.int64], frame_format: FrameFormat | None) -> Frames:
+        data = self.__read(indices.tolist(), frame_format)
         conversion = self._pydecode.video.reformat(self._pydecode.settings, frame_format).conversion
         return label_frames(data, indices, self._pydecode.video.index, conversion)
 
@@ -264,15 +260,22 @@ class VideoReader(Closeable):
         end: float | None = None,
         tolerance: float = 0,
         format: FrameFormat | None = None,
+        indices: Any = None,
     ) -> Iterator[Frames]:
-        """Yield the frames of `sample` in batches, decoding the next while the caller works."""
-        size = positive_integer("batch_size", batch_size)
+        """Yield the frames of `sample` in batches, decoding the next while the caller works.
+
+        `indices` are any frame numbers, in place of the arguments that choose by time.
+        """
+        size, (video, settings) = positive_integer("batch_size", batch_size), self._pydecode
         sampling = Sampling(every, fps, count, start, end, tolerance)
-        indices = sampling.frames(self._pydecode.video)
-        chunks = (indices[at : at + size] for at in range(0, len(indices), size))
-        self._pydecode.video.reformat(self._pydecode.settings, format)  # A bad one raises now.
-        output = self.__current_output()
-        return map_ahead(partial(self.__frames, frame_format=format, output=output), chunks)
+        if indices is None:
+            frames = sampling.frames(video)
+        elif sampling == Sampling():
+            frames = frame_numbers(indices, self._num_frame).flatten()
+        else:
+            raise ValueError("give either indices, or the arguments that choose frames by time")
+        batches = Batches(frames, size)
+        return _labelled(video, batches, video.reformat(settings, format), self.__current_output())
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -282,7 +285,7 @@ class VideoReader(Closeable):
 
     def next(self, format: FrameFormat | None = None) -> Any:
         """Return the frame at the cursor, and advance."""
-        with self._pydecode.video.lock:
+        with self._pydecode.video.cursor_lock:
             if self.__position >= self._num_frame:
                 raise StopIteration
             return self.__read((self.__position,), format, single=True)
@@ -330,6 +333,18 @@ class VideoReader(Closeable):
         start = index.clock.start[frames]
         ticks = np.stack([start, start + index.clock.duration[frames]], axis=-1)
         return index.true_seconds(ticks).astype(np.float32)
+
+
+def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -> Iterator[Frames]:
+    with closing(video.iterate(batches, lambda: settings, output)) as results:
+        for frames in batches:
+            try:
+                yield label_frames(
+                    next(results), np.array(frames), video.index, settings.conversion
+                )
+            except PydecodeError as error:
+                reword_video_read(error)
+                raise
 
 
 def core_of(reader: VideoReader) -> Core:

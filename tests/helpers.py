@@ -2,6 +2,8 @@
 
 import functools
 import io
+import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -35,6 +37,20 @@ def run_python(program, *arguments, timeout=120, python=sys.executable, **option
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def passes_in_a_child(check):
+    """Whether it returns without an error in a forked process, within a minute."""
+    if not (child := os.fork()):
+        code = 1
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            check()
+            code = 0
+        finally:
+            os._exit(code)
+    return os.waitpid(child, 0)[1] == 0
 
 
 def count_scans(monkeypatch):

@@ -21,7 +21,9 @@ from hypothesis.stateful import (
 )
 
 from pydecode import VideoReader
+from pydecode.errors import ClosedError
 from tests.corpus import AV1, CASES, SIZE, encode, ffmpeg, quote, video, x264, x265
+from tests.helpers import passes_in_a_child
 from tests.oracle import reference_frames
 
 CONTAINERS = {
@@ -124,6 +126,8 @@ MEMORY = st.sampled_from(["", "", "6M", "300K"])
 class ReaderMachine(RuleBasedStateMachine):
     """Whatever was read before, every frame has the bytes of a sequential decode's."""
 
+    may_fork = True
+
     def __init__(self):
         super().__init__()
         self.patch, self.batches = pytest.MonkeyPatch(), [[0]]
@@ -219,6 +223,37 @@ class ReaderMachine(RuleBasedStateMachine):
         ):
             self.check(result, frame)
             self.position = frame + 1
+
+    @rule(
+        skip=st.integers(0, 4),
+        steps=st.integers(5, 14),
+        size=st.sampled_from([1, 1, 2, 5]),
+        stride=st.integers(1, 3),
+        then=st.sampled_from(["go on", "jump", "fork", "close"]),
+        place=places,
+    )
+    def loop(self, skip, steps, size, stride, then, place):
+        """What follows meets steps that are still being decoded ahead."""
+        start = (self.position + skip) % (self.count // 2)
+        for first in range(start, self.count, stride)[:steps]:
+            self.read_batch(range(self.count)[first : first + size])
+        if then == "jump":
+            self.read(place)
+        elif then == "fork" and self.may_fork:
+            assert passes_in_a_child(lambda: self.read_on([0, 0, 0, 0, 0, 0]))
+        elif then == "close":
+            old = self.reader
+            self.travel()
+            old.close()
+            with pytest.raises(ClosedError):
+                old[self.position % self.count]
+
+    @rule(batch=st.lists(places, max_size=12), size=st.integers(1, 4), taken=st.integers(1, 6))
+    def iterate_batches(self, batch, size, taken):
+        frames = [place % self.count for place in batch]
+        batches = self.reader.iter_batches(size, indices=frames)
+        for at in range(0, len(frames), size)[:taken]:
+            self.check(next(batches).data, frames[at : at + size])
 
     @rule()
     def travel(self):

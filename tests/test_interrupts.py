@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pydecode import AudioReader, Clip, VideoReader, read_clips
-from pydecode._read import memory_budget
+from pydecode._read import ahead, memory_budget
 from tests.corpus import encode, x264
 from tests.helpers import numbers
 from tests.remote.server import Server
@@ -104,6 +104,25 @@ def test_a_read(path, scan, threads, monkeypatch):
         return lambda: (readers[1][FRAMES], readers[1][18], readers[1][19])
 
     try_every_step(make_job, partial(all_read, readers), monkeypatch)
+
+
+@pytest.mark.parametrize("announced", [False, True])
+def test_a_loop_that_decodes_ahead(path, announced, monkeypatch):
+    monkeypatch.setattr(ahead, "STALL_SECONDS", 0.02)
+    monkeypatch.setattr(ahead, "EXIT_SECONDS", 0.02)
+    readers = [None]
+
+    def make_job():
+        reader = readers[0] = VideoReader(path, num_threads=2)
+        if announced:
+            return lambda: list(reader.iter_batches(3, indices=range(9)))
+        assert numbers([reader[frame] for frame in range(5)]) == [0, 1, 2, 3, 4]
+        return lambda: [reader[frame] for frame in (5, 6, 7, 16)]
+
+    def still_works():
+        return numbers([readers[0][frame] for frame in range(6, 14)]) == list(range(6, 14))
+
+    try_every_step(make_job, still_works, monkeypatch)
 
 
 @pytest.mark.parametrize("scan", ["full", "quick"])

@@ -9,7 +9,7 @@ import pytest
 from tests.helpers import ROOT
 
 PACKAGE = ROOT / "pydecode"
-PURE = ["audio.timeline", "_read.plan", "_read.byte_ranges", "_devices.schedule"]
+PURE = ["audio.timeline", "_read.plan", "_read.loops", "_read.byte_ranges", "_devices.schedule"]
 # The standard library's own public names.
 NOT_PRIVATE = {"_replace", "_asdict", "_getframe", "_thread"}
 

@@ -267,7 +267,7 @@ def test_a_closed_reader_lets_go_of_its_bytes(scan):
 
 def test_leaving_iter_batches_calls_its_prefetch_off():
     file, reading, relief = Watched(PLAIN), threading.Event(), threading.Event()
-    reader, main = VideoReader(file, lazy=True, num_threads=1), threading.current_thread()
+    reader, main = VideoReader(file, lazy=True, num_threads=2), threading.current_thread()
     file.on_read = lambda: threading.current_thread() is main or (reading.set(), relief.wait(60))
     for _ in reader.iter_batches(50):
         assert reading.wait(60)
@@ -286,7 +286,7 @@ def test_exit_does_not_wait_for_a_prefetch():
         from tests.helpers import Watched
 
         file, reading = Watched("h264_plain"), threading.Event()
-        reader, main = VideoReader(file, lazy=True, num_threads=1), threading.current_thread()
+        reader, main = VideoReader(file, lazy=True, num_threads=2), threading.current_thread()
         file.on_read = lambda: threading.current_thread() is main or (reading.set(), sleep(0.5))
         batches = reader.iter_batches(50)
         next(batches)

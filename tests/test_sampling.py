@@ -1,7 +1,6 @@
 """Frames by time."""
 
 import bisect
-import threading
 from fractions import Fraction
 
 import numpy as np
@@ -10,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pydecode import Frames, VideoReader, bridge
-from pydecode._read.prefetch import map_ahead
 from pydecode._read.video import Video
 from pydecode.sampling import frames_at
 from tests.corpus import encode, timestamps, video, x264
@@ -152,23 +150,6 @@ def test_streaming_the_file_decodes_it_once(threads):
     reader = VideoReader(video("h264_single_keyframe"), num_threads=threads)
     assert [i for batch in reader.iter_batches(5) for i in numbers(batch.data)] == list(range(200))
     assert reader.stats.packets <= 205
-
-
-def test_work_goes_one_step_ahead_and_no_further():
-    begun = [threading.Event() for _ in range(4)]
-
-    def work(i):
-        begun[i].set()
-        return 1 / (2 - i)
-
-    results = map_ahead(work, range(4))
-    assert next(results) == 0.5
-    assert begun[1].wait(30)
-    assert not begun[2].is_set()
-    assert next(results) == 1
-    with pytest.raises(ZeroDivisionError):
-        next(results)
-    assert not begun[3].is_set()
 
 
 def test_batches_follow_the_callers_bridge(reader, torch):

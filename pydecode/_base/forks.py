@@ -28,6 +28,11 @@ def _in_child() -> None:
 os.register_at_fork(after_in_child=_in_child)
 
 
+def before_fork(prepare: Callable[[], None]) -> Callable[[], None]:
+    os.register_at_fork(before=prepare)
+    return prepare
+
+
 class PerProcess(Generic[Value]):
     """A value that each process makes for itself, when it first needs it.
 

@@ -88,7 +88,7 @@ cdef class Halt:
             self.stop(error)
 
     cpdef void stop(self, error) noexcept:
-        """The first reason stands, unless Ctrl-C comes after it."""
+        """The first reason stands, unless Ctrl-C comes after it. None calls the work off."""
         if not self.stopped or not isinstance(error, Exception):
             self.error, self.stopped = error, True
 

@@ -22,8 +22,13 @@ class Locked(Closeable, ABC):
         # None once closed.
         self.source: Source | None = source
         self.name, self.storage, self.halt = source.name, source.storage, Halt()
-        self.lock, self.is_reading = threading.RLock(), False
+        self._make_locks()
         forks.watch(self)
+
+    def _make_locks(self) -> None:
+        self.lock, self.is_reading = threading.RLock(), False
+        # For a face's cursor. A read may wait for another thread that needs `lock`.
+        self.cursor_lock = threading.RLock()
 
     @abstractmethod
     def _release(self) -> None:
@@ -38,7 +43,7 @@ class Locked(Closeable, ABC):
         """What is kept between reads, for each budget that bounds it."""
 
     def after_fork(self) -> None:
-        self.lock, self.is_reading = threading.RLock(), False
+        self._make_locks()
         self._forget_decoders()
 
     def after_read(self) -> None:

@@ -1,22 +1,20 @@
-"""Working ahead of the caller, on other threads."""
+"""Working on other videos ahead of the caller, on other threads."""
 
 from __future__ import annotations
 
 import atexit
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
 from functools import partial
-from itertools import chain, islice, pairwise
-from typing import Any, Generic, Self, TypeVar
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
 from pydecode._base.forks import PerProcess
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Task
-from pydecode._threads import TaskQueue, start
+from pydecode._threads import EXIT_SECONDS, TaskQueue
 
-# At exit, a read has this long to stop. One that is stuck in a file object is left behind.
-EXIT_SECONDS = 2.0
 POLL_SECONDS = 0.05
 # One slow item holds the others up only after so many.
 MAX_AHEAD = 4096
@@ -40,10 +38,6 @@ class Prefetch(Generic[Result]):
         finally:
             self.peers.discard(self)
 
-    def start(self) -> Self:
-        start(self.task)
-        return self
-
     def result(self) -> Result:
         if self.peers is not _under_way.get():
             return self.work()
@@ -64,20 +58,6 @@ def _stop_all() -> None:
         prefetch.cancel()
     for prefetch in running:
         prefetch.task.done.wait(EXIT_SECONDS)
-
-
-def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, but the next result is made on a thread while the caller uses this one."""
-    ahead: Prefetch[Result] | None = None
-    try:
-        for (item,), following in pairwise(chain(zip(items), [()])):
-            result = [ahead.result() if ahead else work(item)]
-            ahead = Prefetch(partial(work, *following)).start() if following else None
-            # Popped, so that this frame does not keep a batch that the caller has let go.
-            yield result.pop()
-    finally:
-        if ahead:
-            ahead.cancel()
 
 
 def map_together(

@@ -54,6 +54,10 @@ class DecodeSession:
         self.cache = FrameCache(len(index) * picture.width * picture.height)
         # The counts of lanes that are gone.
         self.retired = 0, 0, 0
+        # As `usage` last found it. Lanes may be asked only between reads.
+        self.kept_bytes = 0
+        # Of the frames that were decoded ahead, as of the last read.
+        self.ahead_bytes = 0
 
     @property
     def table(self) -> Table:
@@ -173,11 +177,16 @@ class DecodeSession:
 
     def room_for_frames(self) -> int:
         lanes = self.usage().size - self.cache.size
-        return min(memory_budget.room_for_one() - lanes, memory_budget.MAX_FRAME_BYTES)
+        room = memory_budget.room_for_one() - lanes - self.ahead_bytes
+        return min(room, memory_budget.MAX_FRAME_BYTES)
+
+    def room_ahead(self) -> int:
+        return min(memory_budget.room_for_one() - self.kept_bytes, memory_budget.MAX_FRAME_BYTES)
 
     def usage(self) -> Usage:
         size, threads = self.cache.size, 0
         for lane in self.lanes:
             size += lane.held_bytes
             threads += lane.decoder.threads if lane.decoder.threads > 1 else 0
+        self.kept_bytes = size
         return Usage(size, threads)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
@@ -21,9 +21,11 @@ from pydecode._devices.interface import Batch, Device
 from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE, ends_without_vectors
 from pydecode._ext.waiting import Turn
 from pydecode._read import execute, memory_budget
+from pydecode._read.ahead import ReadAhead
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.destinations import Destinations
 from pydecode._read.locked import Locked
+from pydecode._read.loops import AnnouncedLoop, GuessedLoop, Loop
 from pydecode._read.plan import plan_runs
 from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
@@ -58,6 +60,9 @@ class Video(Locked):
         self.index = index
         self.sessions: dict[DECORDContext, DecodeSession] = {}
         self.substituted: set[int] = set()
+        # The first is for any loop that the reads show, unless the caller may be using the file
+        # meanwhile. Each `iterate` under way has one of its own.
+        self.loops = [ReadAhead(Loop() if source.is_borrowed else GuessedLoop(len(index)))]
         super().__init__(source)
         self.prover = Prover(self.storage, self.halt, index) if index.is_quick else None
         # Whether a full scan has shown that the quick index numbers the frames wrongly.
@@ -182,8 +187,17 @@ class Video(Locked):
         output: str,
         out: Any = None,
         single: bool = False,
+        ahead: ReadAhead | None = None,
     ) -> Any:
         """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
+        # Announced loops wait for each other, or two that take turns would never get a step done.
+        others = self.loops[:1] if ahead else self.loops
+        may_loop = settings.num_threads != 1 and len(frames) and settings.ctx is not VECTORS
+        ahead = (ahead or self.loops[0]) if may_loop else None
+        if ahead and (ready := ahead.serve(self, frames, settings, output, out)):
+            return ready.finish(single)
+        for loop in others:
+            loop.interrupt()
         with self.lock:
             batch, destinations = (
                 self.allocate((len(frames),), settings, output, out),
@@ -191,7 +205,23 @@ class Video(Locked):
             )
             destinations.add(frames, settings.conversion, batch)
             self.fill(destinations, settings)
+        if ahead:
+            ahead.extend(self, len(frames), settings, output)
         return batch.finish(single)
+
+    def iterate(
+        self, batches: Sequence[Sequence[int]], settings: Callable[[], Settings], output: str
+    ) -> Generator[Any, None, None]:
+        """Read each in turn, and the next ones while the caller works."""
+        ahead = ReadAhead(AnnouncedLoop(batches))
+        try:
+            self.loops.append(ahead)
+            for frames in batches:
+                yield self.read(frames, settings(), output, ahead=ahead)
+        finally:
+            ahead.clear()
+            with suppress(ValueError):
+                self.loops.remove(ahead)
 
     def read_vectors(self, frames: Sequence[int], settings: Settings) -> list[NDArray[np.void]]:
         """Each frame's motion vectors. The device and the format of `settings` have no say."""
@@ -213,12 +243,25 @@ class Video(Locked):
 
         If the next read is known to want the frames `later`, the pass keeps those that it meets.
         """
+        self.loops[0].interrupt()
         with Turn(self):
             while True:
                 try:
                     return self._fill(destinations, settings, read, later)
                 except BaseException as error:
                     self._mend_or_raise(error)
+
+    def fill_ahead(self, destinations: Destinations, settings: Settings) -> bool:
+        """Return whether it worked. If not, the frames' own read will find out why."""
+        with suppress(Exception), Turn(self):
+            try:
+                self._fill(destinations, replace(settings, on_error="raise"), None, ())
+            except Exception as error:
+                if not isinstance(error, LostFrameError):
+                    self.session(settings.ctx).close_lanes()
+                raise
+            return True
+        return False
 
     def _fill(
         self, wanted: Destinations, settings: Settings, read: Read | None, later: Sequence[int]
@@ -340,21 +383,32 @@ class Video(Locked):
             decoder = session.device.decoder_name
             return Stats(packets, seeks, bytes_read, substituted, decoder, recoveries, hits)
 
+    def close(self) -> None:
+        for loop in self.loops:
+            loop.clear()
+        super().close()
+
     def _release(self) -> None:
+        for loop in self.loops:
+            loop.clear()
         for session in self.sessions.values():
             session.close_lanes()
             session.cache.clear()
 
     def _forget_decoders(self) -> None:
+        for loop in self.loops:
+            loop.after_fork()
         for session in self.sessions.values():
             session.forget_lanes()
             session.cache.clear()
 
     def _usages(self) -> Iterator[tuple[Budget, Usage]]:
         size, threads = self.storage.spare_bytes, 0
-        for session in self.sessions.values():
-            yield from session.device.usages(bool(session.lanes), session.cache.size)
+        for ctx, session in self.sessions.items():
+            session.ahead_bytes = sum(loop.size for loop in self.loops if loop.ctx == ctx)
+            frame_bytes = session.cache.size + session.ahead_bytes
+            yield from session.device.usages(bool(session.lanes), frame_bytes)
         for session in self.sessions.values():
             usage = session.usage()
-            size, threads = size + usage.size, threads + usage.threads
+            size, threads = size + usage.size + session.ahead_bytes, threads + usage.threads
         yield memory_budget.host, Usage(size, threads)

@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.limits import usable_cpus
-from pydecode._read.prefetch import map_ahead
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
 from pydecode.cli import options, pictures
@@ -100,14 +99,13 @@ class Extraction:
     ) -> Generator[Any, None, None]:
         """Yield the frames one by one, in bounded memory."""
 
-        def read(batch: list[int]) -> Any:
+        def present_settings() -> Settings:
             # The last videos get the threads that the others leave.
-            threads = max(usable_cpus() // self.jobs, 1)
-            return video.read(batch, replace(settings, num_threads=threads), "numpy")
+            return replace(settings, num_threads=max(usable_cpus() // self.jobs, 1))
 
         batches = split(frames, settings.conversion.width, settings.conversion.height, self.jobs)
         with progress("Reading", len(frames), " frames", self.is_single) as bar:
-            for batch in map_ahead(read, batches):
+            for batch in video.iterate(batches, present_settings, "numpy"):
                 for frame in np.asarray(batch):
                     self._check_stop()
                     yield frame

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydecode._read.loops import Batches
 from pydecode._read.video import Video
 from pydecode.cli.terminal import counted, progress
 from pydecode.index.frame_index import IndexChoice
@@ -31,10 +31,10 @@ def open_video(
         return Video.open(source, index, stream, scan=scan, progress=advance)
 
 
-def split(frames: NDArray[np.int64], width: int, height: int, jobs: int = 1) -> Iterator[list[int]]:
+def split(frames: NDArray[np.int64], width: int, height: int, jobs: int = 1) -> Batches:
     """Into batches. The `jobs` that run at once share the memory for one."""
     size = min(max(BATCH_BYTES // (3 * width * height * jobs), 1), MAX_BATCH_FRAMES)
-    return (frames[at : at + size].tolist() for at in range(0, len(frames), size))
+    return Batches(frames, size)
 
 
 def describe_loss(lost: list[int]) -> str:

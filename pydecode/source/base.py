@@ -48,6 +48,14 @@ class Source:
         return bool(self.recipe[0] == "bytes")
 
     @property
+    def is_borrowed(self) -> bool:
+        """Whether it reads a file object, which the caller may use between reads."""
+        recipe = self.recipe
+        while recipe[0] == "range":
+            recipe = recipe[1]
+        return bool(recipe[0] == "file_object")
+
+    @property
     def quick_from(self) -> int:
         """From this size on, a full scan costs much more than a quick index."""
         return QUICK_REMOTE_BYTES if self.is_costly else QUICK_LOCAL_BYTES

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ class Target(NamedTuple):
     address: int
     # The stream on which its owner may still have work queued on the memory.
     stream: int | None
+    # For a new tensor: notes that the present stream of its taker will use it.
+    claim: Callable[[], None] | None = None
 
 
 @cache
@@ -50,9 +53,13 @@ def _new_tensor(gpu: Gpu, shape: Shape, dtype: str) -> Target:
         tensor = gpu.with_room(allocate, torch.cuda.OutOfMemoryError)
     except torch.cuda.OutOfMemoryError as error:
         raise CudaMemoryError(f"torch cannot allocate {shape[0]:,} frames: {error}") from None
-    # Otherwise the next read could get the block while the caller's kernels still read it.
-    tensor.record_stream(torch.cuda.current_stream(device))
-    return Target(tensor, tensor.data_ptr(), side.cuda_stream)
+
+    def claim() -> None:
+        # Otherwise the next read could get the block while the caller's kernels still read it.
+        tensor.record_stream(torch.cuda.current_stream(device))
+
+    claim()
+    return Target(tensor, tensor.data_ptr(), side.cuda_stream, claim)
 
 
 def _adopt(gpu: Gpu, shape: Shape, dtype: str, out: Any) -> Target:
@@ -92,9 +99,12 @@ class GpuBatch:
     """Writes must wait for `fence`, if there is one."""
 
     def __init__(self, target: Target, output: str, fence: Event | None) -> None:
-        self.frames, self.address = target.frames, target.address
+        self.frames, self.address, self.claim = target.frames, target.address, target.claim
         self.output, self.fence = output, fence
 
     def finish(self, single: bool) -> Any:
+        # The caller may have changed streams since a batch was decoded ahead.
+        if self.claim:
+            self.claim()
         frames = self.frames[0] if single else self.frames
         return hand_over(frames, self.output) if isinstance(frames, GpuArray) else frames

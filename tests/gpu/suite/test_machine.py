@@ -17,6 +17,8 @@ from tests.machine import PARTS, ReaderMachine, run_part
 
 
 class GpuMachine(ReaderMachine):
+    may_fork = False
+
     def __init__(self):
         super().__init__()
         self.device = gpu_for("av1") or 0
