@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from bench import (
+    converting,
     exactness,
     first_open,
     floor,
     frameworks,
+    gil,
     indexing,
     machine,
     many_videos,
     memory,
+    overlap,
     plot,
     speed,
     training,
@@ -33,6 +36,9 @@ from bench.workloads import WORKLOADS
 SUITES: dict[str, Callable[[Options], Report]] = {
     "speed": speed.run,
     "floor": floor.run,
+    "converter": converting.run,
+    "overlap": overlap.run,
+    "gil": gil.run,
     "memory": memory.run,
     "index": indexing.run,
     "first-open": first_open.run,
@@ -42,7 +48,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "training": training.run,
     "treatments": treatments.run,
 }
-DEFAULT_SUITES = ["speed", "memory", "index", "first-open", "clips"]
+DEFAULT_SUITES = ["speed", "converter", "overlap", "gil", "memory", "index", "first-open", "clips"]
 
 
 def _positive(text: str) -> int:

@@ -35,7 +35,7 @@ def run(options: Options) -> Report:
         progress(f"floor: {name}")
         path = options.footage.path(WORKLOADS[name].video)
         read_into_page_cache(path)
-        job = speed.job_for(WORKLOADS[name], path, probe.frame_times(path), threads=1)
+        job = speed.job_for(WORKLOADS[name], path, probe.frame_times(path), 1, options.scratch)
         with mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=str(options.scratch)):
             recorded = _record(job)
             samples = [

@@ -37,6 +37,8 @@ class Job:
     already_open: bool = False  # Otherwise each request opens the video, on the clock.
     tolerance: float = 0.0
     opens_once: bool = False  # On the clock, for all the requests.
+    # Copies of the video, which take the requests in turn; one call reads from them all.
+    copies: Sequence[Path] = ()
 
 
 @dataclass
@@ -60,11 +62,16 @@ def warm_up(adapter: type[Reader], job: Job) -> str | None:
     reader = adapter(job.path, job.settings)
     _batch(reader, job.settings, [0])
     reader.close()
+    if job.copies:
+        opened = adapter.open_many(job.copies, job.settings)
+        adapter.read_many(opened, job.settings, [[0]] * len(job.copies))
     return adapter.tune(job.path, job.settings)
 
 
 def run(adapter: type[Reader], job: Job) -> Outcome:
     """Time a job. Closing the video and looking at the frames are off the clock."""
+    if job.copies:
+        return _run_many(adapter, job)
     outcome = Outcome()
     groups = (
         [job.requests]
@@ -85,6 +92,20 @@ def run(adapter: type[Reader], job: Job) -> Outcome:
         reader.close()
         del reader, opened
         for indices, frames in answers:
+            _describe(outcome, indices, _pixels(adapter, job.settings, frames))
+    return outcome
+
+
+def _run_many(adapter: type[Reader], job: Job) -> Outcome:
+    adapter.prepare(job.settings)
+    outcome, opened = Outcome(), adapter.open_many(job.copies, job.settings)
+    for first in range(0, len(job.requests), len(job.copies)):
+        requests = job.requests[first : first + len(job.copies)]
+        start, cpu_start = time.perf_counter(), time.process_time()
+        batches = adapter.read_many(opened, job.settings, requests)
+        outcome.seconds += time.perf_counter() - start
+        outcome.cpu_seconds += time.process_time() - cpu_start
+        for indices, frames in zip(requests, batches, strict=True):
             _describe(outcome, indices, _pixels(adapter, job.settings, frames))
     return outcome
 
@@ -112,7 +133,7 @@ def _read(reader: Reader, job: Job, request: Sequence[int]) -> tuple[Sequence[in
 def _pixels(adapter: type[Reader], settings: Settings, frames: Any) -> Sequence[NDArray[Any]]:
     """Return HWC frames in 8-bit levels."""
     if isinstance(frames, list):
-        return [adapter.as_numpy(frame) for frame in frames]
+        return [adapter.as_numpy(frame)[..., :: -1 if settings.bgr else 1] for frame in frames]
     batch = adapter.as_numpy(frames)
     wanted = np.dtype(np.float32 if settings.normalised else np.uint8)
     if batch.dtype != wanted:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -49,21 +50,26 @@ def run(options: Options) -> Report:
             path = paths[group[0].video]
             read_into_page_cache(path)
             for timings, repeat, workload in product(all_timings, range(options.repeats), group):
-                chosen = {n: w for n, w in workers.items() if n == STORED or not workload.ours_only}
-                job = job_for(workload, path, truths[path].times, timings.threads)
+                chosen = {n: w for n, w in workers.items() if workload.is_read_by(n)}
+                job = job_for(workload, path, truths[path].times, timings.threads, options.scratch)
                 _measure(workload, job, truths[path], chosen, repeat, timings)
     return _report(all_timings, options)
 
 
-def job_for(workload: Workload, path: Path, frame_times: Times, threads: int) -> jobs.Job:
+def job_for(workload: Workload, path: Path, times: Times, threads: int, scratch: Path) -> jobs.Job:
+    copies = [scratch / f"{path.stem}-{n}{path.suffix}" for n in range(workload.copies)]
+    for copy in copies:
+        if not copy.exists():
+            shutil.copy(path, copy)
     return jobs.Job(
         path,
-        Settings(threads, workload.side, workload.normalised),
+        Settings(threads, workload.side, workload.normalised, workload.bgr, workload.by_format),
         workload.access,
-        workload.pick(frame_times),
+        workload.pick(times),
         workload.already_open,
         workload.tolerance,
         workload.opens_once,
+        copies,
     )
 
 
@@ -155,6 +161,6 @@ def _table(timings: Timings, options: Options) -> Table:
             rows.append([label, *[""] * (len(options.readers) + 1), *map(times, means)])
     title = (
         f"Speed with {thread_count(timings.threads)}: milliseconds, median of {options.repeats}."
-        " Ratios are the fastest of decord and torchcodec's two modes over pydecode."
+        " Ratios are the fastest of decord, torchcodec and, in loops, OpenCV over pydecode."
     )
     return Table(title, ["workload", *options.readers, "packets", "ratio", "ratio, cold"], rows)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from bench.readers import COLD, STORED
+from bench.readers import APPROXIMATE as APPROXIMATE_MODE
+from bench.readers import COLD, DECORD, STORED, TORCHCODEC
 from bench.report import Target, thread_count
 from bench.timings import Timings
 
@@ -25,9 +26,16 @@ DECODE_ONCE_BOUNDS = {
     "sliding-windows": {1: 8.0},
     "backward-steps": {1: 10.0},
     "shuffled-singles": {1: 10.0},
-    "full-size-singles": {1: 1.05},
     EVERY_FRAME_SINGLY: {2: 1.3},
-    "av1-pairs": {1: 1.05},
+}
+# Where every reader decodes the same packets: the thread count, the bound, and any named rivals.
+DENSE_BOUNDS = {
+    "bgr-singles": (1, 1.0, ()),
+    "full-size-singles": (1, 1.05, (TORCHCODEC, APPROXIMATE_MODE)),
+    "format-singles": (2, 1.2, (DECORD,)),
+    "small-clips": (1, 2.2, ()),
+    "av1-cameras": (1, 1.6, (TORCHCODEC, APPROXIMATE_MODE)),
+    "av1-pairs": (1, 1.05, ()),
 }
 
 Row = tuple[str, float | None, Literal["at least", "at most"], float | None]
@@ -64,6 +72,10 @@ def _against_rivals(timings: Timings) -> Iterator[Row]:
     for name, bounds in DECODE_ONCE_BOUNDS.items():
         ratio = timings.speedup(name, COLD)
         yield f"{name}, cold index", ratio, "at least", bounds.get(timings.threads)
+    for name, (threads, bound, rivals) in DENSE_BOUNDS.items():
+        if threads == timings.threads:
+            description = f"{name} beside {rivals[0]}" if rivals else name
+            yield description, timings.speedup(name, STORED, rivals), "at least", bound
 
 
 def _own_costs(timings: Timings) -> Iterator[Row]:

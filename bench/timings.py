@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bench.readers import APPROXIMATE, RIVALS
+from bench.readers import APPROXIMATE
 from bench.workloads import WORKLOADS
 
 
@@ -35,19 +35,22 @@ class Timings:
     def of(self, workload: str, reader: str) -> Samples:
         return self.samples.get((workload, reader), Samples())
 
-    def speedup(self, workload: str, reader: str) -> float | None:
+    def speedup(self, workload: str, reader: str, rivals: Sequence[str] = ()) -> float | None:
         """The fastest rival's time over this reader's.
 
         Wrong frames earn no ratio, nor does a run that left a rival out. The approximate mode
         counts where its frames were right, and the rivals that promise them count always.
         """
         baseline = WORKLOADS[workload].compared_with or workload
-        if not all((baseline, rival) in self.samples for rival in RIVALS):
+        rivals = rivals or WORKLOADS[baseline].rivals
+        if not all((baseline, rival) in self.samples for rival in rivals):
             return None
-        counted = [r for r in RIVALS if r != APPROXIMATE or not self.of(baseline, r).wrong_frames]
-        rivals = [median for rival in counted if (median := self.of(baseline, rival).median)]
+        counted = [r for r in rivals if r != APPROXIMATE or not self.of(baseline, r).wrong_frames]
+        medians = [median for rival in counted if (median := self.of(baseline, rival).median)]
         own = self.of(workload, reader)
-        return min(rivals) / own.median if rivals and own.median and not own.wrong_frames else None
+        return (
+            min(medians) / own.median if medians and own.median and not own.wrong_frames else None
+        )
 
     def speedups(self, workloads: Sequence[str], reader: str) -> list[float]:
         """Empty unless all were measured, because a mean or a minimum of a part would flatter."""

@@ -36,7 +36,7 @@ PIPELINES: dict[str, tuple[Pipeline, str]] = {
 }
 RIVALS = PYTORCHVIDEO, DECORD
 # By the clips that each video gives.
-BOUNDS = {1: {PYTORCHVIDEO: 3, DECORD: 1.3}, 4: {DECORD: 3.0}}
+BOUNDS = {1: {PYTORCHVIDEO: 3, DECORD: 1.3}, 4: {DECORD: 3.2}}
 
 
 @dataclass

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bench import footage
 from bench.jobs import SAMPLE_INTERVAL, Access
+from bench.readers import OPENCV, OURS, RIVALS, STORED
 
 Times = NDArray[np.float64]
 # From the time of each frame to the lists of frames to ask for.
@@ -32,10 +33,25 @@ class Workload:
     opens_once: bool = False
     tolerance: float = 0.0
     ours_only: bool = False
+    bgr: bool = False
+    by_format: bool = False
+    copies: int = 0
+    # OpenCV is a rival in loops too; and the only one for BGR.
+    is_loop: bool = False
     # The workload whose rivals' times this one is compared with, where they cannot do the same.
     compared_with: str | None = None
     # The workload just before, on the same video, whose own time this one is compared with.
     timed_with: str | None = None
+
+    @property
+    def rivals(self) -> tuple[str, ...]:
+        """Ratios are to the fastest of these."""
+        return (OPENCV,) if self.bgr else (*RIVALS, OPENCV) if self.is_loop else RIVALS
+
+    def is_read_by(self, reader: str) -> bool:
+        if self.ours_only:
+            return reader == STORED
+        return not self.bgr or reader in (*OURS, OPENCV)
 
 
 def spread_indices(length: int, count: int) -> list[int]:
@@ -120,6 +136,26 @@ _WORKLOADS = [
         clips(1, 600, 1),
         Access.SINGLES,
         side=SIDE,
+        is_loop=True,
+    ),
+    Workload(
+        "format-singles",
+        "the same with FrameFormat(size=224), where the one above has width= and height=",
+        footage.H264_720P,
+        clips(1, 600, 1),
+        Access.SINGLES,
+        side=SIDE,
+        by_format=True,
+        is_loop=True,
+    ),
+    Workload(
+        "small-clips",
+        "32 consecutive frames of 256p H.264 to normalised 224x224; 20 clips, each with an open",
+        footage.H264_256P,
+        clips(20, 32, 1),
+        side=SIDE,
+        normalised=True,
+        by_format=True,
     ),
     Workload(
         "av1-gop2",
@@ -158,6 +194,16 @@ _WORKLOADS = [
         footage.H264_720P,
         clips(1, 300, 1),
         Access.SINGLES,
+        is_loop=True,
+    ),
+    Workload(
+        "bgr-singles",
+        "the same as BGR",
+        footage.H264_720P,
+        clips(1, 300, 1),
+        Access.SINGLES,
+        bgr=True,
+        is_loop=True,
     ),
     Workload(
         "av1-pairs",
@@ -165,6 +211,15 @@ _WORKLOADS = [
         footage.AV1_GOP2,
         clips(100, 2, 1),
         opens_once=True,
+    ),
+    Workload(
+        "av1-cameras",
+        "a pair from each of 12 such files, to 224x224; 10 calls of read_clips, or open readers",
+        footage.AV1_GOP2,
+        clips(120, 2, 1),
+        side=SIDE,
+        by_format=True,
+        copies=12,
     ),
     Workload(
         "1080p-uint8",

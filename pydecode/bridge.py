@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -163,12 +162,3 @@ def bridge_out(native_arr: NDArray) -> Any:
 def bridge_in(arr: Any) -> NDArray:
     """Convert from this thread's bridge."""
     return BRIDGES[_choice.name][1](arr)
-
-
-def empty_for(name: str, shape: tuple[int, ...], dtype: str) -> np.ndarray[Any, Any]:
-    """Host memory that the named bridge can take without a copy."""
-    if name != "tensorflow":
-        return np.empty(shape, dtype)
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + TENSORFLOW_ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % TENSORFLOW_ALIGNMENT :][:size].view(dtype).reshape(shape)

@@ -69,7 +69,8 @@ def test_cameras_that_take_turns_keep_their_decoders_among_idle_readers():
         reader[5]
     for frame in range(60):
         assert numbers([camera[frame] for camera in cameras]) == [frame] * 6
-    assert max(camera.stats.packets for camera in cameras) <= 60 + 16 + 2
+    # Each thread holds a picture, and 8 frames are decoded ahead.
+    assert max(camera.stats.packets for camera in cameras) <= 60 + 16 + 2 + 8
 
 
 def test_a_loop_takes_fewer_threads_if_that_lets_it_keep_its_decoder(monkeypatch):
@@ -266,7 +267,7 @@ def test_a_closed_reader_lets_go_of_its_bytes(scan):
 
 
 def test_leaving_iter_batches_calls_its_prefetch_off():
-    file, reading, relief = Watched(PLAIN), threading.Event(), threading.Event()
+    file, reading, relief = Watched("h264_single_keyframe"), threading.Event(), threading.Event()
     reader, main = VideoReader(file, lazy=True, num_threads=2), threading.current_thread()
     file.on_read = lambda: threading.current_thread() is main or (reading.set(), relief.wait(60))
     for _ in reader.iter_batches(50):
@@ -285,7 +286,7 @@ def test_exit_does_not_wait_for_a_prefetch():
         from pydecode import VideoReader
         from tests.helpers import Watched
 
-        file, reading = Watched("h264_plain"), threading.Event()
+        file, reading = Watched("h264_single_keyframe"), threading.Event()
         reader, main = VideoReader(file, lazy=True, num_threads=2), threading.current_thread()
         file.on_read = lambda: threading.current_thread() is main or (reading.set(), sleep(0.5))
         batches = reader.iter_batches(50)

@@ -10,19 +10,20 @@ STORED = "pydecode"
 COLD = "pydecode-cold"
 TORCHCODEC = "torchcodec"
 APPROXIMATE = "torchcodec-approximate"
+DECORD, OPENCV = "decord", "opencv"
 OURS = (STORED, COLD)
-# Ratios are to the fastest of these. Any other reader is a further column.
-RIVALS = ("decord", TORCHCODEC, APPROXIMATE)
+# Of every workload. Any other reader is a further column.
+RIVALS = (DECORD, TORCHCODEC, APPROXIMATE)
 
 ADAPTERS = {
     STORED: "pydecode.StoredIndex",
     COLD: "pydecode.ColdIndex",
-    "decord": "decord.Decord",
+    DECORD: "decord.Decord",
     TORCHCODEC: "torchcodec.Exact",
     APPROXIMATE: "torchcodec.Approximate",
     "video_reader-rs": "video_reader_rs.VideoReaderRs",
     "pyav": "pyav.PyAV",
-    "opencv": "opencv.OpenCV",
+    OPENCV: "opencv.OpenCV",
 }
 
 

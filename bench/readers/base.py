@@ -21,6 +21,8 @@ class Settings:
     threads: int = 1
     side: int | None = None  # Resize to a square of this side.
     normalised: bool = False  # Batches are contiguous float32 CHW, with MEAN and STD applied.
+    bgr: bool = False  # Only pydecode and OpenCV are asked for it.
+    by_format: bool = False  # pydecode is given the side in a FrameFormat, not as decord is.
 
 
 class Reader(ABC):
@@ -61,6 +63,16 @@ class Reader(ABC):
         floats = pixels.to(torch.float32, memory_format=torch.contiguous_format)
         mean, std = (torch.tensor(values).view(3, 1, 1) * 255 for values in (MEAN, STD))
         return floats.sub_(mean).div_(std)
+
+    @classmethod
+    def open_many(cls, paths: Sequence[Path], settings: Settings) -> Any:
+        """For `read_many`. This is not timed."""
+        return [cls(path, settings) for path in paths]
+
+    @classmethod
+    def read_many(cls, opened: Any, settings: Settings, requests: Sequence[Sequence[int]]) -> Any:
+        """A batch from each video."""
+        return [reader.batch(request) for reader, request in zip(opened, requests, strict=True)]
 
     def sample(self, every: float, tolerance: float, exact: Sequence[int]) -> tuple[Any, Any]:
         """Return the indices and frames at an interval. `exact` is the answer without tolerance."""

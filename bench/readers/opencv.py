@@ -20,7 +20,7 @@ class OpenCV(FramewiseReader):
         self._capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, options)
         if not self._capture.isOpened():
             raise RuntimeError("cannot open the video")
-        self._side = settings.side
+        self._side, self._is_bgr = settings.side, settings.bgr
         self._position = 0
 
     @classmethod
@@ -46,7 +46,7 @@ class OpenCV(FramewiseReader):
         self._position = index + 1
         if self._side:
             picture = cv2.resize(picture, (self._side, self._side))
-        return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, dst=picture)
+        return picture if self._is_bgr else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, dst=picture)
 
     def close(self) -> None:
         self._capture.release()

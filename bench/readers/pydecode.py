@@ -10,18 +10,33 @@ from typing import Any
 import pydecode
 from bench.readers.base import MEAN, STD, Reader, Settings
 
-NORMALISED = pydecode.FrameFormat(dtype="float32", layout="CHW", mean=MEAN, std=STD)
+NORMALISED: dict[str, Any] = {"dtype": "float32", "layout": "CHW", "mean": MEAN, "std": STD}
+
+
+def format_for(settings: Settings) -> pydecode.FrameFormat:
+    return pydecode.FrameFormat(
+        size=settings.side if settings.by_format else None,
+        channels="bgr" if settings.bgr else "rgb",
+        **(NORMALISED if settings.normalised else {}),
+    )
 
 
 class StoredIndex(Reader):
     def __init__(self, path: Path | str, settings: Settings) -> None:
+        side = -1 if settings.by_format else settings.side or -1
         self._video = pydecode.VideoReader(
-            path,
-            width=settings.side or -1,
-            height=settings.side or -1,
-            num_threads=settings.threads,
-            format=NORMALISED if settings.normalised else None,
+            path, width=side, height=side, num_threads=settings.threads, format=format_for(settings)
         )
+
+    @classmethod
+    def open_many(cls, paths: Sequence[Path], settings: Settings) -> Any:
+        """Nothing is kept open: each call opens its paths."""
+        return paths
+
+    @classmethod
+    def read_many(cls, opened: Any, settings: Settings, requests: Sequence[Sequence[int]]) -> Any:
+        clips = map(pydecode.Clip, opened, requests)
+        return pydecode.read_clips(clips, format=format_for(settings), num_threads=settings.threads)
 
     @classmethod
     def version(cls) -> str:

@@ -75,6 +75,10 @@ class Budget:
             else:
                 holder.evict()
                 self.after_eviction(usage, bounds)
+        self.share_rest(max(bounds.size - size, 0), bounds)
+
+    def share_rest(self, size: int, bounds: Bounds) -> None:
+        """`size` is what the holders leave."""
 
     def after_eviction(self, usage: Usage, bounds: Bounds) -> None:
         pass

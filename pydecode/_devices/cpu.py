@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, singledispatch
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from pydecode._ext.converting.swscale import SwscaleConverter
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.heap import address_of, copy_bytes
 from pydecode._ext.interfaces import Converter, Decoder
-from pydecode.bridge import empty_for, hand_over
+from pydecode._ext.results import Block
+from pydecode.bridge import hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
 from pydecode.ndarray import HostArray
@@ -40,7 +41,7 @@ class HostBatch:
     def finish(self, single: bool) -> Any:
         if self.out is not None:
             return self.out
-        return hand_over((self.frames[0] if single else self.frames).view(HostArray), self.output)
+        return hand_over(cast(HostArray, self.frames[0] if single else self.frames), self.output)
 
 
 def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[Any, Any]:
@@ -106,9 +107,9 @@ class CpuDevice:
         if out is not None:
             return HostBatch(_writable_view(out, shape, dtype), output, out)
         # The system would promise the memory, and kill the process once it was used.
-        if math.prod(counts) * conversion.frame_bytes > memory_limit():
+        if (size := math.prod(counts) * conversion.frame_bytes) > memory_limit():
             raise MemoryError
-        return HostBatch(empty_for(output, shape, dtype), output, None)
+        return HostBatch(HostArray(shape, dtype, cast(bytes, Block(size))), output, None)
 
     def join(self, batch: HostBatch) -> None:
         pass

@@ -31,8 +31,32 @@ static inline void claim_pages(void *start, size_t size)
         madvise((void *)first, ((size_t)start + size - first) / page * page, populate_for_writing);
 }
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* A large block begins at a huge page, which takes one fault where small ones take 512. */
+static inline void *take_pages(size_t size)
+{
+    void *start = NULL;
+    if (size < HUGE_PAGE)
+        return posix_memalign(&start, 64, size) ? NULL : start;
+    const size_t page = sysconf(_SC_PAGESIZE), whole = (size + page - 1) / page * page;
+    char *room = mmap(NULL, whole + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    const size_t before = -(size_t)room % HUGE_PAGE;
+    if (before)
+        munmap(room, before);
+    munmap(room + before + whole, HUGE_PAGE - before);
+    madvise(room + before, whole, MADV_HUGEPAGE);
+    return room + before;
+}
+
+#define give_pages(start, size) ((size) < HUGE_PAGE ? free(start) : (void)munmap(start, size))
+
 #else
 #define claim_pages(start, size)
+#define take_pages(size) aligned_alloc(64, ((size) + 63) / 64 * 64)
+#define give_pages(start, size) free(start)
 #endif
 
 /* The wheel's build defines this: no other library can be using its FFmpeg. */

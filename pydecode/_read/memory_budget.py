@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from pydecode._base.budget import Bounds, Budget, Usage
 from pydecode._base.limits import memory_limit, sibling_workers, size_in_variable
+from pydecode._ext.decoding.contexts import limit_spare_decoders
 from pydecode._ext.heap import return_free_memory
+from pydecode._ext.results import limit_spare_blocks
+from pydecode.index import recent
 
 VARIABLE = "PYDECODE_MEMORY"
 # The default is this share of the container's memory, for all its DataLoader workers together.
@@ -20,6 +23,8 @@ SPARE_LANE_BYTES = 2**26
 MAX_FRAME_BYTES = 2**29
 # A loop's decoder is kept small enough for this many to fit, if there are others.
 SHARERS = 4
+# Spare decoders may take one of so many parts of the bound, and so may spare memory for results.
+SPARE_PARTS, RECENT_INDEX_PARTS = 4, 16
 # The heap is trimmed each time that about this much has been given up.
 MIN_TRIM_BYTES, MAX_TRIM_BYTES = 2**24, 2**27
 
@@ -42,6 +47,13 @@ class _Host(Budget):
         if self.freed >= min(max(bounds.size // 2, MIN_TRIM_BYTES), MAX_TRIM_BYTES):
             self.freed = 0
             return_free_memory()
+
+    def share_rest(self, size: int, bounds: Bounds) -> None:
+        """What outlives its reader gives way to what readers keep."""
+        recent.max_bytes = min(size // 2, bounds.size // RECENT_INDEX_PARTS)
+        spare = min((size - recent.max_bytes) // 2, bounds.size // SPARE_PARTS)
+        limit_spare_decoders(spare)
+        limit_spare_blocks(spare)
 
 
 host = _Host(find_bounds)

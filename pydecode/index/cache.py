@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,13 @@ class CacheEntry(NamedTuple):
 
 
 def folder() -> Path:
-    if chosen := os.environ.get("PYDECODE_CACHE_DIR"):
+    return _folder(*map(os.environ.get, ("PYDECODE_CACHE_DIR", "XDG_CACHE_HOME", "HOME")))
+
+
+@lru_cache(1)
+def _folder(chosen: str | None, *homes: str | None) -> Path:
+    """Finding it takes a tenth of an open."""
+    if chosen:
         return Path(os.path.expanduser(chosen))
     from platformdirs import user_cache_path
 
@@ -51,9 +58,9 @@ def size_limit() -> int:
     return DEFAULT_LIMIT if size is None else size
 
 
-def _path(key: str) -> Path:
+def path_of(key: str) -> str:
     name = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=16).hexdigest()
-    return folder().joinpath(name[:2], name[2:] + SUFFIX)
+    return os.path.join(folder(), name[:2], name[2:] + SUFFIX)
 
 
 def _is_old(modified: float) -> bool:
@@ -61,7 +68,7 @@ def _is_old(modified: float) -> bool:
 
 
 def get(key: str) -> bytes | None:
-    path = _path(key)
+    path = path_of(key)
     try:
         with open(path, "rb", buffering=0) as file:
             data, used = file.read(), os.fstat(file.fileno()).st_mtime
@@ -74,7 +81,7 @@ def get(key: str) -> bytes | None:
 
 
 def holds(key: str) -> bool:
-    return os.path.isfile(_path(key))
+    return os.path.isfile(path_of(key))
 
 
 def put(key: str, data: bytes) -> None:
@@ -84,7 +91,7 @@ def put(key: str, data: bytes) -> None:
 
 def write(key: str, data: bytes) -> None:
     """As `put`, but it raises an OSError if the entry cannot be stored."""
-    path, limit, size = _path(key), size_limit(), _on_disk(len(data))
+    path, limit, size = Path(path_of(key)), size_limit(), _on_disk(len(data))
     if size > limit:
         raise OSError(f"it takes {size:,} bytes, and PYDECODE_CACHE_SIZE allows {limit:,}")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +105,7 @@ def write(key: str, data: bytes) -> None:
 
 def discard(key: str) -> None:
     with suppress(OSError):
-        _path(key).unlink()
+        os.unlink(path_of(key))
 
 
 def _on_disk(size: int) -> int:

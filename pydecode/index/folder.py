@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pydecode._base.forks import lock_for
 from pydecode.errors import OpenError
-from pydecode.index import file_format
+from pydecode.index import file_format, recent
 from pydecode.index.file_format import Identity
 from pydecode.index.header_checksums import headers_match
 from pydecode.index.index import Index
@@ -87,7 +87,7 @@ def _files_of(identity: Identity, folder: Path, stream: int | None) -> Iterator[
 
 def find_in(folder: Path, source: Source, identity: Identity, stream: int | None) -> Index | None:
     for path in _files_of(identity, folder, stream):
-        index = Index.load(path)
+        index = recent.load(path)
         is_wanted = index.stream.is_default if stream is None else index.stream.number == stream
         if is_wanted and index.identity == identity and headers_match(source, index.headers):
             return index

@@ -16,7 +16,7 @@ from pydecode._containers import mp4
 from pydecode._ext.av_log import ffmpeg_version
 from pydecode._ext.halt import Halt
 from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, kind_of, open_error
-from pydecode.index import cache
+from pydecode.index import cache, recent
 from pydecode.index.build.builder import RULES_VERSION, build_index
 from pydecode.index.file_format import Checksum, Identity
 from pydecode.index.folder import find_in
@@ -67,19 +67,20 @@ def discard_if_unfit(index: Cacheable, error: Exception) -> None:
     """Otherwise every later open would find the same index, and fail in the same way."""
     if index.cache_key and (kind_of(error) is Kind.CHANGED or isinstance(error, OpenError)):
         cache.discard(index.cache_key)
+        recent.forget_all()
 
 
 class Lookup:
     """Finding one stream's entry in the cache. `what` names the stream."""
 
     def __init__(self, source: Source, what: object, uses_cache: bool, scan: str) -> None:
-        self.source, self.key, self.data = source, "", None
+        self.source, self.key, self.file = source, "", recent.File()
         is_large = source.storage.size >= source.quick_from
         self.may_be_quick = scan == "quick" or (scan == "auto" and is_large)
         if uses_cache:
             self.key = cache_key(source, None if source.location else self.identity, what)
-            self.data = cache.get(self.key)
-        if self.may_be_quick and not self.data:
+            self.file = recent.file_at(cache.path_of(self.key))
+        if self.may_be_quick and not self.file.version:
             # Now, so that these requests and the digest's are under way together.
             source.storage.prefetch(mp4.foresee(source.storage))
 
@@ -89,7 +90,10 @@ class Lookup:
 
     def find(self, load: Callable[[bytes], AnyIndex | None]) -> AnyIndex | None:
         """The entry, if there is one that loads, and fits the file."""
-        index = load(self.data) if self.data else None
+        data = cache.get(self.key) if self.file.version else None
+        return self.check(load(data) if data else None)
+
+    def check(self, index: AnyIndex | None) -> AnyIndex | None:
         if not (
             index is not None
             and (self.may_be_quick or not index.is_quick)
@@ -151,13 +155,20 @@ def _load_cached(name: str, data: bytes) -> Index | None:
 
 def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Index:
     source = lookup.source
-    if (index := lookup.find(partial(_load_cached, source.name))) is None:
-        arguments = source.storage, halt, lookup.identity, stream_index
-        index = (list_index(*arguments) if lookup.may_be_quick else None) or build_index(*arguments)
-        halt.raise_if_stopped()
-        if source.is_worth_caching or not index.stream.setup.entries_proven:
-            store(source, index, lookup.key)
-        index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
+    if index := lookup.check(recent.recall(lookup.file)):
+        return index
+    if index := lookup.find(partial(_load_cached, source.name)):
+        return recent.remember(lookup.file, index)
+    arguments = source.storage, halt, lookup.identity, stream_index
+    index = (list_index(*arguments) if lookup.may_be_quick else None) or build_index(*arguments)
+    halt.raise_if_stopped()
+    index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
+    if lookup.key and (source.is_worth_caching or not index.stream.setup.entries_proven):
+        store(source, index, lookup.key)
+        # A cache that cannot be written must not cost a scan for each clip.
+        if recent.file_at(lookup.file.path) == lookup.file:
+            index.stamp = source.stamp()
+            recent.remember(lookup.file, index)
     return index
 
 
@@ -177,7 +188,7 @@ def _passed(source: Source, identity: Identity, choice: Choice, stream_index: in
     if isinstance(choice, Index):
         index = choice
     elif not os.path.isdir(choice):
-        index = Index.load(choice)
+        index = recent.load(choice)
     elif found := find_in(Path(choice), source, identity, stream_index):
         return found
     else:

@@ -4,17 +4,15 @@ cimport cython
 from libc.errno cimport EAGAIN, ENOMEM
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.string cimport memcpy, memmove, strcpy
-from posix.types cimport pid_t
-from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.bitstream.obu cimport remove_pictures
 from pydecode._ext.bitstream.parser cimport Findings, Parser, ScanType
-from pydecode._ext.bitstream.units cimport Units, configured_length_bytes, next_unit, split_units
-from pydecode._ext.decoding.missing_slices cimport SliceCoverage
-from pydecode._ext.av_log cimport (
-    Complaints, check, enter, explain, leave, times_log_was_lost, watch_decoder
+from pydecode._ext.bitstream.units cimport (
+    Syntax, Units, configured_length_bytes, next_unit, split_units
 )
+from pydecode._ext.decoding.contexts cimport Context, Watch, give_spare, take_spare
+from pydecode._ext.av_log cimport check, enter, explain, leave, times_log_was_lost
 from pydecode._ext.converting.scaler cimport picture_bytes
 from pydecode._ext.interfaces cimport Decoder, Status
 
@@ -44,50 +42,10 @@ cdef enum:
     HASH_MESSAGE = 132
     # Turns an error into a debugging message.
     SILENCING_OFFSET = 32
-    MAX_BUFFERS = 96
-    # For a decoder that does not ask us for its buffers: AV1's slots, and those in flight.
-    USUAL_BUFFERS = 12
-    # What each thread's context takes, whatever the pictures' size.
-    CONTEXT_BYTES = 5 << 18
+    USER_DATA_MESSAGE = 5
 
 
-# A context's `opaque`.
-cdef struct Watch:
-    Complaints complaints
-    # Whether any of the decoder's threads was refused memory for a picture.
-    bint starved
-    # A SliceCoverage, or NULL.
-    void* coverage
-    # The buffers in the decoder's pool, which never shrinks; and the largest picture's bytes.
-    void* buffers[MAX_BUFFERS]
-    int buffer_count
-    size_t picture_bytes
-
-
-cdef void note_buffer(Watch* watch, const av.AVFrame* picture) noexcept nogil:
-    """FFmpeg's threads take turns to allocate."""
-    cdef int i
-    for i in range(watch.buffer_count):
-        if watch.buffers[i] == picture.data[0]:
-            return
-    if watch.buffer_count < MAX_BUFFERS:
-        watch.buffers[watch.buffer_count] = picture.data[0]
-        watch.buffer_count += 1
-    watch.picture_bytes = max(watch.picture_bytes, picture_bytes(picture))
-
-
-cdef int allocate_picture(
-    av.AVCodecContext* context, av.AVFrame* picture, int flags
-) noexcept nogil:
-    cdef Watch* watch = <Watch*>context.opaque
-    cdef int code = av.avcodec_default_get_buffer2(context, picture, flags)
-    if code == av.AVERROR(ENOMEM) or (
-        code >= 0 and watch.coverage != NULL and not (<SliceCoverage>watch.coverage).mark(picture)
-    ):
-        watch.starved = True
-    elif code >= 0:
-        note_buffer(watch, picture)
-    return code
+SHARED_CODECS = ("av1", "h264", "hevc", "vp9")
 
 
 cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
@@ -123,21 +81,47 @@ cdef int blank_hevc_messages(
     return 0
 
 
-# Freeing the decoder needs `coverage`.
+cdef bint is_lone_note(const uint8_t* message, int size) noexcept nogil:
+    """Whether an SEI unit holds only user data, as an encoder's name for itself does."""
+    cdef int at = 1, length = 0
+    while at < size and message[at] == 255:
+        at, length = at + 1, length + 255
+    return at < size and message[0] == USER_DATA_MESSAGE and at + length + message[at] + 2 == size
+
+
+cdef bint may_outlast_flush(const av.AVPacket* packet, int length_bytes, bint hevc) noexcept nogil:
+    """H.264's and HEVC's decoders remember parameter sets, and messages such as film grain."""
+    cdef Units units = split_units(packet.data, packet.size, length_bytes)
+    cdef int kind
+    units.syntax = Syntax.HEVC_SYNTAX if hevc else Syntax.H264_SYNTAX
+    while next_unit(&units):
+        kind = units.data[0] >> 1 if hevc else units.data[0] & 31
+        if kind == (HEVC_PREFIX_SEI if hevc else 6):
+            if not is_lone_note(units.data + 1 + hevc, units.size - 1 - hevc):
+                return True
+        # Slices, delimiters and filler.
+        elif not (kind < 32 or kind in (35, HEVC_FILLER) if hevc else kind in (1, 5, 9, 12)):
+            return True
+    return units.failed
+
+
+# It hands on its context as it is freed.
 @cython.no_gc
 cdef class SoftwareDecoder(Decoder):
     cdef object setup
     cdef int64_t max_pixels
     cdef bint expects_stumps, exports_vectors
     cdef const av.AVCodec* codec
+    cdef Context own
+    # Parts of that.
     cdef av.AVCodecContext* context
-    cdef pid_t owner
+    cdef Watch* watch
+    # Whether the context, once flushed, is still as good as a new one for any other video.
+    cdef bint is_clean
     cdef int asked_threads
     cdef bint blanks_messages, checks_hashes
     cdef int length_bytes
     cdef bint careful
-    cdef Watch watch
-    cdef SliceCoverage coverage
     # For H.264; and what it has found, by the low bits of a tag.
     cdef Parser scan_parser
     cdef uint8_t scan_types[SCAN_TYPES]
@@ -164,17 +148,17 @@ cdef class SoftwareDecoder(Decoder):
             )
         # dav1d looks at no slot but those that a header names. Other decoders are untried.
         self.takes_parts = <bytes>self.codec.name == b"libdav1d"
-        if self.codec.id == av.AV_CODEC_ID_HEVC:
-            self.checks_hashes, self.coverage = setup.checks_hashes, SliceCoverage()
-            self.watch.coverage = <void*>self.coverage
+        self.checks_hashes = self.codec.id == av.AV_CODEC_ID_HEVC and setup.checks_hashes
+        self.adopt(Context())
         if self.codec.id == av.AV_CODEC_ID_H264:
             self.scan_parser = ScanTypeParser()
 
     def __dealloc__(self):
-        self.release()
+        if self.is_clean:
+            give_spare(self.own)
 
     def close(self):
-        self.release()
+        self.adopt(Context())
 
     @property
     def threads(self):
@@ -182,12 +166,7 @@ cdef class SoftwareDecoder(Decoder):
 
     @property
     def held_bytes(self):
-        if not self.context:
-            return 0
-        cdef size_t threads = max(self.context.thread_count, 1)
-        cdef size_t buffers = self.watch.buffer_count or USUAL_BUFFERS + 2 * threads
-        # Motion vectors and the like come with each picture, and each thread has tables.
-        return self.watch.picture_bytes * (3 * buffers + 2 * threads) // 2 + threads * CONTEXT_BYTES
+        return self.own.held_bytes()
 
     @property
     def has_spoken(self):
@@ -198,25 +177,44 @@ cdef class SoftwareDecoder(Decoder):
         # The MPEG decoders export a reference's vectors only as the next one pushes it out.
         return self.exports_vectors and self.codec.id != av.AV_CODEC_ID_H264
 
-    cdef void release(self) noexcept:
-        # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
-        if self.context and self.owner == getpid():
-            with nogil:
-                av.avcodec_free_context(&self.context)
-                self.has_gaps(INT64_MAX)
-        self.context = NULL
-        self.watch.buffer_count = self.watch.picture_bytes = 0
+    cdef void adopt(self, Context other) noexcept:
+        cdef Context earlier = self.own
+        cdef bint was_clean = self.is_clean
+        self.own, self.context, self.watch = other, other.pointer, &other.watch
+        self.is_clean, self.asked_threads = False, 0
+        if was_clean:
+            give_spare(earlier)
 
-    cdef int open(self, state, int threads, bint strict) except? -1:
+    cdef tuple key_for(self, state, int threads, bint strict):
+        """All that a context is opened with; or None if it is not to serve other videos."""
+        setup, codec = self.setup, self.setup.codec
+        if not (threads == 1 and setup.reusable and codec.name in SHARED_CODECS) or (
+            self.expects_stumps or self.exports_vectors
+        ):
+            return None
+        flags = setup.intra_only, setup.entries_proven, self.checks_hashes, strict
+        numbers = setup.reorder_depth, state.x264_build, self.max_pixels
+        return *vars(codec).values(), *flags, *numbers, state.extradata, state.headers
+
+    cdef int open(self, state, int threads, bint strict, bint careful) except? -1:
         """Return FFmpeg's code."""
         cdef bytes extradata = state.extradata
         cdef int code
+        cdef tuple key = None if careful else self.key_for(state, threads, strict)
+        cdef Context spare = None if key is None else take_spare(key)
         codec = self.setup.codec
-        self.release()
-        cdef av.AVCodecContext* context = av.avcodec_alloc_context3(self.codec)
-        if not context:
-            raise MemoryError
-        self.context, self.owner, self.asked_threads = context, getpid(), 0
+        self.close()
+        if self.scan_parser is not None:
+            self.scan_parser.configure(extradata)
+        if spare is not None:
+            with nogil:
+                spare.flush()
+            self.adopt(spare)
+            self.is_clean, self.asked_threads = True, threads
+            return 0
+        self.own.allocate(self.codec)
+        cdef av.AVCodecContext* context = self.own.pointer
+        self.context, self.own.key = context, key
         if extradata:
             context.extradata = <uint8_t*>av.av_mallocz(
                 len(extradata) + av.AV_INPUT_BUFFER_PADDING_SIZE
@@ -248,7 +246,6 @@ cdef class SoftwareDecoder(Decoder):
         if self.codec.id == av.AV_CODEC_ID_H264:
             # Left to guess the depth, the decoder throws away pictures that arrive too late.
             context.has_b_frames = self.setup.reorder_depth
-            self.scan_parser.configure(extradata)
             if state.x264_build:
                 av.av_opt_set_int(context.priv_data, "x264_build", state.x264_build, 0)
         if self.expects_stumps:
@@ -261,19 +258,16 @@ cdef class SoftwareDecoder(Decoder):
             av.av_opt_set_int(context, "apply_cropping", 0, 0)
             av.av_opt_set_int(context, "skip_loop_filter", av.AVDISCARD_ALL, 0)
             av.av_opt_set_int(context, "skip_idct", av.AVDISCARD_ALL, 0)
-        watch_decoder(context, &self.watch.complaints)
-        context.get_buffer2 = allocate_picture
-        av.allow_callbacks_on_any_thread(context)
         with nogil:
             enter()
             code = leave(av.avcodec_open2(context, self.codec, NULL))
         if code < 0 and threads > 1:
             # The system may have no thread to spare. Decoders report that in any way they like.
-            code = self.open(state, 1, strict)
+            code = self.open(state, 1, strict, True)
         if code == av.AVERROR(ENOMEM):
             raise MemoryError("FFmpeg could not allocate a decoder")
         if code >= 0:
-            self.asked_threads = threads
+            self.asked_threads, self.is_clean = threads, self.own.key is not None
         return code
 
     def restart(self, state, int threads, bint careful):
@@ -281,13 +275,10 @@ cdef class SoftwareDecoder(Decoder):
         cdef bint fits = self.context != NULL and threads == self.asked_threads
         if fits and self.setup.reusable and not careful:
             with nogil:
-                enter()
-                av.avcodec_flush_buffers(self.context)
-                leave(0)
-                self.has_gaps(INT64_MAX)
+                self.own.flush()
         # The HEVC decoder reports damage only when strict; it then also refuses odd extradata.
-        elif not hevc or self.open(state, threads, True) < 0:
-            check(self.open(state, threads, False), &self.watch.complaints)
+        elif not hevc or self.open(state, threads, True, careful) < 0:
+            check(self.open(state, threads, False, careful), &self.watch.complaints)
         self.rejects_promptly, self.careful = self.context.thread_count == 1, careful
         self.watch.starved, self.log_losses_seen = False, times_log_was_lost()
         self.blanks_messages = hevc and careful
@@ -302,7 +293,7 @@ cdef class SoftwareDecoder(Decoder):
 
     def change_state(self, state):
         self.pending_extradata, self.pending_palette = state.extradata, state.palette
-        self.has_pending = True
+        self.has_pending, self.is_clean = True, False
         if self.scan_parser is not None and state.extradata:
             self.scan_parser.configure(state.extradata)
 
@@ -321,7 +312,7 @@ cdef class SoftwareDecoder(Decoder):
         return 0
 
     cdef bint has_gaps(self, int64_t last_tag) noexcept nogil:
-        return self.watch.coverage != NULL and self.coverage.has_gaps(last_tag)
+        return self.watch.coverage != NULL and self.own.coverage.has_gaps(last_tag)
 
     cdef void begin_call(self) noexcept nogil:
         enter()
@@ -333,6 +324,7 @@ cdef class SoftwareDecoder(Decoder):
         """End a call of the decoder. `picture` is where that may have put one."""
         code = leave(code)
         if code == av.AVERROR(ENOMEM) or self.watch.starved:
+            self.is_clean = False
             raise MemoryError("FFmpeg could not allocate a picture")
         if self.rejects_promptly or (code >= 0 and picture != NULL):
             if self.has_gaps(INT64_MAX if self.rejects_promptly else picture.pts) and (
@@ -355,7 +347,7 @@ cdef class SoftwareDecoder(Decoder):
             return Status.NEEDS_PACKET
         if code == av.AVERROR_EOF:
             return Status.DRAINED
-        self.rejection = code
+        self.rejection, self.is_clean = code, False
         return Status.REJECTED
 
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
@@ -364,12 +356,16 @@ cdef class SoftwareDecoder(Decoder):
         if self.scan_parser is not None:
             self.scan_parser.parse(packet.data, packet.size, <Findings*>NULL)
             self.scan_types[packet.pts & (SCAN_TYPES - 1)] = self.scan_parser.coding.scan_type
+        if self.is_clean and self.codec.id in (av.AV_CODEC_ID_H264, av.AV_CODEC_ID_HEVC):
+            self.is_clean = not may_outlast_flush(
+                packet, self.length_bytes, self.codec.id == av.AV_CODEC_ID_HEVC
+            )
         if self.blanks_messages:
             blank_hevc_messages(packet, self.length_bytes, self.checks_hashes)
         if self.rejects_promptly:
             self.watch.complaints.text[0] = 0
         if self.watch.coverage:
-            self.coverage.expect(packet, self.length_bytes)
+            self.own.coverage.expect(packet, self.length_bytes)
         self.rejection = av.AVERROR_INVALIDDATA
         self.begin_call()
         if self.judge(av.avcodec_send_packet(self.context, packet), NULL) == Status.DONE:
@@ -390,6 +386,9 @@ cdef class SoftwareDecoder(Decoder):
         self.begin_call()
         cdef int status = self.judge(av.avcodec_receive_frame(self.context, picture), picture)
         cdef int scan_type = self.scan_types[picture.pts & (SCAN_TYPES - 1)]
+        # Fields get no concealment, so one that lacks a slice shows what its buffer held before.
+        if status == Status.DONE and av.frame_is_interlaced(picture):
+            self.is_clean = False
         if status == Status.DONE and scan_type != ScanType.AS_DECODED:
             flag_frame_interlaced(picture, scan_type == ScanType.INTERLACED)
         return status
