@@ -20,7 +20,6 @@ from bench.readers.pydecode import StoredIndex
 from bench.report import Report, Table, milliseconds, progress
 from bench.workloads import WORKLOADS
 from pydecode._read import execute
-from pydecode._read.destinations import Slots
 from pydecode._read.plan import Run
 from pydecode._read.session import DecodeSession
 
@@ -103,9 +102,9 @@ def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
             packets.append(b"")
         packets.extend(_packets(decoding.session, run, lane.next_row))
 
-    def recording_next(session: DecodeSession, frame: int, slots: Slots) -> bool:
-        start = session.lanes[0].next_row if session.lanes else 0
-        if is_served := decode_next(session, frame, slots):
+    def recording_next(session: DecodeSession, frame: int, *slot: Any) -> bool:
+        start = session.lanes[0].next_row
+        if is_served := decode_next(session, frame, *slot):
             run = Run(start, b"", (frame,), True)
             recorded[session].extend(_packets(session, run, session.lanes[0].next_row))
         return is_served

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydecode import bridge
 from pydecode._base.arguments import check_output, integer, one_of
-from pydecode._decord.indices import frame_numbers
+from pydecode._decord.indices import frame_list
 from pydecode._devices.interface import Batch
 from pydecode._ext.waiting import Event
 from pydecode._read.destinations import Destinations
@@ -119,7 +119,7 @@ class _Call:
             for number in numbers:
                 clip = self.clips[number]
                 with _naming({number: ()}, video.name):
-                    frames[number] = frame_numbers(clip.indices, len(video)).ravel().tolist()
+                    frames[number] = frame_list(clip.indices, len(video))
                     formats[number] = video.reformat(settings, clip.format or self.format)
             with _naming(frames, video.name):
                 video.prefetch(frame for each in frames.values() for frame in each)

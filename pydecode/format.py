@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ LAYOUTS = ("HWC", "CHW")
 CONVERTERS = ("pydecode", "swscale")
 RESIZERS = ("short_side", "long_side", "size")
 SWITCHES = ("flip", "square_pixels", "tone_map", "deinterlace")
+CACHED_CONVERSIONS = 64
 BOX_FORMS = {1: "a side", 2: "(height, width)", 4: "(top, left, height, width)"}
 
 
@@ -192,7 +194,7 @@ class Conversion:
         left, wide = _rescaled(left, wide, full_width, width)
         return top, left, tall, wide
 
-    @property
+    @lazy
     def shape(self) -> tuple[int, int, int]:
         depth = len(self.mean)
         if self.layout == "CHW":
@@ -235,6 +237,7 @@ def _resized(frame_format: FrameFormat, own: Sequence[int], asked: Sequence[int]
     return [new if new > 0 else old for new, old in zip(asked, own, strict=True)]
 
 
+@lru_cache(CACHED_CONVERSIONS)
 def plan_conversion(
     frame_format: FrameFormat,
     orientation: Orientation,

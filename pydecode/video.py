@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydecode import _released, bridge
 from pydecode._base.arguments import check_output, lenient_integer, one_of, positive_integer
 from pydecode._base.closeable import Closeable
-from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
+from pydecode._decord.indices import frame_list, frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
 from pydecode._read import pickling
 from pydecode._read.loops import Batches
@@ -151,9 +151,6 @@ class VideoReader(Closeable):
     def __len__(self) -> int:
         return self._num_frame
 
-    def __current_output(self) -> str:
-        return self.__output or bridge.current_bridge()
-
     def __read(
         self,
         frames: Sequence[int],
@@ -162,9 +159,10 @@ class VideoReader(Closeable):
         single: bool = False,
     ) -> Any:
         video, settings = self._pydecode
-        output = self.__current_output()
+        output = self.__output or bridge.current_bridge()
         try:
-            result = video.read(frames, video.reformat(settings, frame_format), output, out, single)
+            settings = settings if frame_format is None else video.reformat(settings, frame_format)
+            result = video.read(frames, settings, output, out, single)
         except PydecodeError as error:
             reword_video_read(error)
             raise
@@ -174,11 +172,13 @@ class VideoReader(Closeable):
 
     def __getitem__(self, idx: Any) -> Any:
         """One frame for an integer; a batch for a slice, a list or an array."""
+        if type(idx) is int and 0 <= idx < self._num_frame:
+            return self.__read((idx,), None, single=True)
         if isinstance(idx, slice):
             return self.get_batch(range(*idx.indices(self._num_frame)))
         if isinstance(idx, tuple):
             raise TypeError("index a reader by frames alone: reader[[1, 5]], or reader[1][y, x]")
-        if type(idx) is int or is_scalar(idx):
+        if is_scalar(idx):
             return self.__read((frame_number(idx, self._num_frame),), None, single=True)
         return self.get_batch(idx)
 
@@ -188,7 +188,7 @@ class VideoReader(Closeable):
         `out` is an array or tensor of the batch's shape, type and device, to fill and return.
         Here and in the other reads, `format` takes the place of the reader's for this call.
         """
-        frames = frame_numbers(indices, self._num_frame).ravel().tolist()
+        frames = frame_list(indices, self._num_frame)
         batch = self.__read(frames, format, out)
         if frames:
             self.__position = next(reversed(dict.fromkeys(frames))) + 1
@@ -201,7 +201,7 @@ class VideoReader(Closeable):
         (`motion_x`, `motion_y`) / `motion_scale` from there, in an earlier frame if `source` is
         -1. Coordinates are the upright picture's, whatever the reader's size and format.
         """
-        frames = frame_numbers(indices, self._num_frame).ravel().tolist()
+        frames = frame_list(indices, self._num_frame)
         try:
             return self._pydecode.video.read_vectors(frames, self._pydecode.settings)
         except PydecodeError as error:
@@ -275,7 +275,8 @@ class VideoReader(Closeable):
         else:
             raise ValueError("give either indices, or the arguments that choose frames by time")
         batches = Batches(frames, size)
-        return _labelled(video, batches, video.reformat(settings, format), self.__current_output())
+        output = self.__output or bridge.current_bridge()
+        return _labelled(video, batches, video.reformat(settings, format), output)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))

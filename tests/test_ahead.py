@@ -75,8 +75,8 @@ def test_it_stays_a_few_steps_ahead_and_stops_with_the_loop(one_gop):
     reader = VideoReader(one_gop[0], num_threads=2)
     for frame in range(200):
         reader[frame]
-        assert (frame >= 3) <= len(queued(reader)) <= min(frame, 8)
-    assert 200 < reader.stats.packets <= 200 + 8 + 3
+        assert (frame >= 3) <= len(queued(reader)) <= min(frame, 16)
+    assert 200 < reader.stats.packets <= 200 + 16 + 3
 
 
 @pytest.mark.parametrize(

@@ -107,8 +107,8 @@ def test_a_loop_over_every_frame_plans_only_at_its_ends(name, threads):
     reader = VideoReader(video(name), num_threads=threads)
     with mock.patch.object(plan, "plan_runs", wraps=plan.plan_runs) as plan_runs:
         assert np.array_equal(list(reader), truth(name))
-    # Frames that are decoded ahead are planned four at a time, once the loop has grown.
-    assert plan_runs.call_count <= (4 if threads == 1 else len(reader) // 4 + 6)
+    # Frames that are decoded ahead are planned eight at a time, once the loop has grown.
+    assert plan_runs.call_count <= (4 if threads == 1 else len(reader) // 8 + 12)
     assert reader.stats.packets <= len(reader) + 1
     assert reader.stats.recoveries == 0
 

@@ -69,8 +69,8 @@ def test_cameras_that_take_turns_keep_their_decoders_among_idle_readers():
         reader[5]
     for frame in range(60):
         assert numbers([camera[frame] for camera in cameras]) == [frame] * 6
-    # Each thread holds a picture, and 8 frames are decoded ahead.
-    assert max(camera.stats.packets for camera in cameras) <= 60 + 16 + 2 + 8
+    # Each thread holds a picture, and 16 frames are decoded ahead.
+    assert max(camera.stats.packets for camera in cameras) <= 60 + 16 + 2 + 16
 
 
 def test_a_loop_takes_fewer_threads_if_that_lets_it_keep_its_decoder(monkeypatch):

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from pydecode._base.arguments import as_array
 
+FEW = 256
+
 
 def is_scalar(index: Any) -> bool:
     return not isinstance(index, Iterable | slice) or getattr(index, "ndim", None) == 0
@@ -26,6 +28,14 @@ def frame_number(index: Any, count: int) -> int:
     if not 0 <= frame < count:
         raise IndexError(f"Index: {frame} out of bound: {count}")
     return frame
+
+
+def frame_list(indices: Any, count: int) -> list[int]:
+    """`frame_numbers`, flat. For a few plain numbers, NumPy would take most of the time."""
+    is_short = type(indices) in (list, range) and 0 < len(indices) <= FEW
+    if is_short and set(map(type, indices)) == {int} and 0 <= min(indices) <= max(indices) < count:
+        return list(indices)
+    return frame_numbers(indices, count).ravel().tolist()
 
 
 def frame_numbers(indices: Any, count: int) -> NDArray[np.int64]:

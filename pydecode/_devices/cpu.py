@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import lru_cache, singledispatch
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.heap import address_of, copy_bytes
 from pydecode._ext.interfaces import Converter, Decoder
 from pydecode._ext.results import Block
+from pydecode._ext.waiting import NOTHING
 from pydecode.bridge import hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
@@ -30,18 +31,17 @@ from pydecode.ndarray import HostArray
 KERNEL_VERSION = VERSIONS[0]
 CACHED_KERNEL_PARAMS = 16
 
-_NOTHING = nullcontext()
-
 
 class HostBatch:
-    def __init__(self, frames: np.ndarray[Any, Any], output: str, out: Any) -> None:
+    def __init__(self, frames: Any, output: str, out: Any) -> None:
         self.frames, self.output, self.out = frames, output, out
         self.address: int = address_of(frames)
 
     def finish(self, single: bool) -> Any:
         if self.out is not None:
             return self.out
-        return hand_over(cast(HostArray, self.frames[0] if single else self.frames), self.output)
+        frames = self.frames[0] if single else self.frames
+        return frames if self.output == "native" else hand_over(frames, self.output)
 
 
 def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[Any, Any]:
@@ -96,7 +96,7 @@ class CpuDevice:
         return SoftwareDecoder(self.stream.setup, MAX_PIXELS), make_converter
 
     def reading(self) -> AbstractContextManager[object]:
-        return _NOTHING
+        return NOTHING
 
     working = reading
 
@@ -109,7 +109,8 @@ class CpuDevice:
         # The system would promise the memory, and kill the process once it was used.
         if (size := math.prod(counts) * conversion.frame_bytes) > memory_limit():
             raise MemoryError
-        return HostBatch(HostArray(shape, dtype, cast(bytes, Block(size))), output, None)
+        block: Any = Block(size)
+        return HostBatch(HostArray(shape, dtype, block), output, None)
 
     def join(self, batch: HostBatch) -> None:
         pass

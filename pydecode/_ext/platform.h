@@ -40,7 +40,8 @@ static inline void *take_pages(size_t size)
     if (size < HUGE_PAGE)
         return posix_memalign(&start, 64, size) ? NULL : start;
     const size_t page = sysconf(_SC_PAGESIZE), whole = (size + page - 1) / page * page;
-    char *room = mmap(NULL, whole + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *room =
+        mmap(NULL, whole + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
     const size_t before = -(size_t)room % HUGE_PAGE;

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from threading import RLock
 from typing import Any
 
@@ -28,3 +29,5 @@ class Turn:
     def __init__(self, owner: object) -> None: ...
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...
+
+NOTHING: AbstractContextManager[None]

@@ -153,3 +153,16 @@ cdef class Turn:
                 self.owner.after_read()
             finally:
                 self.lock.release()
+
+
+cdef class Nothing:
+    """`nullcontext`, without its two calls of Python for each frame."""
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, kind, error, traceback):
+        pass
+
+
+NOTHING = Nothing()

@@ -6,7 +6,6 @@ import atexit
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -20,14 +19,14 @@ from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
 from pydecode._read.settings import Settings
 from pydecode._threads import EXIT_SECONDS, TaskQueue
-from pydecode.context import DECORDContext, cpu
+from pydecode.context import DECORDContext
 from pydecode.errors import PydecodeError
-from pydecode.format import Conversion
-from pydecode.index.table import Table
+from pydecode.index.table import LOST, Table
 
 # Small steps share a task of this many frames, since each task waits for the GIL; or of up to the
 # second number, where GOPs are short. Two such tasks are kept ahead, or one larger step.
-TASK_FRAMES, MAX_TASK_FRAMES = 4, 16
+TASK_FRAMES, MAX_TASK_FRAMES = 8, 16
+SHORT_GOP = 4
 # A young loop's tasks have a step for each so many that it has taken.
 GROWTH = 4
 # A task that is due and has not begun by then has no worker.
@@ -42,7 +41,9 @@ class Host(Protocol):
 
 
 class Step(NamedTuple):
-    frames: list[int]
+    frames: tuple[int, ...]
+    # What the reads of one loop have in common.
+    form: object
     batch: Batch
     # Its result is whether it has written the batch.
     task: Task
@@ -56,9 +57,9 @@ class ReadAhead:
     """
 
     def __init__(self, loop: Loop) -> None:
-        self.loop, self.ctx = loop, cpu()
-        # What all the steps have in common.
-        self.form: object = None
+        self.loop = loop
+        # That of the steps, once there have been any.
+        self.session: DecodeSession | None = None
         self.step_bytes = self.task_steps = self.taken = 0
         self.after_fork()
 
@@ -86,16 +87,16 @@ class ReadAhead:
         self, video: Host, frames: Sequence[int], settings: Settings, output: str, out: Any
     ) -> Batch | None:
         """These frames, if they were decoded ahead. Otherwise read them, and then `extend`."""
-        form, step = (settings.conversion, settings.ctx, output), None
-        if self.steps and not (step := self._take(list(frames), form)):
-            self._leave(video.session(self.ctx).table, frames)
+        form, step, session = (settings.conversion, settings.ctx, output), None, self.session
+        if session and self.steps and not (step := self._take((tuple(frames), form))):
+            self._leave(session.table, frames)
         self.loop.note(frames, form)
-        if not step:
+        if not (step and session):
             return None
-        self.extend(video, len(frames), settings, output)
-        session = video.session(settings.ctx)
+        if len(self.steps) <= self.task_steps:
+            self.extend(video, len(frames), settings, output)
         # Damage that a later step has met may reach back to this one.
-        if not self._wait_for(step.task) or (
+        if not (step.task.result or self._wait_for(step.task)) or (
             session.damage_found and any(map(session.table.is_lost, frames))
         ):
             self.clear()
@@ -105,32 +106,30 @@ class ReadAhead:
             return None
         if out is None:
             return step.batch
-        batch = session.device.allocate((len(frames),), settings.conversion, output, out)
-        session.device.copy(
-            batch.address, step.batch.address, len(frames) * settings.conversion.frame_bytes
-        )
+        device, conversion = video.session(settings.ctx).device, settings.conversion
+        batch = device.allocate((len(frames),), conversion, output, out)
+        device.copy(batch.address, step.batch.address, len(frames) * conversion.frame_bytes)
         return batch
 
-    def _take(self, frames: list[int], form: object) -> Step | None:
-        """Steps that the caller has skipped are dropped."""
-        queued = [step.frames for step in list(self.steps)] if form == self.form else []
-        if frames not in queued:
-            return None
-        if frames != queued[0]:
-            self.upcoming = iter(())
-        with suppress(IndexError):
-            while (step := self.steps.popleft()).frames != frames:
+    def _take(self, wanted: tuple[tuple[int, ...], object]) -> Step | None:
+        """Steps that the caller has skipped are dropped, and no more follow."""
+        try:
+            if self.steps[0][:2] != wanted:
+                if all(step[:2] != wanted for step in self.steps.copy()):
+                    return None
+                self.upcoming = iter(())
+            while (step := self.steps.popleft())[:2] != wanted:
                 pass
-            self.taken += 1
-            return step
-        return None
+        except IndexError:
+            return None
+        self.taken += 1
+        return step
 
     def _wait_for(self, task: Task) -> bool:
-        if not task.done.is_set:
-            has_worker = any(not worker.done.is_set for worker in self.queue.workers.copy())
-            if not (has_worker and task.done.wait(STALL_SECONDS)):
-                task.cancel()
-                task.done.wait()
+        has_worker = any(not worker.done.is_set for worker in self.queue.workers.copy())
+        if not (has_worker and task.done.wait(STALL_SECONDS)):
+            task.cancel()
+            task.done.wait()
         return bool(task.result)
 
     def _leave(self, table: Table, frames: Sequence[int]) -> None:
@@ -149,61 +148,58 @@ class ReadAhead:
 
     def extend(self, video: Host, count: int, settings: Settings, output: str) -> None:
         """Queue more steps if it is time. The present one has `count` frames."""
-        if len(self.steps) > (self.task_steps if count < 2 * TASK_FRAMES else 0):
+        if len(self.steps) > (self.task_steps if count < TASK_FRAMES else 0):
             return
-        conversion = settings.conversion
         if not self.steps:
             if not (upcoming := self.loop.upcoming(settings.num_threads)):
                 return
-            self.upcoming, self.ctx = upcoming, settings.ctx
-            self.form, self.step_bytes = (
-                (conversion, self.ctx, output),
-                count * conversion.frame_bytes,
-            )
-        session = video.session(settings.ctx)
-        table = session.table
-        destinations, made, most = Destinations(), list[tuple[list[int], Batch]](), 0
-        room = session.room_ahead() // self.step_bytes - len(self.steps)
-        while len(made) < room and (frames := list(next(self.upcoming, ()))):
-            # Whether a frame raises, or gets a substitute, is for its own read to find.
-            is_sound = not any(map(table.is_lost, frames))
-            if not (batch := is_sound and _allocate(session, len(frames), conversion, output)):
-                self.upcoming = iter(())
-                break
-            if not made:
-                wanted, slack = _task_frames(session, frames[0], settings.num_threads)
-                self.task_steps = max(min(wanted // count, self.taken // GROWTH + 1), 1)
-                most = self.task_steps + slack // count
-            destinations.add(frames, conversion, batch)
-            made.append((frames, batch))
-            if len(made) >= (self.task_steps if _ends_gop(table, frames[-1]) else most):
-                break
+            self.upcoming, self.step_bytes = upcoming, count * settings.conversion.frame_bytes
+        session = self.session = video.session(settings.ctx)
+        conversion, destinations, made = settings.conversion, Destinations(), []
+        try:
+            for frames in self._next_steps(session, count, settings.num_threads):
+                batch = session.device.allocate((len(frames),), conversion, output, None)
+                destinations.add(frames, conversion, batch)
+                made.append((frames, (conversion, settings.ctx, output), batch))
+        except (MemoryError, PydecodeError):
+            self.upcoming = iter(())
         if made:
             _under_way.add(self)
             task = Task(partial(video.fill_ahead, destinations, settings), self.halt)
-            self.steps.extend([Step(frames, batch, task) for frames, batch in made])
+            self.steps.extend([Step(*each, task) for each in made])
             self.queue.put([task.run], 1, Halt())
 
-
-def _allocate(
-    session: DecodeSession, count: int, conversion: Conversion, output: str
-) -> Batch | None:
-    with suppress(MemoryError, PydecodeError):
-        return session.device.allocate((count,), conversion, output, None)
-    return None
+    def _next_steps(
+        self, session: DecodeSession, count: int, num_threads: int
+    ) -> list[tuple[int, ...]]:
+        """Those of one task."""
+        row_of, entry_of = session.table.row.data, session.table.entry.data
+        room = session.room_ahead() // self.step_bytes - len(self.steps)
+        found, most = list[tuple[int, ...]](), 1
+        while len(found) < min(room, most) and (frames := tuple(next(self.upcoming, ()))):
+            # Whether a frame raises, or gets a substitute, is for its own read to find.
+            if LOST in [entry_of[row_of[frame]] for frame in frames]:
+                self.upcoming = iter(())
+                break
+            if not found:
+                wanted, slack = _task_frames(session, frames[0], num_threads)
+                self.task_steps = max(min(wanted // count, self.taken // GROWTH + 1), 1)
+                most = self.task_steps + slack // count
+            found.append(frames)
+            if len(found) >= self.task_steps and _ends_gop(session.table, frames[-1]):
+                break
+        return found
 
 
 def _task_frames(session: DecodeSession, first: int, num_threads: int) -> tuple[int, int]:
     """And how many more it may take to end a GOP. Short ones go to several lanes, two to each."""
-    entry_of, rows = (
-        session.table.entry.data,
-        session.table.row.data[first : first + MAX_TASK_FRAMES],
-    )
+    entry_of = session.table.entry.data
+    rows = session.table.row.data[first : first + MAX_TASK_FRAMES]
     gop = len(rows) // len({entry_of[row] for row in rows})
-    if gop > TASK_FRAMES:
+    if gop > SHORT_GOP:
         return TASK_FRAMES, 0
     lanes = session.device.enlist(1) or Read(num_threads).threads
-    return min(2 * lanes * gop, MAX_TASK_FRAMES), gop
+    return min(max(2 * lanes * gop, TASK_FRAMES), MAX_TASK_FRAMES), gop
 
 
 def _ends_gop(table: Table, frame: int) -> bool:

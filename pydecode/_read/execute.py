@@ -13,26 +13,34 @@ from pydecode._read.recovery import recover
 from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
 from pydecode.errors import MediaError
+from pydecode.format import Conversion
 from pydecode.index.quick.proofs import Contradiction
 
 # A stream of reads stays on one decoder, unless a read has more runs than this for each lane.
 STREAMING_RUNS = 2
 
 
-def decode_next(session: DecodeSession, frame: int, slots: Slots) -> bool:
-    """Serve a loop's next frame, or return False. A plan would take as long as a small picture."""
-    lane = session.lanes[0] if session.lanes else None
-    if not (lane and lane.cursor and lane.pace) or session.regain_threads():
-        return False
-    if not plan.is_next(session.table, lane.cursor, lane.pace, frame):
-        return False
-    run, lane.cursor = Run(lane.cursor.next_row, b"", (frame,), True), None
+def is_next(session: DecodeSession, frame: int) -> bool:
+    """Whether `decode_next` may try it. A plan would take as long as a small picture."""
+    prover = session.prover
+    return bool(
+        session.lanes
+        and not (session.cache.size or (session.wanted_threads and session.regain_threads()))
+        and (session.is_proven or frame not in session.index.table.echoes)
+        and (not prover or prover.has_proven(frame))
+        and session.lanes[0].is_next(session.table, frame)
+    )
+
+
+def decode_next(session: DecodeSession, frame: int, conversion: Conversion, address: int) -> bool:
+    lane = session.lanes[0]
+    lane.cursor = None
     with session.device.reading():
-        if lane.run(run, slots, True) == Outcome.COMPLETE:
+        if is_done := lane.step(frame, conversion, address):
             lane.cursor = Cursor(lane.first_row, lane.next_row, frame, lane.drained)
-            lane.pace = Pace(frame, True)
+            lane.pace, session.cache.stepped_to = Pace(frame, True), frame
     session.halt.raise_if_stopped()
-    return lane.cursor is not None
+    return is_done
 
 
 def decode(read: Read, session: DecodeSession, slots: Slots, goes_on: bool = False) -> list[int]:
@@ -86,7 +94,8 @@ class _Decoding:
         saves = (
             cursor and cursor.next_row > runs[0].start and plan.can_resume(table, cursor, runs[0])
         )
-        if len(runs) == 1 or not self._side_by_side(runs, more or bool(saves)):
+        is_alone = len(runs) == 1 or (self.read.threads == 1 and not self.engines)
+        if is_alone or not self._side_by_side(runs, more or bool(saves)):
             cost = sum(run.cost for run in runs)
             threads = session.device.staff([cost], self.read.threads_for_one).threads
             threads = session.threads_for_loop(threads) if more else threads

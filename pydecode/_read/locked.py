@@ -22,6 +22,8 @@ class Locked(Closeable, ABC):
         # None once closed.
         self.source: Source | None = source
         self.name, self.storage, self.halt = source.name, source.storage, Halt()
+        # A read sets it if the budgets need not hear of it.
+        self.is_reported = False
         self._make_locks()
         forks.watch(self)
 
@@ -47,7 +49,11 @@ class Locked(Closeable, ABC):
         self._forget_decoders()
 
     def after_read(self) -> None:
-        self.close() if self.source is None else self.report_usage()
+        is_reported, self.is_reported = self.is_reported, False
+        if self.source is None:
+            self.close()
+        elif not is_reported:
+            self.report_usage()
 
     def report_usage(self) -> None:
         """Tell the budgets what is kept. They may evict it, at once or later."""

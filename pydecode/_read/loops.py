@@ -82,6 +82,8 @@ class GuessedLoop(Loop):
 
 def _shifted(frames: Sequence[int], count: int, shift: int) -> list[int]:
     """A loop's last batch is cut short."""
+    if len(frames) == 1:
+        return [frames[0] + shift]
     return [frame + shift for frame in frames if frame + shift < count]
 
 

@@ -195,15 +195,6 @@ class Pace(NamedTuple):
     ascending: bool
 
 
-def is_next(table: Table, cursor: Cursor, pace: Pace, frame: int) -> bool:
-    """Tell whether this is a loop's next frame, which needs no plan but to feed the decoder on."""
-    if frame != pace.last_frame + 1 or frame < cursor.floor or cursor.is_spent:
-        return False
-    row = table.row.data[frame]
-    first, entry = cursor.first_row, table.entry.data[row]
-    return first <= entry and row <= cursor.next_row and table.is_open(first, row)
-
-
 def expects_more(table: Table, pace: Pace | None, frames: Sequence[int]) -> bool:
     """Tell whether to keep the decoder alive after these frames, at the price of a few packets.
 

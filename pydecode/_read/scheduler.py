@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from pydecode._base.lazy import lazy
 from pydecode._base.limits import usable_cpus
 from pydecode._ext.halt import Halt
-from pydecode._ext.waiting import Task, join
+from pydecode._ext.waiting import NOTHING, Task, join
 from pydecode._threads import TaskQueue
 from pydecode.context import CPU, DECORDContext
 
@@ -37,6 +37,7 @@ class Read:
         self.waiting: set[int] = set()
         # For the CPU's threads, and for a GPU's engines.
         self.permits: dict[bool, SimpleQueue[None]] = {}
+        self.needs_permits = False
 
     @lazy
     def threads(self) -> int:
@@ -56,6 +57,7 @@ class Read:
         if ctx.device_type != CPU:
             # Videos that wait for a thread of the fallback must leave workers for the engines.
             workers = self.threads + 2 * WAITING_WORKERS
+        self.needs_permits = self.videos > 1 and workers > 1
         with self.halt:
             try:
                 self.run(works, workers, self.halt, nullcontext)
@@ -94,7 +96,7 @@ class Read:
 
     def permit(self, engines: int) -> AbstractContextManager[object]:
         """To decode on one of so many engines; or with 0, on one of the CPU's threads."""
-        return nullcontext() if self.videos == 1 else self._permit(engines)
+        return self._permit(engines) if self.needs_permits else NOTHING
 
     @contextmanager
     def _permit(self, engines: int) -> Iterator[None]:

@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pydecode._base.budget import Usage
+from pydecode._base.lazy import lazy
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.interface import Device
 from pydecode._ext.decoding.lane import Lane
@@ -45,8 +46,6 @@ class DecodeSession:
         self.pace: Pace | None = None
         # What each thread of a loop's decoder takes; and how many it wanted, if it got fewer.
         self.thread_bytes = self.wanted_threads = 0
-        # The index's table, less the frames that reads have found to be lost.
-        self.reduced_table: Table | None = None
         # What the decoder said of the damaged rows.
         self.complaints: dict[int, str] = {}
         self.recoveries = self.damage_found = 0
@@ -59,13 +58,20 @@ class DecodeSession:
         # Of the frames that were decoded ahead, as of the last read.
         self.ahead_bytes = 0
 
-    @property
+    @lazy
     def table(self) -> Table:
-        return self.reduced_table or self.index.table
+        """The index's, less the frames that reads have found to be lost."""
+        return self.index.table
+
+    def adopt(self, full: Index) -> None:
+        """In place of a quick index."""
+        is_proven = full.stream.setup.entries_proven
+        vars(self).update(table=full.table, index=full, is_proven=is_proven, prover=None)
 
     def give_up(self, rows: NDArray[Any]) -> None:
-        self.reduced_table = self.reduced_table or self.index.table.copy()
-        self.reduced_table.give_up(rows)
+        if self.table is self.index.table:
+            vars(self)["table"] = self.table.copy()
+        self.table.give_up(rows)
         self.damage_found += 1
         # The damage may reach frames that had seemed sound.
         self.cache.clear()

@@ -50,7 +50,10 @@ from pydecode.index.quick.proofs import Contradiction, Prover
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
 
+PLAIN = FrameFormat()
 PREFETCH_BYTES = 2**22
+# A loop tells the memory budget what it keeps once in so many frames.
+REPORT_FRAMES = 16
 
 
 class Video(Locked):
@@ -63,6 +66,8 @@ class Video(Locked):
         # The first is for any loop that the reads show, unless the caller may be using the file
         # meanwhile. Each `iterate` under way has one of its own.
         self.loops = [ReadAhead(Loop() if source.is_borrowed else GuessedLoop(len(index)))]
+        # The frame after the last that was read alone, with that one's conversion and device.
+        self.expected: object = None
         super().__init__(source)
         self.prover = Prover(self.storage, self.halt, index) if index.is_quick else None
         # Whether a full scan has shown that the quick index numbers the frames wrongly.
@@ -92,7 +97,8 @@ class Video(Locked):
             # The traceback would keep the file open for as long as the caller keeps the error.
             source.storage.close()
             raise
-        video.report_usage()
+        if source.storage.spare_bytes:
+            video.report_usage()
         return video
 
     def __len__(self) -> int:
@@ -120,7 +126,7 @@ class Video(Locked):
         max_substitutes: float = math.inf,
     ) -> Settings:
         """Check that the video can be read in this way. `size` is a height and a width."""
-        frame_format = frame_format or FrameFormat()
+        frame_format = frame_format or PLAIN
         try:
             conversion = self._convert(frame_format, size)
         except MediaError as error:
@@ -190,24 +196,49 @@ class Video(Locked):
         ahead: ReadAhead | None = None,
     ) -> Any:
         """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
+        is_announced, batch = ahead is not None, None
+        if settings.num_threads == 1 or not len(frames) or settings.ctx is VECTORS:
+            ahead = None
+        elif batch := (ahead := ahead or self.loops[0]).serve(self, frames, settings, output, out):
+            return batch.finish(single)
         # Announced loops wait for each other, or two that take turns would never get a step done.
-        others = self.loops[:1] if ahead else self.loops
-        may_loop = settings.num_threads != 1 and len(frames) and settings.ctx is not VECTORS
-        ahead = (ahead or self.loops[0]) if may_loop else None
-        if ahead and (ready := ahead.serve(self, frames, settings, output, out)):
-            return ready.finish(single)
-        for loop in others:
-            loop.interrupt()
-        with self.lock:
-            batch, destinations = (
-                self.allocate((len(frames),), settings, output, out),
-                Destinations(),
-            )
-            destinations.add(frames, settings.conversion, batch)
-            self.fill(destinations, settings)
+        for loop in self.loops[: 1 if is_announced else None]:
+            if loop.session:
+                loop.interrupt()
+        if len(frames) == 1 and self.expected == (frames[0], settings.conversion, settings.ctx):
+            batch = self._read_next(frames[0], settings, output, out)
+        if not batch:
+            with self.lock:
+                batch = self.allocate((len(frames),), settings, output, out)
+                destinations = Destinations()
+                destinations.add(frames, settings.conversion, batch)
+                self.fill(destinations, settings)
+        if len(frames) == 1:
+            self.expected = frames[0] + 1, settings.conversion, settings.ctx
         if ahead:
             ahead.extend(self, len(frames), settings, output)
         return batch.finish(single)
+
+    def _read_next(self, frame: int, settings: Settings, output: str, out: Any) -> Batch | None:
+        """The short way, for a loop's next frame."""
+        with Turn(self):
+            session, conversion = self.sessions[settings.ctx], settings.conversion
+            if not execute.is_next(session, frame):
+                return None
+            try:
+                batch = session.device.allocate((1,), conversion, output, out)
+            except MemoryError:
+                return None
+            try:
+                is_done = execute.decode_next(session, frame, conversion, batch.address)
+            except BaseException as error:
+                self._mend_or_raise(error)
+                return None
+            # What it keeps hardly changes, and it still is the last to have read.
+            self.is_reported = bool(frame % REPORT_FRAMES) and memory_budget.host.latest[0] == id(
+                self
+            )
+            return batch if is_done else None
 
     def iterate(
         self, batches: Sequence[Sequence[int]], settings: Callable[[], Settings], output: str
@@ -253,9 +284,11 @@ class Video(Locked):
 
     def fill_ahead(self, destinations: Destinations, settings: Settings) -> bool:
         """Return whether it worked. If not, the frames' own read will find out why."""
+        if settings.on_error != "raise":
+            settings = replace(settings, on_error="raise")
         with suppress(Exception), Turn(self):
             try:
-                self._fill(destinations, replace(settings, on_error="raise"), None, ())
+                self._fill(destinations, settings, None, ())
             except Exception as error:
                 if not isinstance(error, LostFrameError):
                     self.session(settings.ctx).close_lanes()
@@ -280,14 +313,6 @@ class Video(Locked):
             )
             destinations.copies += wanted.copies
         slots, goes_on = destinations.slots, False
-        if len(slots) == 1 and not (read or later or session.cache.size):
-            [frame], prover = slots, self.prover
-            if (not prover or prover.has_proven(frame)) and execute.decode_next(
-                session, frame, slots
-            ):
-                for conversion in slots[frame]:
-                    session.cache.partition(conversion).history.note_next(frame)
-                return destinations.copy_repeats(session.device)
         read = read or Read(settings.num_threads)
         if slots and len(wanted.conversions) == 1:
             [conversion], place = wanted.conversions, (session.table, session.device)
@@ -330,8 +355,7 @@ class Video(Locked):
             self.is_mislisted = error.kind is Kind.MISLISTED
             raise
         for session in self.sessions.values():
-            session.index, session.is_proven = full, full.stream.setup.entries_proven
-            session.prover = None
+            session.adopt(full)
         self.index, self.prover = full, None
         if full.stream != quick.stream:
             for ctx, session in self.sessions.items():
@@ -404,8 +428,8 @@ class Video(Locked):
 
     def _usages(self) -> Iterator[tuple[Budget, Usage]]:
         size, threads = self.storage.spare_bytes, 0
-        for ctx, session in self.sessions.items():
-            session.ahead_bytes = sum(loop.size for loop in self.loops if loop.ctx == ctx)
+        for session in self.sessions.values():
+            session.ahead_bytes = sum(loop.size for loop in self.loops if loop.session is session)
             frame_bytes = session.cache.size + session.ahead_bytes
             yield from session.device.usages(bool(session.lanes), frame_bytes)
         for session in self.sessions.values():

@@ -73,13 +73,14 @@ cdef class Lane:
     cdef readonly Decoder decoder
     # By conversion, the most recently used last.
     cdef dict converters
+    cdef object latest_conversion, latest_converter
     # For the planner: where the last read left this lane, and what it says about the next.
     cdef public object cursor, pace
     cdef object make_converter
     cdef object table
     cdef tuple states
     cdef pid_t owner
-    cdef const int32_t[::1] entry, frame, state
+    cdef const int32_t[::1] entry, frame, state, row
     cdef const uint8_t[::1] lifetime, barrier, first_field, side_data
     cdef const Work* work
     cdef av.AVPacket* packet
@@ -90,6 +91,8 @@ cdef class Lane:
     cdef int64_t last_sent, last_tag
     cdef int pictures_of_tag
     cdef readonly int first_row, next_row, faulty_row
+    # No barrier lies after `first_row`, up to this one.
+    cdef int open_row
     cdef readonly bint drained
     cdef bint careful, always_feeds_on
     cdef readonly int64_t packets_sent, seeks
@@ -132,7 +135,7 @@ cdef class Lane:
         """Get ready for a run that begins at an entry point of `table`."""
         if table is not self.table:
             self.entry, self.frame, self.state = table.entry, table.frame, table.state
-            self.lifetime = table.lifetime
+            self.lifetime, self.row = table.lifetime, table.row
             self.barrier = table.barrier.view("u1")
             self.first_field = table.first_field.view("u1")
             self.side_data = table.side_data.view("u1")
@@ -140,7 +143,7 @@ cdef class Lane:
         av.av_frame_unref(self.held)
         self.held_frame = self.last_tag = -1
         self.seeks += row != self.next_row
-        self.first_row = self.next_row = self.last_sent = row
+        self.first_row = self.next_row = self.last_sent = self.open_row = row
         self.drained, self.careful = False, careful
         self.decoder.restart(self.states[self.state[row]], threads, careful)
 
@@ -159,6 +162,7 @@ cdef class Lane:
         while earlier and len(earlier) + len(used) > KEPT_CONVERTERS:
             del earlier[next(iter(earlier))]
         earlier.update(used)
+        self.latest_conversion, self.latest_converter = latest, converter
         return targets
 
     def run(self, run, dict slots not None, bint feeds_on):
@@ -188,6 +192,31 @@ cdef class Lane:
         finally:
             free(work.wanted)
         return outcome
+
+    def is_next(self, table, int frame):
+        """Whether this is a loop's next frame, which needs no plan but to feed the decoder on."""
+        cursor, pace = self.cursor, self.pace
+        if cursor is None or pace is None or table is not self.table:
+            return False
+        if frame != pace.last_frame + 1 or frame < cursor.floor or cursor.is_spent:
+            return False
+        cdef int row = self.row[frame]
+        if self.entry[row] < self.first_row or row > self.next_row:
+            return False
+        while self.open_row < row and not self.barrier[self.open_row + 1]:
+            self.open_row += 1
+        return row <= self.open_row
+
+    def step(self, int frame, conversion, uintptr_t address):
+        """Write the frame that `is_next`, and return whether that worked."""
+        if conversion is not self.latest_conversion:
+            self.find_targets((frame,), {frame: {conversion: address}})
+        cdef Wanted wanted = Wanted(frame, <void*>self.latest_converter, <uint8_t*>address)
+        cdef Work work = Work(NULL, NULL, self.next_row, self.next_row, True, &wanted, 1, 1)
+        cdef int outcome
+        with nogil:
+            outcome = self.execute(&work)
+        return outcome == COMPLETE
 
     cdef int execute(self, Work* work) except -1 nogil:
         cdef int status, outcome = RUNNING
@@ -294,9 +323,9 @@ cdef class Lane:
             self.held_frame = frame
         return RUNNING
 
-    cdef int yields(self, int64_t row, int frame) except -1 with gil:
+    cdef int yields(self, int64_t row, int frame) except -1 nogil:
         """Tell whether a packet's second or later picture is one that the index knows."""
-        return frame < len(self.table.row) and self.table.row[frame] == row
+        return frame < self.row.shape[0] and self.row[frame] == row
 
     cdef int deliver(self, Work* work, const av.AVFrame* picture, int frame) except -1 nogil:
         cdef Wanted* wanted = find_wanted(work, frame)

@@ -1,15 +1,13 @@
 """A video's bytes. Reads name their offset, so threads and forked children share no position."""
 
 import os
-from contextlib import nullcontext
 
 from libc.errno cimport EINTR, errno
 from libc.string cimport memcpy
 from posix.unistd cimport close, pread
 
+from pydecode._ext.waiting import NOTHING
 from pydecode.errors import MediaError, changed_error, kind_of_code
-
-NOTHING = nullcontext()
 
 
 cdef class Storage:

@@ -1,14 +1,15 @@
 /* The kernel in vectors. It makes BAND output rows together: down the columns first; then turned,
  * so that a vector holds a pair of columns of all those rows, and going across needs no gather.
  *
- * A vector is BAND / 4 lanes of 128 bits. Whoever includes this defines BAND, PIXEL_FUNCTION, what
+ * A vector is BAND / 4 lanes of 128 bits. Whoever includes this defines BAND, FOR_THIS_CPU, what
  * pixel.h needs, `integers`, and:
  *
  *   start_sums, add_rows, round_sums   `sum_down`, for 4 * BAND columns
  *   weigh_pairs                        each pair of shorts by a pair of weights
  *   transpose                          4 by 4 integers, in each lane of four vectors
  *   load_lanes, store_lanes            with so many bytes between the lanes
- *   to_halves, store_samples, store_pixels
+ *   load_integers, to_halves
+ *   store_samples, store_pixels        of one channel, and of three interleaved; exactly BAND
  */
 
 #include <stdint.h>
@@ -24,7 +25,8 @@ PIXEL_FUNCTION ptrdiff_t after(ptrdiff_t at, ptrdiff_t count, int step)
     return at + 2 * step <= count || at + step == count ? at + step : count - step;
 }
 
-#define FOR_EACH_STEP(at, count, step) for (ptrdiff_t at = 0; at < (count); at = after(at, count, step))
+#define FOR_EACH_STEP(at, count, step) \
+    for (ptrdiff_t at = 0; at < (count); at = after(at, count, step))
 
 PIXEL_FUNCTION void sum_rows(
     const kernel_job *job, const int *pairs, int taps, const uint8_t *line, ptrdiff_t pitch,
@@ -62,7 +64,8 @@ PIXEL_FUNCTION void resample_down(const kernel_job *job, int plane, int row, sho
     int taps = job->down[plane > 0].taps;
     while (!((const short *)(entry + 1))[taps - 1])
         taps--;
-#define SUM_ROWS(taps, is_deep) sum_rows(job, entry + 1, taps, line, source.pitch, count, totals, is_deep)
+#define SUM_ROWS(taps, is_deep) \
+    sum_rows(job, entry + 1, taps, line, source.pitch, count, totals, is_deep)
     /* With a constant, the weights stay in registers. */
     switch (job->deep_source ? 0 : taps) {
     case 0: SUM_ROWS(taps, 1); break;
@@ -97,11 +100,13 @@ PIXEL_FUNCTION void sum_pairs(
         const char *columns[4];
         integers four[4] = {{0}};
         UNROLLED for (int i = 0; i < 4; i++)
-            columns[i] = (const char *)pairs + (ptrdiff_t)(entry[i * (1 + count)] - across.start) * (sizeof *pairs / 2);
+            columns[i] = (const char *)pairs +
+                         (ptrdiff_t)(entry[i * (1 + count)] - across.start) * (sizeof *pairs / 2);
 #pragma GCC unroll 4
         for (ptrdiff_t j = 0; j < count; j++)
             UNROLLED for (int i = 0; i < 4; i++)
-                four[i] += weigh_pairs(((const integers *)columns[i])[j], entry[i * (1 + count) + 1 + j]);
+                four[i] +=
+                    weigh_pairs(((const integers *)columns[i])[j], entry[i * (1 + count) + 1 + j]);
         if (is_turned) {
             UNROLLED for (int i = 0; i < 4; i++)
                 store_lanes(sums + (x + i) * BAND, 4 * sizeof *sums, four[i]);
@@ -109,7 +114,8 @@ PIXEL_FUNCTION void sum_pairs(
         }
         transpose(four);
         UNROLLED for (int y = 0; y < 4; y++)
-            store_lanes(sums + (ptrdiff_t)y * across.length + x, 4 * sizeof *sums * across.length, four[y]);
+            store_lanes(
+                sums + (ptrdiff_t)y * across.length + x, 4 * sizeof *sums * across.length, four[y]);
     }
 }
 
@@ -125,17 +131,20 @@ PIXEL_FUNCTION void resample_across(
     }
 }
 
-PIXEL_FUNCTION void find_values(const kernel_job *job, const int *sums, ptrdiff_t plane, reals *values)
+/* Of BAND pixels, whose sums for each component lie `plane` apart. */
+PIXEL_FUNCTION void find_values(
+    const kernel_job *job, const int *sums, ptrdiff_t plane, reals *values)
 {
     UNROLLED for (int c = 0; c < 3; c++)
         values[c] = __builtin_convertvector(load_integers(sums + c * plane), reals);
     apply_matrix(job, values);
 }
 
-PIXEL_FUNCTION void write_values(const kernel_job *job, int type, const reals *values, ptrdiff_t pixel)
+PIXEL_FUNCTION void write_values(
+    const kernel_job *job, int type, int pixel_stride, const reals *values, ptrdiff_t pixel)
 {
     const int size = type == SAMPLE_UINT8 ? 1 : type == SAMPLE_FLOAT32 ? 4 : 2;
-    uint8_t *target = (uint8_t *)job->target + pixel * job->pixel_stride * size;
+    uint8_t *target = (uint8_t *)job->target + pixel * pixel_stride * size;
     integers samples[3];
     UNROLLED for (int c = 0; c < 3; c++) {
         const reals value = scale_sample(job, c, values[c]);
@@ -143,7 +152,7 @@ PIXEL_FUNCTION void write_values(const kernel_job *job, int type, const reals *v
                      : type == SAMPLE_FLOAT16 ? to_halves(value)
                                               : __builtin_convertvector(value, integers);
     }
-    if (job->pixel_stride == 3)
+    if (pixel_stride == 3)
         store_pixels(target, samples, size);
     else
         UNROLLED for (int c = 0; c < 3; c++)
@@ -151,36 +160,42 @@ PIXEL_FUNCTION void write_values(const kernel_job *job, int type, const reals *v
                 store_samples(target + c * job->channel_stride * size, samples[c], size);
 }
 
-/* Each sum of `count` is `spread` pixels on from the last, as far as it begins a vector. */
+/* Writes `count` pixels from `first` on, with `stride` from the start of each BAND to the next. */
 PIXEL_FUNCTION void write_line(
     const kernel_job *job, const int *sums, ptrdiff_t plane, ptrdiff_t count, ptrdiff_t first,
-    ptrdiff_t stride, reals *values)
+    size_t stride, reals *values)
 {
-#define WRITE_LINE(type) \
-    FOR_EACH_STEP(x, count, BAND) { \
-        reals three[3]; \
-        find_values(job, sums + x, plane, three); \
-        write_values(job, type, three, first + (size_t)x * stride / BAND); \
+    reals *end = values, *three;
+    if (job->sample_type == SAMPLE_FLOAT32 && job->pixel_stride == 1 && !job->tones.curves) {
+        FOR_EACH_STEP(x, count, BAND) {
+            reals own[3];
+            find_values(job, sums + x, plane, own);
+            write_values(job, SAMPLE_FLOAT32, 1, own, first + x * stride / BAND);
+        }
+        return;
+    }
+    /* In one loop, so many steps would wait for one another. */
+    FOR_EACH_STEP(x, count, BAND) {
+        find_values(job, sums + x, plane, end);
+        end += 3;
     }
     if (job->tones.curves) {
-        reals *end = values;
-        /* In one loop, each pixel's look-ups would wait for one another. */
-        FOR_EACH_STEP(x, count, BAND)
-            find_values(job, sums + x, plane, (end += 3) - 3);
-        for (reals *three = values; three < end; three += 3)
+        for (three = values; three < end; three += 3)
             find_light(&job->tones, three);
-        for (reals *three = values; three < end; three += 3)
+        for (three = values; three < end; three += 3)
             roll_off(&job->tones, three);
-        for (reals *three = values; three < end; three += 3)
+        for (three = values; three < end; three += 3)
             code_as_sdr(&job->tones, three);
-        FOR_EACH_STEP(x, count, BAND)
-            write_values(job, job->sample_type, (values += 3) - 3, first + (size_t)x * stride / BAND);
-    } else if (job->sample_type == SAMPLE_UINT8)
-        WRITE_LINE(SAMPLE_UINT8)
-    else if (job->sample_type == SAMPLE_FLOAT32)
-        WRITE_LINE(SAMPLE_FLOAT32)
+    }
+#define WRITE_LINE(type, pixel_stride) \
+    FOR_EACH_STEP(x, count, BAND) { \
+        write_values(job, type, pixel_stride, values, first + x * stride / BAND); \
+        values += 3; \
+    }
+    if (job->sample_type == SAMPLE_UINT8 && job->pixel_stride == 3)
+        WRITE_LINE(SAMPLE_UINT8, 3)
     else
-        WRITE_LINE(job->sample_type)
+        WRITE_LINE(job->sample_type, job->pixel_stride)
 }
 
 static FOR_THIS_CPU void convert_in_bands(const kernel_job *given, void *scratch)
@@ -205,6 +220,7 @@ static FOR_THIS_CPU void convert_in_bands(const kernel_job *given, void *scratch
             write_line(&job, sums, plane, plane, top, job.width, values);
         else
             for (int y = 0; y < BAND; y++)
-                write_line(&job, sums + y * length, plane, length, (top + y) * length, BAND, values);
+                write_line(
+                    &job, sums + y * length, plane, length, (top + y) * length, BAND, values);
     }
 }

@@ -1,4 +1,4 @@
-/* All that the kernel needs to convert one picture. It includes nothing, since NVRTC has no headers. */
+/* All that the kernel needs for one picture. It includes nothing, since NVRTC has no headers. */
 #ifndef PYDECODE_KERNEL_JOB_H
 #define PYDECODE_KERNEL_JOB_H
 

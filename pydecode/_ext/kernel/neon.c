@@ -11,12 +11,12 @@
 typedef float reals __attribute__((vector_size(16), may_alias));
 typedef int integers __attribute__((vector_size(16), may_alias));
 
-#define larger(one, other) (reals)vmaxq_f32((float32x4_t)(one), (float32x4_t)(other))
-#define smaller(one, other) (reals)vminq_f32((float32x4_t)(one), (float32x4_t)(other))
-#define load_integers(at) (integers)vld1q_u8((const uint8_t *)(at))
+#define larger(one, other) (reals) vmaxq_f32((float32x4_t)(one), (float32x4_t)(other))
+#define smaller(one, other) (reals) vminq_f32((float32x4_t)(one), (float32x4_t)(other))
+#define load_integers(at) (integers) vld1q_u8((const uint8_t *)(at))
 #define load_lanes(at, distance) load_integers(at)
 #define store_lanes(at, distance, lanes) vst1q_u8((uint8_t *)(at), (uint8x16_t)(lanes))
-#define to_halves(values) (integers)vmovl_u16((uint16x4_t)vcvt_f16_f32((float32x4_t)(values)))
+#define to_halves(values) (integers) vmovl_u16((uint16x4_t)vcvt_f16_f32((float32x4_t)(values)))
 
 PIXEL_FUNCTION integers weigh_pairs(integers pairs, int weights)
 {
@@ -35,8 +35,8 @@ PIXEL_FUNCTION void add_row(integers *sums, const uint8_t *samples, int16_t weig
 {
 #pragma GCC unroll 2
     for (int i = 0; i < 2; i++, sums += 2) {
-        const uint16x8_t words = middle ? (uint16x8_t)vld1q_u8(samples + 16 * i)
-                                        : vmovl_u8(vld1_u8(samples + 8 * i));
+        const uint16x8_t words =
+            middle ? (uint16x8_t)vld1q_u8(samples + 16 * i) : vmovl_u8(vld1_u8(samples + 8 * i));
         const int16x8_t row = (int16x8_t)vsubq_u16(words, vdupq_n_u16(middle));
         sums[0] = (integers)vmlal_n_s16((int32x4_t)sums[0], vget_low_s16(row), weight);
         sums[1] = (integers)vmlal_high_n_s16((int32x4_t)sums[1], row, weight);
@@ -78,19 +78,26 @@ PIXEL_FUNCTION void store_samples(uint8_t *target, integers samples, int size)
 {
     const uint16x4_t words = vmovn_u32((uint32x4_t)samples);
     const uint8x8_t bytes = vmovn_u16(vcombine_u16(words, words));
-    memcpy(target, size == 4 ? (void *)&samples : size == 2 ? (void *)&words : (void *)&bytes, 4 * size);
+    memcpy(
+        target,
+        size == 4   ? (void *)&samples
+        : size == 2 ? (void *)&words
+                    : (void *)&bytes,
+        4 * size);
 }
 
 PIXEL_FUNCTION void store_pixels(uint8_t *target, const integers *samples, int size)
 {
-    const uint32x4_t a = (uint32x4_t)samples[0], b = (uint32x4_t)samples[1], c = (uint32x4_t)samples[2];
+    const uint32x4_t a = (uint32x4_t)samples[0], b = (uint32x4_t)samples[1],
+                     c = (uint32x4_t)samples[2];
     if (size == 4)
         vst3q_u32((uint32_t *)target, ((uint32x4x3_t){{a, b, c}}));
     else if (size == 2)
         vst3_u16((uint16_t *)target, ((uint16x4x3_t){{vmovn_u32(a), vmovn_u32(b), vmovn_u32(c)}}));
     else {
         const uint8x16x3_t all = {{(uint8x16_t)a, (uint8x16_t)b, (uint8x16_t)c}};
-        const uint8x16_t pixels = vqtbl3q_u8(all, (uint8x16_t){0, 16, 32, 4, 20, 36, 8, 24, 40, 12, 28, 44});
+        const uint8x16_t pixels =
+            vqtbl3q_u8(all, (uint8x16_t){0, 16, 32, 4, 20, 36, 8, 24, 40, 12, 28, 44});
         memcpy(target, &pixels, 12);
     }
 }

@@ -2,7 +2,7 @@
  *
  * Each plane is resampled in integers: down the columns, rounded to 16 bits, and then across.
  * A pixel's three sums become its samples in floats, with each operation rounded by itself, so the
- * compiler must not fuse any. Whoever includes this defines PIXEL_FUNCTION, and either ONE_PIXEL or:
+ * compiler must not fuse any. Its includer defines PIXEL_FUNCTION, and either ONE_PIXEL or:
  *
  *   reals             a vector of floats
  *   larger, smaller   of two `reals`

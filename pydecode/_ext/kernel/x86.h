@@ -25,7 +25,7 @@ PIXEL_FUNCTION void start_sums(integers *sums, int start)
     sums[0] = sums[1] = sums[2] = sums[3] = (integers)X86(set1_epi32)(start);
 }
 
-/* `middle` is 0 for bytes, whose even and odd columns are summed apart: that needs fewer shuffles. */
+/* `middle` is 0 for bytes. Their even and odd columns are summed apart, which saves shuffles. */
 PIXEL_FUNCTION void add_rows(
     integers *sums, const uint8_t *one, const uint8_t *other, int weights, int middle)
 {
@@ -53,9 +53,14 @@ PIXEL_FUNCTION void round_sums(short *totals, const integers *sums, int shift, i
 #pragma GCC unroll 2
     for (int i = 0; i < 2; i++, sums += 2)
         if (is_deep)
-            store_lanes(totals + 2 * BAND * i, 16, (integers)X86(packs_epi32)((vector)(sums[0] >> shift), (vector)(sums[1] >> shift)));
+            store_lanes(
+                totals + 2 * BAND * i, 16,
+                (integers)X86(packs_epi32)((vector)(sums[0] >> shift), (vector)(sums[1] >> shift)));
         else
-            store_lanes(totals + 8 * i, 32, (integers)X86(blend_epi16)((vector)(sums[0] >> shift), (vector)(sums[1] << (16 - shift)), 0xAA));
+            store_lanes(
+                totals + 8 * i, 32,
+                (integers)X86(blend_epi16)(
+                    (vector)(sums[0] >> shift), (vector)(sums[1] << (16 - shift)), 0xAA));
 }
 
 PIXEL_FUNCTION void transpose(integers *four)
@@ -81,7 +86,8 @@ PIXEL_FUNCTION reals follow_line(const float *curve, reals inside, reals value)
 #else
     const pieces a = {PIECE(0), PIECE(1)}, b = {PIECE(2), PIECE(3)};
 #endif
-    return X86(shuffle_ps)((reals)a, (reals)b, 0xDD) * value + X86(shuffle_ps)((reals)a, (reals)b, 0x88);
+    return X86(shuffle_ps)((reals)a, (reals)b, 0xDD) * value +
+           X86(shuffle_ps)((reals)a, (reals)b, 0x88);
 }
 
 /* Writes the first `size` bytes of each lane, with `distance` between their starts. */
@@ -91,11 +97,12 @@ PIXEL_FUNCTION void store_parts(uint8_t *target, vector lanes, int size, int dis
     for (int i = 0; i < BAND / 4; i++, target += distance) {
         const __m128i lane = lane_of(lanes, i);
         const int32_t word = size == 12 ? _mm_extract_epi32(lane, 2) : _mm_cvtsi128_si32(lane);
-        if (size == 16)
+        /* The next lane covers what is too much. */
+        if (size == 16 || (size == 12 && i + 1 < BAND / 4))
             _mm_storeu_si128((__m128i *)target, lane);
         else if (size >= 8)
             _mm_storel_epi64((__m128i *)target, lane);
-        if (size & 4)
+        if (size == 4 || (size == 12 && i + 1 == BAND / 4))
             memcpy(target + size - 4, &word, 4);
     }
 }
@@ -117,7 +124,8 @@ PIXEL_FUNCTION void store_samples(uint8_t *target, integers samples, int size)
 PIXEL_FUNCTION void store_pixels(uint8_t *target, const integers *samples, int size)
 {
     if (size == 1) {
-        const vector order = EACH_LANE(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0));
+        const vector order =
+            EACH_LANE(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0));
         const integers pixels = samples[0] | samples[1] << 8 | samples[2] << 16;
         return store_parts(target, X86(shuffle_epi8)((vector)pixels, order), 12, 12);
     }
@@ -125,7 +133,7 @@ PIXEL_FUNCTION void store_pixels(uint8_t *target, const integers *samples, int s
     const vector a = X86(shuffle_epi32)((vector)samples[0], _MM_SHUFFLE(1, 2, 3, 0));
     const vector b = X86(shuffle_epi32)((vector)samples[1], _MM_SHUFFLE(2, 3, 0, 1));
     const vector c = X86(shuffle_epi32)((vector)samples[2], _MM_SHUFFLE(3, 0, 1, 2));
-#define MIX(a, b, c) (integers)X86(blend_epi16)(X86(blend_epi16)(a, b, 0x0C), c, 0x30)
+#define MIX(a, b, c) (integers) X86(blend_epi16)(X86(blend_epi16)(a, b, 0x0C), c, 0x30)
     store_parts(target, narrow(MIX(a, b, c), size), 4 * size, 12 * size);
     store_parts(target + 4 * size, narrow(MIX(b, c, a), size), 4 * size, 12 * size);
     store_parts(target + 8 * size, narrow(MIX(c, a, b), size), 4 * size, 12 * size);

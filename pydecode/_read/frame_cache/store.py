@@ -41,8 +41,13 @@ class FrameCache:
         self.blocks: dict[Block, None] = {}
         # What the read under way is to add.
         self.pending: Block | None = None
+        # Where a loop has gone, frame by frame, since the last read that came here; or -1.
+        self.stepped_to = -1
 
     def partition(self, conversion: Conversion) -> Partition:
+        if self.stepped_to >= 0 and self.partitions:
+            next(reversed(self.partitions.values())).history.note_next(self.stepped_to)
+        self.stepped_to = -1
         found = self.partitions.pop(conversion, None) or Partition(conversion, self.video_pixels)
         self.partitions[conversion] = found
         if len(self.partitions) > MAX_CONVERSIONS:
