@@ -176,6 +176,8 @@ class Conversion:
     deinterlace: bool = False
     # On the CPU, for the pictures that are not tone-mapped.
     converter: str = "swscale"
+    # From one plane of a CHW frame to its next, if other frames' planes lie between; else 0.
+    plane_bytes: int = 0
 
     def __hash__(self) -> int:
         return self._hash
@@ -208,6 +210,14 @@ class Conversion:
     @lazy
     def frame_bytes(self) -> int:
         return math.prod(self.shape) * self.sample_bytes
+
+    @lazy
+    def parts(self) -> tuple[range, int]:
+        """The offsets of a frame's contiguous parts, and their size. The next frame's follow."""
+        if not self.plane_bytes:
+            return range(1), self.frame_bytes
+        count = len(self.mean)
+        return range(0, count * self.plane_bytes, self.plane_bytes), self.frame_bytes // count
 
     def _samples(self, values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """Turn values from 0 to 1 into output samples, a row for each channel."""

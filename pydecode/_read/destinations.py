@@ -28,11 +28,12 @@ class Destinations:
         if not self.batches or self.batches[-1] is not batch:
             self.batches.append(batch)
         for at, frame in enumerate(frames, first):
-            self._place(frame, conversion, batch.address + at * conversion.frame_bytes)
+            self._place(frame, conversion, batch.address + at * conversion.parts[1])
 
     def _place(self, frame: int, conversion: Conversion, address: int) -> None:
         if (first := self.slots.setdefault(frame, {}).setdefault(conversion, address)) != address:
-            self.copies.append((address, first, conversion.frame_bytes))
+            offsets, size = conversion.parts
+            self.copies += [(address + offset, first + offset, size) for offset in offsets]
 
     def redirected(self, sources: Mapping[int, int]) -> Destinations:
         """The slots of these frames, each to be filled with the frame that it maps to."""

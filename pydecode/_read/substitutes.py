@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -55,11 +56,10 @@ def substitute(
         most = int(settings.max_substitutes)
         raise SubstituteLimitError(f"{session.name}: {total} frames are lost; the limit is {most}")
     if settings.on_error == "black":
-        conversion = black = None
+        blacks = lru_cache(1)(lambda each: each.black_frame().reshape(len(each.parts[0]), -1))
         for each, address in (slot for frame in lost for slot in destinations.slots[frame].items()):
-            if each is not conversion:
-                conversion, black = each, each.black_frame()
-            session.device.write(address, black)
+            for offset, part in zip(each.parts[0], blacks(each), strict=True):
+                session.device.write(address + offset, part)
         return
     # A frame that seems intact may turn out to be lost as well.
     while nearest := _nearest_intact(session.table, lost):

@@ -314,7 +314,11 @@ class Video(Locked):
             destinations.copies += wanted.copies
         slots, goes_on = destinations.slots, False
         read = read or Read(settings.num_threads)
-        if slots and len(wanted.conversions) == 1:
+        if (
+            slots
+            and len(wanted.conversions) == 1
+            and not next(iter(wanted.conversions)).plane_bytes
+        ):
             [conversion], place = wanted.conversions, (session.table, session.device)
             slots, goes_on = session.cache.serve(
                 slots, conversion, later, *place, session.room_for_frames

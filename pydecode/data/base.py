@@ -18,7 +18,13 @@ from pydecode._base.arguments import natural_number, positive_integer
 from pydecode._base.limits import usable_cpus
 from pydecode._read.prefetch import map_together
 from pydecode.context import as_context
-from pydecode.data.callers import Caller, find_caller, is_accelerate_counting
+from pydecode.data.batch_rows import BatchRows
+from pydecode.data.callers import (
+    Caller,
+    find_caller,
+    goes_straight_to_collation,
+    is_accelerate_counting,
+)
 from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import ClipInfo, as_list, clips_of
 from pydecode.data.clipping import ClipData, Clipping, count_samples
@@ -108,6 +114,12 @@ class DatasetBase:
 
     def _find_caller(self) -> Caller:
         return self._caller or find_caller()
+
+    def _rows(self, batch_size: int | None) -> BatchRows | None:
+        """A transform or a subclass might keep a sample, and not expect it to be its batch."""
+        is_unseen = self._transform is None and type(self).__module__.startswith("pydecode.")
+        is_unseen = is_unseen and goes_straight_to_collation(self)
+        return BatchRows(batch_size) if batch_size and is_unseen else None
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch, until the next call. Without any, each iteration is the next epoch."""

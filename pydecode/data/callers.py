@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import IterableDataset, default_collate, get_worker_info
 
 from pydecode.data.seats import Seat, group_seat
 
@@ -53,6 +53,12 @@ def _loader_object(class_suffix: str) -> Any:
 def loader_iteration() -> object | None:
     """An object that is new for each iteration of a DataLoader, even in a persistent worker."""
     return _loader_object("DatasetFetcher" if get_worker_info() else "DataLoaderIter")
+
+
+def goes_straight_to_collation(dataset: object) -> bool:
+    """Whether this worker's samples reach `default_collate` unseen by anyone else."""
+    fetcher = _loader_object("DatasetFetcher") if get_worker_info() else None
+    return bool(fetcher and fetcher.collate_fn is default_collate and fetcher.dataset is dataset)
 
 
 def _shuffles(sampler: Any) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from torch.utils.data import Dataset, get_worker_info
 
 from pydecode.data.base import UNREACHED, DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.batch_rows import BatchRows
 from pydecode.data.callers import loader_iteration
 from pydecode.data.clip_sampling import is_random
 from pydecode.data.collation import for_collation
@@ -163,9 +164,10 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
     def _samples(self, items: Sequence[int]) -> list[Any]:
         key = (self._loader_epoch() or self._epochs.latest()).key
         caller, samples, cause = self._find_caller(), [], None
+        rows = self._rows(len(items))
         for start in range(0, len(items), MAX_OPEN_VIDEOS):
             places = list(map(self._locate, items[start : start + MAX_OPEN_VIDEOS]))
-            drafts = self._read_together(places, key)
+            drafts = self._read_together(places, key, rows)
             for place in places:
                 sample, cause = self._item(place, key, drafts.pop(place, None))
                 if sample is None and caller.shuffles:
@@ -181,12 +183,14 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             ) from cause
         return samples
 
-    def _read_together(self, places: Sequence[SampleId], key: Key | None) -> dict[SampleId, Sample]:
+    def _read_together(
+        self, places: Sequence[SampleId], key: Key | None, rows: BatchRows | None
+    ) -> dict[SampleId, Sample]:
         """Those that fail are left out. Each is then read alone, which shows whose fault it was."""
         shared = [place for place in places if self._states[place.video] != UNREACHED]
         if len(shared) < 2:
             return {}
-        results = zip(shared, self._read(shared, key), strict=True)
+        results = zip(shared, self._read(shared, key, rows), strict=True)
         return {place: result for place, result in results if not isinstance(result, Exception)}
 
     def _item(
@@ -228,7 +232,9 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
             if sample is not None:
                 return sample
 
-    def _read(self, places: Sequence[SampleId], key: Key | None) -> list[Sample | Exception]:
+    def _read(
+        self, places: Sequence[SampleId], key: Key | None, rows: BatchRows | None = None
+    ) -> list[Sample | Exception]:
         def plan(at: int, video: EncodedVideo) -> SampleRequest:
             index, number = places[at]
             clips = self._clips(index, video.duration, subkey(key, index))
@@ -239,4 +245,4 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
 
         indices = [place.video for place in places]
         is_remote = any(lies_remote(path_of(self._labeled_videos[i][0])) for i in indices)
-        return SideBySide(indices, self._open, plan, self._reader_options, is_remote).run()
+        return SideBySide(indices, self._open, plan, self._reader_options, is_remote, rows).run()

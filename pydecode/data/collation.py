@@ -1,4 +1,4 @@
-"""Samples that torch's default collation could not turn into a usable batch without help."""
+"""What pydecode adds to torch's default collation of its samples."""
 
 from __future__ import annotations
 
@@ -6,12 +6,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.utils.data import get_worker_info
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
+from pydecode.data.batch_rows import stack_shared
 from pydecode.data.skips import logger
 
 
-class PaddedSample(dict[str, Any]):
+class WorkerSample(dict[str, Any]):
+    """A worker stacks the frames of such samples in shared memory that it has used before."""
+
+
+class PaddedSample(WorkerSample):
     """In a batch, its sound gets silence up to the length of the longest."""
 
 
@@ -27,7 +33,9 @@ def for_collation(sample: Any, is_dispatched: bool) -> Any:
         return sample
     if is_dispatched:
         return DispatchedSample(sample)
-    return PaddedSample(sample) if "has_audio" in sample else sample
+    if "has_audio" in sample:
+        return PaddedSample(sample)
+    return WorkerSample(sample) if get_worker_info() else sample
 
 
 def padded(sound: Any, length: int) -> Any:
@@ -55,9 +63,9 @@ def _holds_text(value: Any) -> bool:
 _dropped_keys = {"video_name"}
 
 
-def _collate(samples: Sequence[PaddedSample], *, collate_fn_map: Any = None) -> dict[str, Any]:
+def _collate(samples: Sequence[WorkerSample], *, collate_fn_map: Any = None) -> dict[str, Any]:
     columns: dict[str, Sequence[Any]] = {key: [s[key] for s in samples] for key in samples[0]}
-    if "audio" in columns:
+    if "audio" in columns and isinstance(samples[0], PaddedSample):
         columns["audio"] = _of_one_length(columns["audio"])
     if isinstance(samples[0], DispatchedSample):
         for key in [key for key, values in columns.items() if _holds_text(values)]:
@@ -69,8 +77,14 @@ def _collate(samples: Sequence[PaddedSample], *, collate_fn_map: Any = None) -> 
                     " transform or the collate function, or set dispatch_batches=False.",
                     key,
                 )
-    return {key: collate(values, collate_fn_map=collate_fn_map) for key, values in columns.items()}
+    is_torchs = collate_fn_map is default_collate_fn_map and get_worker_info()
+
+    def collated(key: str, values: Sequence[Any]) -> Any:
+        shared = stack_shared(values) if key == "video" and is_torchs else None
+        return collate(values, collate_fn_map=collate_fn_map) if shared is None else shared
+
+    return {key: collated(key, values) for key, values in columns.items()}
 
 
 # The way that torch documents for extending `default_collate`.
-default_collate_fn_map[PaddedSample] = _collate
+default_collate_fn_map[WorkerSample] = _collate

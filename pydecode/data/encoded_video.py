@@ -16,6 +16,7 @@ from pydecode._base.arguments import positive_integer
 from pydecode._base.closeable import Closeable
 from pydecode._read.scheduler import Read
 from pydecode.audio.readers import AudioReader, align, audio_options, read_padded
+from pydecode.data.batch_rows import BatchRows
 from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import Time
 from pydecode.data.clipping import ClipData, Clipping, count_samples
@@ -144,8 +145,8 @@ class EncodedVideo(Closeable):
         plan = plan._replace(format=chosen)
         return plan._replace(size=self._frames.size(plan))
 
-    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
-        return self._frames.allocate(plans)
+    def allocate(self, plans: Sequence[ClipPlan], rows: BatchRows | None = None) -> list[Any]:
+        return self._frames.allocate(plans, rows, self._clipping.axes)
 
     def read_alone(self, plans: Sequence[ClipPlan]) -> list[ClipData]:
         """The clips of one sample, in a pass of their own."""
@@ -161,7 +162,7 @@ class EncodedVideo(Closeable):
     ) -> list[Finisher]:
         """Several samples in one pass, which also serves the clips that come `later`.
 
-        `batches` are from `allocate`, if another thread had to do that.
+        `batches` are from `allocate`, if that was done beforehand.
         """
         plans = [plan for sample in samples for plan in sample]
         frames = self._frames.read(plans, batches or self.allocate(plans), later, call)

@@ -89,7 +89,7 @@ class FrameFolder:
         """A pass holds none of the images."""
         return 0
 
-    def allocate(self, plans: Sequence[ClipPlan]) -> list[Any]:
+    def allocate(self, plans: Sequence[ClipPlan], *_: object) -> list[Any]:
         return []
 
     def read(self, plans: Sequence[ClipPlan], *_: object) -> list[Callable[[], Any]]:

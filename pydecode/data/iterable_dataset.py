@@ -14,6 +14,7 @@ from torch.utils.data import DistributedSampler, IterableDataset, RandomSampler,
 
 from pydecode._base.arguments import positive_integer
 from pydecode.data.base import DatasetBase, LabeledVideos, Sample, Transform
+from pydecode.data.batch_rows import BatchRows
 from pydecode.data.callers import Caller
 from pydecode.data.clip_sampling import samples_per_video
 from pydecode.data.collation import for_collation
@@ -55,6 +56,9 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         reader_options: `format`, which may be a callable; `frame_stride`, `fps`, `axes`,
             `frame_info` and `sample_rate`; and `VideoReader`'s `ctx`, `index` and so on.
     """
+
+    # For the present epoch, in this worker.
+    _batch_rows: BatchRows | None = None
 
     def __init__(
         self,
@@ -110,7 +114,12 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         progress = self._progress if self._is_loaded else None
-        return {**super().__getstate__(), "_drafts": None, "_progress": progress}
+        return {
+            **super().__getstate__(),
+            "_drafts": None,
+            "_batch_rows": None,
+            "_progress": progress,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -200,6 +209,8 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             self._drafts = self._begin(self._present_progress())
         progress = self._progress
         assert progress is not None
+        if self._batch_rows:
+            self._batch_rows.go_to(progress.yielded)
         # The transform runs outside the generator, so that its errors do not end the epoch.
         while progress.yielded != self._quota and (draft := next(self._drafts, None)):
             progress.drawn += 1
@@ -224,6 +235,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
         if unsent and self._is_loaded and not get_worker_info():
             progress.go_back(unsent)
         self._is_loaded, self._is_dispatched = False, bool(caller.dispatched)
+        self._batch_rows = self._rows(caller.batch_size)
         sharding.set_epoch(progress.number, self._epochs.is_chosen)
         order = sharding.order(progress.order_key(rank.total > 1 or caller.shares_out))
         turns = np.arange(rank.number, len(order), rank.total)
@@ -325,7 +337,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
                     yield PlannedSample(number, clip, self._plan(video, clip, subkey(key, number)))
 
         with video:
-            for (number, clip, plans), read in Passes(video, planned()):
+            for (number, clip, plans), read in Passes(video, planned(), self._batch_rows):
                 try:
                     parts = patiently(read)
                     sample, failures = self._sample(index, video.name, clip, plans, parts), 0

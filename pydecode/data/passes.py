@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from pydecode.data.batch_rows import BatchRows
 from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clip_sampling import ClipInfo
 from pydecode.data.encoded_video import EncodedVideo, Finisher
@@ -27,8 +28,10 @@ class PlannedSample(NamedTuple):
 class Passes:
     """Yields each sample, with a function that gives its clips."""
 
-    def __init__(self, video: EncodedVideo, planned: Iterator[PlannedSample]) -> None:
-        self.video, self.planned = video, planned
+    def __init__(
+        self, video: EncodedVideo, planned: Iterator[PlannedSample], rows: BatchRows | None
+    ) -> None:
+        self.video, self.planned, self.rows = video, planned, rows
         self.waiting: deque[PlannedSample] = deque()
 
     def _peek(self, place: int) -> list[ClipPlan] | None:
@@ -56,9 +59,15 @@ class Passes:
         while self._peek(0) is not None:
             group, later = self._next_pass()
             reads = deque[Finisher](partial(self.video.read_alone, each.plans) for each in group)
-            if len(group) > 1 or later:
+            # Frames that are kept for later are not laid out as a batch's are.
+            self.rows = None if later else self.rows
+            if len(group) > 1 or later or self.rows:
+                samples = [each.plans for each in group]
                 # If the pass fails, each sample is read alone, which shows whose fault it was.
                 with suppress(*UNREADABLE):
-                    reads = deque(self.video.read([each.plans for each in group], later))
+                    plans = [plan for sample in samples for plan in sample]
+                    reads = deque(
+                        self.video.read(samples, later, self.video.allocate(plans, self.rows))
+                    )
             for sample in group:
                 yield sample, reads.popleft()

@@ -11,6 +11,7 @@ from pydecode._ext.waiting import Event, Task
 from pydecode._read.scheduler import Read
 from pydecode.context import cpu
 from pydecode.data.base import Sample
+from pydecode.data.batch_rows import BatchRows
 from pydecode.data.clip_plan import ClipPlan
 from pydecode.data.clipping import ClipData
 from pydecode.data.encoded_video import EncodedVideo
@@ -34,8 +35,9 @@ class SideBySide:
         plan: Callable[[int, EncodedVideo], SampleRequest],
         options: Mapping[str, Any],
         is_remote: bool,
+        rows: BatchRows | None,
     ) -> None:
-        self._indices, self._plan = indices, plan
+        self._indices, self._plan, self._rows = indices, plan, rows
         self._ctx, self._is_remote = options.get("ctx", cpu(0)), is_remote
         self._call = Read(int(options.get("num_threads", 0)), len(set(indices)))
         # The rest are by video. The first thread that needs one opens it.
@@ -79,7 +81,7 @@ class SideBySide:
         index = self._indices[at]
         try:
             plans, make = self._plan(at, video)
-            self._batches[index] += video.allocate(plans)
+            self._batches[index] += video.allocate(plans, self._rows)
             self._requests[index][at] = plans, make
         except UNREADABLE as error:
             self._results[at] = error

@@ -1,6 +1,6 @@
 # Filling in the kernel's argument, for any device.
 
-from pydecode._ext.converting.planes cimport PictureFormat, kernel_plane
+from pydecode._ext.converting.planes cimport PictureFormat, kernel_plane, plane_samples
 
 
 cdef extern from "kernel/job.h" nogil:
@@ -48,7 +48,7 @@ cdef inline int shape_job(kernel_job* job, conversion) except -1:
     job.transpose = conversion.orientation.transpose
     job.pixel_stride, job.channel_stride = job.channels, 1
     if conversion.layout == "CHW":
-        job.pixel_stride, job.channel_stride = 1, <long long>job.width * job.height
+        job.pixel_stride, job.channel_stride = 1, plane_samples(conversion)
     return 0
 
 

@@ -121,3 +121,8 @@ cdef inline void locate_planes(
             top_rows[component.plane] + component.offset, picture.linesize[component.plane],
             component.step,
         )
+
+
+cdef inline Py_ssize_t plane_samples(conversion) except -1:
+    """From one plane of a CHW frame to its next."""
+    return conversion.plane_bytes // conversion.sample_bytes or conversion.width * conversion.height

@@ -23,6 +23,7 @@ cdef struct Packing:
     bint planar
     int sample_bytes
     bint mirrors
+    Py_ssize_t plane
 
 
 cdef inline void look_up(
@@ -30,7 +31,7 @@ cdef inline void look_up(
 ) noexcept nogil:
     """`table` has, for each output channel, a sample for every value of a Input."""
     cdef Py_ssize_t levels = 1 << 8 * sizeof(Input), width = packing.width, x, y
-    cdef Py_ssize_t plane = width * packing.height
+    cdef Py_ssize_t plane = packing.plane
     cdef int first = 2 * packing.reverses_channels, last = 2 - first
     cdef Py_ssize_t step = -packing.channels if packing.mirrors else packing.channels
     cdef const Input* row

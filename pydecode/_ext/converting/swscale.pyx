@@ -5,7 +5,9 @@ from libc.string cimport memcpy, memmove
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.converting.fields cimport spread_field
-from pydecode._ext.converting.planes cimport BOTH_FIELDS, Field, first_field_of, has_plain_samples
+from pydecode._ext.converting.planes cimport (
+    BOTH_FIELDS, Field, first_field_of, has_plain_samples, plane_samples
+)
 from pydecode._ext.converting.samples cimport Packing, pack_samples
 from pydecode._ext.converting.scaler cimport Scaler, picture_bytes, shape_frame
 from pydecode._ext.interfaces cimport Converter
@@ -101,7 +103,7 @@ cdef class SwscaleConverter(Converter):
         self.packing = Packing(
             conversion.width, conversion.height, len(conversion.mean),
             conversion.channels == "bgr", conversion.layout == "CHW", conversion.sample_bytes,
-            conversion.flip,
+            conversion.flip, plane_samples(conversion),
         )
         self.has_region, self.deinterlaces = bool(conversion.region), conversion.deinterlace
         self.is_plain = not (self.keeps_depth or conversion.flip) and (
