@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, VideoReader, _threads
-from pydecode._read import ahead, memory_budget
+from pydecode._read import ahead, execute, memory_budget
 from pydecode._read.scheduler import Read
 from pydecode._read.video import Video
 from pydecode.errors import ClosedError, LostFrameError
@@ -49,13 +49,18 @@ def run(reader, expected, reads):
 @pytest.fixture
 def own_reads(monkeypatch):
     """The frames that callers had to decode themselves."""
-    frames, fill = [], Video.fill
+    frames, fill, decode_next = [], Video.fill, execute.decode_next
 
-    def noting(self, destinations, *rest):
+    def filling(self, destinations, *rest):
         frames.extend(destinations.slots)
         return fill(self, destinations, *rest)
 
-    monkeypatch.setattr(Video, "fill", noting)
+    def stepping(session, frame, *rest):
+        frames.append(frame)
+        return decode_next(session, frame, *rest)
+
+    monkeypatch.setattr(Video, "fill", filling)
+    monkeypatch.setattr(execute, "decode_next", stepping)
     return frames
 
 

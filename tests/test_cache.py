@@ -144,10 +144,10 @@ def test_eviction_takes_the_least_recently_used_and_only_indexes(folder, monkeyp
         file.write_bytes(bytes(5000))
         os.utime(file, (0, 0))
     for i in range(1, 101):
-        os.utime(cache._path("cherished"), (0, 0))
+        os.utime(cache.path_of("cherished"), (0, 0))
         assert cache.get("cherished")
         cache.put(str(i), bytes(4000))
-        os.utime(cache._path(str(i)), (i, i))
+        os.utime(cache.path_of(str(i)), (i, i))
         assert sum(entry.size for entry in cache.entries()) <= 100 * 1024
     assert [i for i in range(1, 101) if cache.get(str(i))] == list(range(81, 101))
     assert all(file.exists() for file in strangers)

@@ -188,7 +188,7 @@ def test_the_cost_of_damage_does_not_grow_with_the_video(tmp_path):
     reader[[lost, 100 + lost]]
     tracemalloc.start()
     try:
-        reader.get_batch([200 + lost], format=FrameFormat(size=8))
+        reader.get_batch([200 + lost], format=FrameFormat(size=8, converter="swscale"))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

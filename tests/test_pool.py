@@ -275,7 +275,8 @@ def test_leaving_iter_batches_calls_its_prefetch_off():
         break
     relief.set()
     assert numbers(reader[[0]]) == [0]
-    assert reader.stats.packets <= 50 + 1 + 1
+    # The threads hold two more pictures, and one packet was being read.
+    assert reader.stats.packets <= 50 + 2 + 1 + 1
 
 
 def test_exit_does_not_wait_for_a_prefetch():

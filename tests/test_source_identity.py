@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 from pydecode import ByteRange, VideoReader
+from pydecode._base.file_versions import file_version
 from pydecode.index import cache
-from pydecode.source.files import file_version
 from pydecode.source.opening import open_recipe, open_source
 from tests.helpers import count_scans
 from tests.twins import Window, fifth_frames, write_tar, write_twins

@@ -74,10 +74,15 @@ def get(key: str) -> bytes | None:
             data, used = file.read(), os.fstat(file.fileno()).st_mtime
     except OSError:
         return None
-    if _is_old(used):
+    renew(path, used)
+    return data
+
+
+def renew(path: str, modified: float) -> None:
+    """Note that an entry is in use."""
+    if _is_old(modified):
         with suppress(OSError):
             os.utime(path)
-    return data
 
 
 def holds(key: str) -> bool:

@@ -156,6 +156,7 @@ def _load_cached(name: str, data: bytes) -> Index | None:
 def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Index:
     source = lookup.source
     if index := lookup.check(recent.recall(lookup.file)):
+        cache.renew(lookup.file.path, lookup.file.modified)
         return index
     if index := lookup.find(partial(_load_cached, source.name)):
         return recent.remember(lookup.file, index)

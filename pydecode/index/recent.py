@@ -7,8 +7,8 @@ import weakref
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from pydecode._base.file_versions import file_version
 from pydecode.index.index import Index
-from pydecode.source.files import file_version
 
 MAX_FILES = 128
 # About what an unpacked index takes for each frame.
@@ -19,6 +19,7 @@ class File(NamedTuple):
     path: str = ""
     # Empty if there is no such file.
     version: str = ""
+    modified: float = 0
 
 
 class _Entry:
@@ -46,7 +47,8 @@ max_bytes = 2**24
 
 def file_at(path: str | os.PathLike[str]) -> File:
     try:
-        return File(os.fspath(path), file_version(os.stat(path)))
+        status = os.stat(path)
+        return File(os.fspath(path), file_version(status), status.st_mtime)
     except (OSError, ValueError):
         return File(os.fspath(path))
 

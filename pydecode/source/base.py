@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import secrets
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -93,11 +92,6 @@ class _Watched(CallbackStorage):
     def __init__(self, storage: Storage, tell: Callable[[int], None]) -> None:
         for name in ("expecting", "keeping", "prefetch"):
             setattr(self, name, getattr(storage, name))
-
-
-def unknown_version() -> str:
-    """It equals no other, so no cached index fits."""
-    return f"unknown {secrets.token_hex(16)}"
 
 
 def concealed(*parts: object) -> str:

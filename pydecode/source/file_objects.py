@@ -11,10 +11,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydecode._base.file_versions import file_version, unknown_version
 from pydecode._ext.demuxing.storage import CallbackStorage
-from pydecode.source.base import Source, concealed, unknown_version
+from pydecode.source.base import Source, concealed
 from pydecode.source.file_locks import files_to_lock, locked
-from pydecode.source.files import file_version
 from pydecode.source.memory import name_by_size, open_bytes
 from pydecode.source.ranges import narrow
 from pydecode.source.remote.versions import version_in

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import os
 import stat
-import time
 from urllib.parse import unquote, urlsplit
 
+from pydecode._base.file_versions import file_version
 from pydecode._ext.demuxing.storage import FileStorage
 from pydecode.errors import open_error
-from pydecode.source.base import Source, unknown_version
+from pydecode.source.base import Source
 from pydecode.source.remote import urls
-
-# The longest step of a file system's clock: FAT's.
-COARSE_TICK_SECONDS = 2
 
 
 def is_remote(text: str) -> bool:
@@ -28,17 +25,6 @@ def local_path(text: str) -> str:
     path = text.removeprefix("file://" if text.startswith("file://") else "file:")
     # Programs often put "file://" before a path without escaping it.
     return path if os.path.lexists(path) else unquote(urlsplit(text).path)
-
-
-def file_version(status: os.stat_result) -> str:
-    """Programs can put back the modification time, but not the inode's change time.
-
-    The device is left out, since machines number one network mount differently.
-    """
-    is_coarse = status.st_ctime_ns % 10**9 == 0
-    if is_coarse and abs(time.time() - status.st_ctime) < COARSE_TICK_SECONDS:
-        return unknown_version()  # Another write within this tick would leave no trace.
-    return f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def open_path(path: str) -> Source:

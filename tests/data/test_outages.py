@@ -130,7 +130,7 @@ def fail(monkeypatch, owner, name, errors):
 
 
 @pytest.mark.parametrize("make", [in_order, by_number])
-@pytest.mark.parametrize("place", [(obtain.Lookup, "find"), (execute, "decode")])
+@pytest.mark.parametrize("place", [(obtain.Lookup, "check"), (execute, "decode")])
 def test_a_lack_of_memory_passes_or_raises(entries, make, place, monkeypatch):
     videos = entries("vv")
     fail(monkeypatch, *place, [MemoryError])
