@@ -23,6 +23,8 @@ class Access(Enum):
     BATCH = auto()
     SINGLES = auto()
     BY_TIME = auto()  # One frame every SAMPLE_INTERVAL seconds.
+    # From the first requested frame to the last, one at a time. It keeps only those requested.
+    LOOP = auto()
     # These two go through the whole video, and keep only the requested frames.
     FORWARDS = auto()
     BACKWARDS = auto()
@@ -122,6 +124,9 @@ def _read(reader: Reader, job: Job, request: Sequence[int]) -> tuple[Sequence[in
             return request, [reader.frame(index) for index in request]
         case Access.BY_TIME:
             return reader.sample(SAMPLE_INTERVAL, job.tolerance, request)
+        case Access.LOOP:
+            span = range(request[0], request[-1] + 1)
+            numbered = zip(span, map(reader.frame, span), strict=True)
         case Access.FORWARDS:
             numbered = zip(range(len(reader)), reader.forwards(), strict=True)
         case Access.BACKWARDS:

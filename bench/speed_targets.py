@@ -32,6 +32,7 @@ DECODE_ONCE_BOUNDS = {
 DENSE_BOUNDS = {
     "bgr-singles": (1, 1.0, ()),
     "full-size-singles": (1, 1.05, (TORCHCODEC, APPROXIMATE_MODE)),
+    "full-size-loop": (1, 1.05, (TORCHCODEC, APPROXIMATE_MODE)),
     "format-singles": (2, 1.2, (DECORD,)),
     "small-clips": (1, 2.2, ()),
     "av1-cameras": (1, 1.6, (TORCHCODEC, APPROXIMATE_MODE)),

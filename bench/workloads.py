@@ -190,7 +190,7 @@ _WORKLOADS = [
     ),
     Workload(
         "full-size-singles",
-        "300 consecutive frames, one at a time, 720p H.264",
+        "300 consecutive frames, one at a time, 720p H.264; all are kept",
         footage.H264_720P,
         clips(1, 300, 1),
         Access.SINGLES,
@@ -203,6 +203,14 @@ _WORKLOADS = [
         clips(1, 300, 1),
         Access.SINGLES,
         bgr=True,
+        is_loop=True,
+    ),
+    Workload(
+        "full-size-loop",
+        "300 consecutive frames, one at a time, 720p H.264; one in 13 is kept",
+        footage.H264_720P,
+        lambda times: [clips(1, 300, 1)(times)[0][::13]],
+        Access.LOOP,
         is_loop=True,
     ),
     Workload(

@@ -13,7 +13,7 @@ cdef extern from "platform.h" nogil:
 
 
 cdef enum:
-    MAX_SPARES = 64
+    MAX_SPARES = 256
 
 
 cdef struct Pages:
