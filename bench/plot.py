@@ -35,7 +35,7 @@ def draw(measurements: Sequence[dict[str, Any]], path: Path) -> None:
         panel.axvline(1, color="black", linewidth=0.8)
         panel.margins(x=0.1, y=0.02)
         panel.spines[["top", "right"]].set_visible(False)
-        panel.set(title=thread_count(count), xlabel="speed over the faster peer")
+        panel.set(title=thread_count(count), xlabel="speed over the fastest peer")
     panels[0].set_yticks(range(len(workloads)), workloads)
     panels[0].invert_yaxis()
     panels[-1].legend(frameon=False, loc="lower right")

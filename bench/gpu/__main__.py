@@ -30,9 +30,10 @@ STEPS = {
     "H11": (checks.h11, 20),
     "H12": (checks.h12, 15),
     "cameras": (speed.cameras, 50),
-    "sparse": (speed.sparse, 70),
-    "training": (speed.training, 70),
+    "sparse": (speed.sparse, 55),
+    "training": (speed.training, 50),
     "consecutive": (speed.consecutive, 35),
+    "threads": (speed.threads, 35),
     "memory": (speed.memory, 35),
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import random
 import statistics
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +27,8 @@ CAMERAS = 6
 # What NVIDIA publishes for ACCV-Lab on an H200, in frames a second.
 ACCV_LAB = 402
 CLIPS, CLIP_FRAMES, STRIDE, SIDE = 16, 16, 4, 224
+# The first pass warms the caches, and the second takes its place.
+THREADS = 1, 1, 2, 4, 8, 16
 # A mean difference beyond this is another frame, not another conversion.
 MOST_LEVELS = 4
 
@@ -177,6 +180,32 @@ def consecutive(kit: Kit) -> Findings:
     on_cpu = rate(VideoReader(kit.videos / LONG, num_threads=1, index=False), 250)
     require(reader.stats.decoder == "nvdec", "NVDEC alone to decode them")
     return {"frames a second": on_gpu, "one CPU thread": _against(on_gpu / on_cpu, 7)}
+
+
+def threads(kit: Kit) -> Findings:
+    """Read on the CPU with 1 to 16 threads: frames or clips a second, and the gain over one."""
+    small, long, paths = FrameFormat(size=SIDE), kit.videos / LONG, kit.copies(CLIP, 2 * CLIPS)
+    length = len(VideoReader(long))
+    spread, loop = range(0, length, -(-length // SPARSE_FRAMES)), range(min(length, 250))
+    clips = [Clip(path, range(n, n + 2 * CLIP_FRAMES)) for n, path in enumerate(paths)]
+
+    def jobs(count: int) -> dict[str, Callable[[], Any]]:
+        opened = partial(VideoReader, long, format=small, num_threads=count)
+        return {
+            "a 1080p loop": lambda: [len(each) for each in map(opened().__getitem__, loop)],
+            "spread 1080p frames": lambda: opened()[spread],
+            "small clips": lambda: read_clips(clips, format=small, num_threads=count),
+        }
+
+    rates: dict[str, dict[int, float]] = {}
+    for count in THREADS:
+        for name, job in jobs(count).items():
+            start = time.perf_counter()
+            rates.setdefault(name, {})[count] = len(job()) / (time.perf_counter() - start)
+    return {
+        name: ", ".join(f"{n}: {rate:.0f} ({rate / its[1]:.1f}x)" for n, rate in its.items())
+        for name, its in rates.items()
+    }
 
 
 def memory(kit: Kit) -> Findings:

@@ -36,7 +36,7 @@ def run_kit(kit, *arguments, **variables):
 def test_every_step_that_needs_no_cuda_torch_passes_on_the_stand_in(kit):
     code, results, outcomes = run_kit(kit, "--gpu", "1", "--readers", "26", "--rounds", "2")
     assert results.pop("H9") == results.pop("H10") == "skipped"
-    assert (code, len(results), set(results.values())) == (0, 16, {"passed"}), outcomes
+    assert (code, len(results), set(results.values())) == (0, 17, {"passed"}), outcomes
     assert json.loads((kit / "results/vp9_repeats.webm.trace.json").read_text())
 
 
