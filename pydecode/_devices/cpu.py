@@ -14,6 +14,7 @@ import numpy as np
 from pydecode._base.layout import check_out
 from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
+from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
 from pydecode._devices.schedule import Staffing, staff_cpu
 from pydecode._ext.converting.kernel import VERSIONS, KernelConverter
@@ -84,7 +85,7 @@ def make_converter(conversion: Conversion) -> Converter:
 
 class CpuDevice:
     decoder_name = "cpu"
-    shares_decoders = False
+    shares_decoders = has_doubts = False
 
     def __init__(self, number: int, stream: Stream, name: str) -> None:
         self.stream = stream
@@ -123,6 +124,9 @@ class CpuDevice:
 
     def enlist(self, videos: int) -> int:
         return 0
+
+    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+        pass
 
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         return False

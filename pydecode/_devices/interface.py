@@ -24,6 +24,11 @@ class Batch(Protocol):
         """Return the caller's result; with `single`, one frame without the batch axis."""
 
 
+class Trial(Protocol):
+    def __call__(self, device: Device, row: int, conversions: Sequence[Conversion]) -> bytes | None:
+        """A few frames from about this row on; or None if they could not be decoded."""
+
+
 class Device(Protocol):
     """Made for one video. Used by one read at a time, but from all of that read's lanes."""
 
@@ -63,6 +68,13 @@ class Device(Protocol):
 
     def enlist(self, videos: int) -> int:
         """Join a read of this many videos. Return the engines that they share; 0 for threads."""
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether `check` must come before any more of its frames are returned."""
+
+    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+        """While no lane runs: compare its frames with the CPU's, and `regroup` if they differ."""
 
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         """While no lane runs: whether failed runs, or these needs, move it to another decoder."""

@@ -44,6 +44,7 @@ cdef class Decoder:
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil
     cdef int drain(self) except -1 nogil
     cdef int receive(self, av.AVFrame* picture) except -1 nogil
+    cdef int end_run(self) except -1 nogil
 
 
 cdef class Converter:

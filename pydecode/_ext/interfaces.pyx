@@ -57,6 +57,10 @@ cdef class Decoder:
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:
         raise NotImplementedError
 
+    cdef int end_run(self) except -1 nogil:
+        """Wait until its pictures have been converted, however the run has ended."""
+        return 0
+
 
 cdef class Converter:
     """Turns a picture into one frame of the output."""

@@ -27,6 +27,8 @@ from pydecode.index.table import LOST, Table
 # second number, where GOPs are short. Two such tasks are kept ahead, or one larger step.
 TASK_FRAMES, MAX_TASK_FRAMES = 8, 16
 SHORT_GOP = 4
+# A GPU has an engine for each of several GOPs, if they fit in so many frames or so many steps.
+ENGINE_TASK_FRAMES, ENGINE_TASK_STEPS = 32, 4
 # A young loop's tasks have a step for each so many that it has taken.
 GROWTH = 4
 # A task that is due and has not begun by then has no worker.
@@ -148,7 +150,7 @@ class ReadAhead:
 
     def extend(self, video: Host, count: int, settings: Settings, output: str) -> None:
         """Queue more steps if it is time. The present one has `count` frames."""
-        if len(self.steps) > (self.task_steps if count < TASK_FRAMES else 0):
+        if len(self.steps) > (self.task_steps if count < TASK_FRAMES else self.task_steps // 2):
             return
         if not self.steps:
             if not (upcoming := self.loop.upcoming(settings.num_threads)):
@@ -182,7 +184,7 @@ class ReadAhead:
                 self.upcoming = iter(())
                 break
             if not found:
-                wanted, slack = _task_frames(session, frames[0], num_threads)
+                wanted, slack = _task_frames(session, frames[0], count, num_threads)
                 self.task_steps = max(min(wanted // count, self.taken // GROWTH + 1), 1)
                 most = self.task_steps + slack // count
             found.append(frames)
@@ -191,15 +193,17 @@ class ReadAhead:
         return found
 
 
-def _task_frames(session: DecodeSession, first: int, num_threads: int) -> tuple[int, int]:
-    """And how many more it may take to end a GOP. Short ones go to several lanes, two to each."""
-    entry_of = session.table.entry.data
-    rows = session.table.row.data[first : first + MAX_TASK_FRAMES]
+def _task_frames(session: DecodeSession, first: int, count: int, threads: int) -> tuple[int, int]:
+    """And how many more it may take to end a GOP. Short GOPs go to several lanes, two to each."""
+    entry_of, engines = session.table.entry.data, session.device.enlist(1)
+    most = max(ENGINE_TASK_FRAMES, ENGINE_TASK_STEPS * count) if engines else MAX_TASK_FRAMES
+    rows = session.table.row.data[first : first + most]
     gop = len(rows) // len({entry_of[row] for row in rows})
+    if engines > 1 and gop < len(rows):
+        return min(engines * gop, most), 0
     if gop > SHORT_GOP:
         return TASK_FRAMES, 0
-    lanes = session.device.enlist(1) or Read(num_threads).threads
-    return min(max(2 * lanes * gop, TASK_FRAMES), MAX_TASK_FRAMES), gop
+    return min(max(2 * Read(threads).threads * gop, TASK_FRAMES), most), gop
 
 
 def _ends_gop(table: Table, frame: int) -> bool:

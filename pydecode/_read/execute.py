@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 from pydecode._ext.decoding.lane import Lane, Outcome
 from pydecode._read import plan
@@ -12,6 +13,7 @@ from pydecode._read.plan import Cursor, Pace, Run
 from pydecode._read.recovery import recover
 from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
+from pydecode._read.trial import check_device
 from pydecode.errors import MediaError
 from pydecode.format import Conversion
 from pydecode.index.quick.proofs import Contradiction
@@ -36,7 +38,7 @@ def decode_next(session: DecodeSession, frame: int, conversion: Conversion, addr
     lane = session.lanes[0]
     lane.cursor = None
     with session.device.reading():
-        if is_done := lane.step(frame, conversion, address):
+        if is_done := lane.step(frame, conversion, address) and not session.device.has_doubts:
             lane.cursor = Cursor(lane.first_row, lane.next_row, frame, lane.drained)
             lane.pace, session.cache.stepped_to = Pace(frame, True), frame
     session.halt.raise_if_stopped()
@@ -53,6 +55,8 @@ def decode(read: Read, session: DecodeSession, slots: Slots, goes_on: bool = Fal
     sound = [frame for frame in wanted if entry_of[row_of[frame]] >= 0]
     decoding = _Decoding(read, session, slots, set(sound))
     with session.device.reading():
+        if sound and session.device.has_doubts:
+            check_device(session, sound[0])
         if prover := session.prover:
             for frames in prover.waves(sound):
                 with session.storage.keeping():
@@ -60,7 +64,11 @@ def decode(read: Read, session: DecodeSession, slots: Slots, goes_on: bool = Fal
                     decoding.decode(frames, goes_on)
         elif sound:
             decoding.decode(sound, goes_on)
-        if decoding.unwritten and session.regroup():
+        # NVDEC may have met something new on the way.
+        if sound and session.device.has_doubts and check_device(session, sound[0]):
+            decoding.unwritten.update(sound)
+            decoding.decode(sound, goes_on)
+        elif decoding.unwritten and session.regroup():
             decoding.decode(sorted(decoding.unwritten), goes_on)
         if decoding.unwritten:
             if prover:
@@ -73,6 +81,11 @@ def decode(read: Read, session: DecodeSession, slots: Slots, goes_on: bool = Fal
     if forgotten := decoding.unwritten.difference(lost):
         raise MediaError(f"frame {min(forgotten)} was not written, which is a bug in pydecode")
     return lost
+
+
+def _are_apart(runs: Sequence[Run]) -> bool:
+    """Whether there are several, and none needs another's packets, as in an open GOP."""
+    return len(runs) > 1 and all(one.stop <= other.start for one, other in pairwise(runs))
 
 
 class _Decoding:
@@ -95,7 +108,9 @@ class _Decoding:
             cursor and cursor.next_row > runs[0].start and plan.can_resume(table, cursor, runs[0])
         )
         is_alone = len(runs) == 1 or (self.read.threads == 1 and not self.engines)
-        if is_alone or not self._side_by_side(runs, more or bool(saves)):
+        if self.engines > 1 and (more or saves) and _are_apart(runs) and not self.lends:
+            self._in_relay(runs, cursor, more)
+        elif is_alone or not self._side_by_side(runs, more or bool(saves)):
             cost = sum(run.cost for run in runs)
             threads = session.device.staff([cost], self.read.threads_for_one).threads
             threads = session.threads_for_loop(threads) if more else threads
@@ -135,6 +150,33 @@ class _Decoding:
         with self.session.expecting(runs, lanes):
             read.run(works, workers, self.session.halt, partial(read.permit, self.engines))
         return True
+
+    def _in_relay(self, runs: Sequence[Run], cursor: Cursor | None, more: bool) -> None:
+        """On engines, for a loop: the first run goes on from the last read, and the next read from
+        the last run."""
+        session, table, first = self.session, self.session.table, self.session.lanes[0]
+        [head], tail = plan.join_runs(table, runs[:1], cursor), self._thin(runs[-1], more)
+        session.device.staff([run.cost for run in runs], 0)
+        session.idle, pace = session.lanes[:0:-1], first.pace
+        last = session.borrow_lane()
+
+        def run_on(lane: Lane, run: Run, feeds_on: bool) -> None:
+            with session.device.working():
+                self._run(lane, run, 1, feeds_on)
+            if lane is first:
+                session.idle.append(lane)
+
+        middle = [partial(self._borrow_and_run, self._thin(run, False), 1) for run in runs[1:-1]]
+        ends = (
+            partial(run_on, first, self._thin(head, False), False),
+            partial(run_on, last, tail, more),
+        )
+        with session.expecting([head, *runs[1:]], min(len(runs), self.engines)):
+            permit = partial(self.read.permit, self.engines)
+            self.read.run([*ends, *middle], self.engines, session.halt, permit)
+        session.lanes.sort(key=lambda lane: lane is not last)
+        first.pace, last.pace = None, pace
+        last.cursor = plan.cursor_after(table, tail, None, last, more)
 
     def _borrow_and_run(self, run: Run, threads: int) -> None:
         with self.session.device.working():

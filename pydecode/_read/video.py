@@ -31,6 +31,7 @@ from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
 from pydecode._read.settings import Settings
 from pydecode._read.substitutes import substitute
+from pydecode._read.trial import check_device
 from pydecode.context import DECORDContext
 from pydecode.errors import (
     Kind,
@@ -379,6 +380,14 @@ class Video(Locked):
             except BaseException as error:
                 self._mend_or_raise(error)
                 return True
+
+    def check_device(self, ctx: DECORDContext) -> Device:
+        """Have it compare its first intact frames with the CPU's, whatever it has found before."""
+        self.prove(None)
+        with Turn(self):
+            session = self.session(ctx)
+            check_device(session, int(np.argmin(session.table.costs)), again=True)
+            return session.device
 
     def complete(self) -> Index | None:
         """Return the full index, scanning if need be; or None if that is too late."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import platform
+import warnings
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
 
@@ -12,9 +14,10 @@ from pydecode._ext.av_log import ffmpeg_version
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode.cli import options
 from pydecode.cli.index import describe_cache
+from pydecode.cli.reading import open_video
 from pydecode.cli.terminal import DONE, FAILED, complain, say
 from pydecode.cli.writing import check_writable
-from pydecode.context import CPU
+from pydecode.context import CPU, DECORDContext, gpu
 from pydecode.errors import MediaError
 from pydecode.index import cache
 from pydecode.index.stream import Codec, DecoderSetup
@@ -28,6 +31,7 @@ EXTRAS = {"torch": "tensors", "s3fs": "s3:// URLs", "gcsfs": "gs:// URLs"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("video", nargs="?", help="check the GPU's frames of it against the CPU's")
     parser.add_argument(
         "--device", type=options.device, default="cpu", help="fail unless this one can be used"
     )
@@ -74,6 +78,30 @@ def _report_extras() -> None:
             _row(package, f"not installed. For {purpose}: pip install {package}")
 
 
+def _report_check(uri: str, ctx: DECORDContext) -> bool:
+    """It names the kind of video, and not the file, since it is to be sent to others."""
+    from pydecode._devices.cuda.device import GpuDevice
+    from pydecode._ext.cuda.driver import driver_path
+
+    with open_video(uri, "auto", None, "full") as video, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pydecode decode")
+        its = video.metadata
+        _row(
+            "Video", f"{its.codec} in {its.container}, {its.width}x{its.height} {its.pixel_format}"
+        )
+        device = video.check_device(ctx)
+    assert isinstance(device, GpuDevice)
+    _row("Driver", os.path.basename(driver_path()))
+    report, fallback = device.self_check.report, device.fallback
+    _row("Check", "\n".join(report) or "none is needed")
+    work = "decodes and converts" if fallback.kernel_problem else "decodes"
+    _row(
+        "Result",
+        f"The CPU {work}: {fallback.obstacle}" if fallback.obstacle else "NVDEC decodes it.",
+    )
+    return not any("WRONG" in line for line in report)
+
+
 def run(arguments: Namespace) -> int:
     from pydecode._devices.cuda import probe
 
@@ -85,8 +113,11 @@ def run(arguments: Namespace) -> int:
     is_well = _report_cache()
     _report_extras()
     _row("GPU", abilities := probe())
-    device, usable = arguments.device, [gpu.number for gpu in abilities.gpus if not gpu.problem]
+    device, usable = arguments.device, [its.number for its in abilities.gpus if not its.problem]
+    device = gpu(0) if arguments.video and device.device_type == CPU else device
     if device.device_type != CPU and device.device_id not in usable:
         complain(f"{device} cannot be used")
         is_well = False
+    elif arguments.video:
+        is_well &= _report_check(arguments.video, device)
     return DONE if is_well else FAILED

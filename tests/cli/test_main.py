@@ -66,7 +66,7 @@ def python(*words, env=os.environ, **options):
         ("sheet clip.mp4 --overwrite --skip-existing", 2, "does not go with"),
         ("sheet clip.mp4 -o a.txt", 2, "must end in"),
         ("sheet clip.mp4 --count 5000", 2, "cannot hold"),
-        ("doctor nosuch://me:SECRET@host/v.mp4", 2, "nosuch://host/v.mp4"),
+        ("doctor a.mp4 nosuch://me:SECRET@host/v.mp4", 2, "nosuch://host/v.mp4"),
         ("index", 2, "name videos"),
         ("index clip.mp4 --clear-cache", 2, "take no videos"),
         ("verify clip.mp4 --device cuda:99", 1, "cannot be used"),

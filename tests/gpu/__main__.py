@@ -5,7 +5,11 @@ import sys
 
 from tests.gpu.launch import REAL, SANITIZED, STAND_IN, SUITE, run_suite
 
-PROBE = "from pydecode._devices.cuda import probe; print(found := probe()); exit(not found.usable)"
+PROBE = """
+from pydecode._devices.cuda import probe
+print(found := probe())
+exit(not any(gpu.engines for gpu in found.gpus))
+"""
 WORKERS = "--numprocesses=2", "--dist=worksteal"
 
 

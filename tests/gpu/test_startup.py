@@ -22,13 +22,30 @@ except pydecode.PydecodeError as error:
 print("usable:", probe().usable)
 print(probe())
 """
+FALL_BACK = """
+import sys, warnings
+import numpy as np
+from pydecode import FrameFormat, VideoReader
+from pydecode._devices.cuda import probe
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("default")
+    for path in sys.argv[1:]:
+        reader = VideoReader(path, "cuda:0", format=FrameFormat(size=50))
+        frames = reader[3:9]
+        assert frames.__cuda_array_interface__ and reader.stats.decoder == "cpu"
+        assert np.array_equal(frames.asnumpy(), VideoReader(path, format=FrameFormat(size=50))[3:9])
+[warning] = caught
+print(warning.message)
+print(probe())
+"""
+CONTROL = "from tests.gpu.standin import Control; Control()"
 
 
-def attempt(variables, prelude="", name="h264_plain"):
+def attempt(variables, prelude=""):
     """Return the error, and the report."""
-    output = run_python(textwrap.dedent(prelude) + ATTEMPT, video(name), env=variables)
+    output = run_python(textwrap.dedent(prelude) + ATTEMPT, video("h264_plain"), env=variables)
     error, report = output.split("usable: False\n")
-    assert video(name).name in error
+    assert video("h264_plain").name in error
     assert "CUDA not enabled. Requested context GPU(0)." in error
     return error, report
 
@@ -60,45 +77,37 @@ def test_without_a_driver(tmp_path):
         assert "install NVIDIA's driver" in text
 
 
-def test_without_nvcuvid_even_a_codec_of_the_cpu_is_refused(tmp_path):
-    for text in attempt(without("libnvcuvid.so.1", tmp_path), name="mjpeg"):
+@pytest.mark.parametrize(("code", "cure"), [(3, "'spawn'"), (100, "CUDA_VISIBLE_DEVICES")])
+def test_a_driver_that_does_not_start_is_explained(code, cure):
+    for text in attempt(standin.environment(), f"{CONTROL}.fail('cuInit', {code}, times=99)"):
+        assert cure in text
+
+
+def fall_back(variables, prelude=""):
+    """Return the one warning, and the report."""
+    paths = video("h264_plain"), video("hevc_open_gop")
+    return run_python(prelude + FALL_BACK, *paths, env=variables).split("\n", 1)
+
+
+def test_without_nvcuvid_frames_still_come_on_the_gpu(tmp_path):
+    for text in fall_back(without("libnvcuvid.so.1", tmp_path)):
         assert "libnvcuvid.so.1" in text
         assert "NVIDIA_DRIVER_CAPABILITIES=compute,utility,video" in text
 
 
 @pytest.mark.parametrize(
-    ("call", "code", "cure"),
+    ("fault", "cures"),
     [
-        ("cuInit", 3, "'spawn'"),
-        ("cuInit", 100, "CUDA_VISIBLE_DEVICES"),
-        ("cuModuleLoadData", 221, "libnvidia-ptxjitcompiler"),
-        ("cuModuleLoadData", 222, "release 520"),
-        ("cuModuleLoadData", 223, "CUDA_DISABLE_PTX_JIT"),
-        ("cuvidGetDecoderCaps", 100, "MIG"),
-        ("cuvidGetDecoderCaps", 100, "only some of the machine's GPUs"),
+        (".fail('cuModuleLoadData', 221, times=99)", ["libnvidia-ptxjitcompiler"]),
+        (".fail('cuModuleLoadData', 222, times=99)", ["release 520"]),
+        (".fail('cuModuleLoadData', 223, times=99)", ["CUDA_DISABLE_PTX_JIT"]),
+        (".fail('cuvidGetDecoderCaps', 100, times=999)", ["MIG", "some of the machine's GPUs"]),
+        ("['no engines'] = 1", ["MIG"]),
     ],
 )
-def test_a_driver_that_fails_is_explained(call, code, cure):
-    prelude = f"from tests.gpu.standin import Control; Control().fail({call!r}, {code}, times=99)"
-    for text in attempt(standin.environment(), prelude):
-        assert cure in text
-
-
-def test_a_gpu_without_engines_is_reported_and_falls_back():
-    program = """
-        import sys, warnings
-        from tests.gpu.standin import Control
-        Control()["no engines"] = 1
-        import pydecode, pydecode._devices.cuda
-        with warnings.catch_warnings(record=True) as caught:
-            reader = pydecode.VideoReader(sys.argv[1], "cuda:0")
-        print(reader[3].shape, reader.stats.decoder, caught[0].message)
-        print(pydecode._devices.cuda.probe())
-    """
-    output = run_python(program, video("h264_plain"), env=standin.environment())
-    assert output.startswith("(144, 192, 3) cpu")
-    assert "cannot decode 8-bit 4:2:0 h264" in output
-    assert "MIG" in output
+def test_without_a_kernel_or_an_engine_frames_still_come_on_the_gpu(fault, cures):
+    for text in fall_back(standin.environment(), CONTROL + fault):
+        assert all(cure in text for cure in cures)
 
 
 def test_the_report_lists_what_each_gpu_decodes():

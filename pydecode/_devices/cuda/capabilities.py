@@ -8,8 +8,8 @@ from itertools import product
 from pydecode._devices.cuda.decoders import DecoderLimits, StreamKind
 from pydecode._devices.cuda.eligibility import CODECS_VARIABLE, enabled_codecs
 from pydecode._devices.cuda.gpu import get_gpu
-from pydecode._ext.cuda.driver import CudaError, load_nvdec, start_cuda
-from pydecode._ext.cuda.session import CODECS, NO_ENGINE
+from pydecode._ext.cuda.driver import CudaError, start_cuda
+from pydecode._ext.cuda.session import CODECS
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,9 @@ class GpuAbilities:
     number: int
     name: str
     decodes: dict[StreamKind, DecoderLimits]
-    # The cause and its cure, or "".
+    # Causes with their cures, or "": why it cannot be used; why the CPU has to do part of its work.
     problem: str
+    shortfall: str = ""
 
     @property
     def engines(self) -> int:
@@ -46,6 +47,7 @@ class Capabilities:
         for gpu in self.gpus:
             state = gpu.problem or f"decode engines: {gpu.engines}"
             lines.append(f"gpu({gpu.number}): {gpu.name}; {state}")
+            lines += [f"  The CPU takes over: {gpu.shortfall}"] if gpu.shortfall else []
             for kind, limits in gpu.decodes.items():
                 off = "" if kind.codec in enabled else f" (off; name it in {CODECS_VARIABLE})"
                 lines.append(f"  {kind}: {limits}{off}")
@@ -68,7 +70,7 @@ def _probe_gpu(number: int) -> GpuAbilities:
         decodes = {kind: limits for kind in kinds if (limits := gpu.sessions.limits(kind))}
     except CudaError as error:
         return GpuAbilities(number, name, {}, str(error))
-    return GpuAbilities(number, name, decodes, "" if decodes else NO_ENGINE)
+    return GpuAbilities(number, name, decodes, "", gpu.kernel_problem or gpu.sessions.problem)
 
 
 def probe() -> Capabilities:
@@ -77,7 +79,6 @@ def probe() -> Capabilities:
     try:
         number, count = start_cuda()
         version = f"{number // 1000}.{number % 1000 // 10}"
-        load_nvdec()
     except CudaError as error:
         return Capabilities(version, (), str(error))
     return Capabilities(version, tuple(map(_probe_gpu, range(count))), "")

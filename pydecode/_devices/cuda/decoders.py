@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from typing import NamedTuple
 
+from pydecode._ext.cuda.session import OUTPUT_SURFACES
+
 
 class StreamKind(NamedTuple):
     codec: str
@@ -36,7 +38,7 @@ class DecoderLimits(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """What a session is made for. The size is the coded one, and even."""
+    """What a session is made for. The size is the coded one: NVDEC would scale to any other."""
 
     kind: StreamKind
     width: int
@@ -52,4 +54,4 @@ class Shape(NamedTuple):
     @property
     def surface_bytes(self) -> int:
         samples = self.width * self.height * 3 // (1 if self.kind.full_chroma else 2)
-        return samples * (2 if self.kind.depth > 8 else 1) * (self.slots + 1)
+        return samples * (2 if self.kind.depth > 8 else 1) * (self.slots + OUTPUT_SURFACES)

@@ -5,19 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import MAX_PIXELS
-from pydecode._devices.cpu import staff_software
+from pydecode._devices import cpu
 from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.errors import reporting, warn
 from pydecode._devices.cuda.fallback import Fallback
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
+from pydecode._devices.cuda.self_check import SelfCheck
+from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat
 from pydecode._devices.schedule import Staffing
-from pydecode._ext.cuda.convert import GpuConverter
-from pydecode._ext.cuda.driver import Event, Queue, load_nvdec
+from pydecode._ext.cuda.convert import GpuConverter, HostConverter
+from pydecode._ext.cuda.driver import Event, Queue
 from pydecode._ext.cuda.fallback_decoder import FallbackDecoder
 from pydecode._ext.cuda.nvdec import NvdecDecoder
 from pydecode._ext.cuda.surfaces import Surfaces
@@ -32,13 +36,17 @@ SKIP_VARIABLE = "PYDECODE_NVDEC_SKIP"
 
 
 class GpuDevice:
-    def __init__(self, gpu: Gpu, stream: Stream, name: str) -> None:
+    def __init__(
+        self, gpu: Gpu, stream: Stream, name: str, fallback: Fallback | None = None
+    ) -> None:
         self.gpu, self.stream, self.name = gpu, stream, name
         self.subject = f"Error reading {name} on gpu({gpu.context.ordinal})"
-        self.fallback = Fallback(gpu, stream)
+        self.fallback = fallback or Fallback(gpu, stream)
+        self.self_check = SelfCheck(self.fallback, partial(GpuDevice, gpu, stream, name))
         self.skips = os.environ.get(SKIP_VARIABLE) != "0"
         self.fence, self.queue = Event(gpu.context), Queue(gpu.context)
         self.has_warned = False
+        self.uses_kernel = self.fallback.is_on_trial or not self.fallback.kernel_problem
 
     @property
     def shares_decoders(self) -> bool:
@@ -50,13 +58,25 @@ class GpuDevice:
             return "nvdec"
         return "nvdec+cpu" if self.fallback.used_nvdec else "cpu"
 
+    @property
+    def has_doubts(self) -> bool:
+        return self.self_check.is_due
+
+    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+        with reporting(self.subject):
+            self.self_check.run(trial, row, uses_cache, again)
+
     def warn_of_fallback(self) -> None:
         fallback = self.fallback
         if self.has_warned or self.decoder_name == "nvdec":
             return
         self.has_warned = True
-        if fallback.obstacle:
-            # Without the file's name, Python shows this once for a whole dataset.
+        # Without the file's name, Python shows these once for a whole dataset.
+        if fallback.kernel_problem:
+            warn(
+                f"pydecode decodes and converts on the CPU, and uploads: {fallback.kernel_problem}"
+            )
+        elif fallback.obstacle:
             warn(f"pydecode decodes on the CPU, and converts on the GPU: {fallback.obstacle}")
         else:
             cause = fallback.failure or "a frame did not come out of NVDEC"
@@ -70,7 +90,7 @@ class GpuDevice:
 
     def staff(self, costs: Sequence[int], num_threads: int) -> Staffing:
         if not (lanes := min(len(costs), self.engines)):
-            return staff_software(costs, self.stream, num_threads)
+            return cpu.staff_software(costs, self.stream, num_threads)
         if lanes > 1:
             self.gpu.sessions.expect(self.fallback.kind, lanes)
         return Staffing(lanes, 1)
@@ -78,8 +98,11 @@ class GpuDevice:
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         if any(conversion.deinterlace for conversion in conversions):
             self.fallback.expect_deinterlacing()
-        was_on_cpu, self.fallback.on_cpu = self.fallback.on_cpu, bool(self.fallback.obstacle)
-        return self.fallback.on_cpu != was_on_cpu
+        fallback = self.fallback
+        fallback.obstacle = fallback.kernel_problem or fallback.obstacle
+        before = fallback.on_cpu, self.uses_kernel
+        fallback.on_cpu, self.uses_kernel = bool(fallback.obstacle), not fallback.kernel_problem
+        return (fallback.on_cpu, self.uses_kernel) != before
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
         gpu, fallback, fence = self.gpu, self.fallback, self.fence
@@ -94,7 +117,13 @@ class GpuDevice:
                 gpu.kernel, queue, fence, slots, uploader, conversion, find_kernel_params
             )
 
+        def make_host_converter(conversion: Conversion) -> Converter:
+            ours = cpu.make_converter(replace(conversion, converter="pydecode"))
+            return HostConverter(ours, conversion.frame_bytes, queue, fence)
+
         software = SoftwareDecoder(self.stream.setup, MAX_PIXELS)
+        if not self.uses_kernel:
+            return software, make_host_converter
         if fallback.on_cpu:
             return software, make_converter
         nvdec = NvdecDecoder(
@@ -105,10 +134,7 @@ class GpuDevice:
     @contextmanager
     def reading(self) -> Iterator[None]:
         with self.working(), self.gpu.sessions.reading():
-            try:
-                yield
-            finally:
-                self.regroup()
+            yield
             self.warn_of_fallback()
 
     def usages(self, has_lanes: bool, frame_bytes: int) -> list[tuple[Budget, Usage]]:
@@ -125,7 +151,8 @@ class GpuDevice:
         self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
     ) -> GpuBatch:
         shape, dtype = (*counts, *conversion.shape), conversion.dtype
-        with reporting(self.subject):
+        # In the context, torch's allocation too cannot spoil a graph that is being captured.
+        with self.working():
             target = find_target(self.gpu, shape, dtype, output, out)
             if target.stream is not None:
                 # Decoding starts at once; only the writes wait for the memory's earlier users.
@@ -159,7 +186,6 @@ class GpuDevice:
 def open_device(device_id: int, stream: Stream, name: str) -> GpuDevice:
     with reporting(f"Error reading {name} on gpu({device_id})"):
         gpu = get_gpu(device_id)
-        load_nvdec()
         device = GpuDevice(gpu, stream, name)
     device.warn_of_fallback()
     return device

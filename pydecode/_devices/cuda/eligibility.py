@@ -31,6 +31,7 @@ PIXEL_FORMATS = {
 # as lossless coding, and libavcodec imitates an old x264's mistakes in those.
 H264_PROFILES = {66, 77, 100, 110}
 H264_PROFILE = re.compile(rb"\x00\x00\x01[\x07\x27\x47\x67](.)", re.DOTALL)
+HEVC_PROFILE = re.compile(rb"\x00\x00\x01\x42\x01.(.)", re.DOTALL)
 # FFmpeg's names for the numbers of H.273, and its number for full range.
 MATRICES = {"bt709": 1, "fcc": 4, "smpte240m": 7, "bt2020nc": 9, "bt2020c": 10}
 RGB_MATRIX = 0
@@ -72,13 +73,15 @@ class Eligibility:
     def find_obstacle(self) -> str:
         """Why the stream belongs on the CPU, if it does."""
         picture, codec, enabled = self.stream.picture, self.kind.codec, enabled_codecs()
+        if self.gpu.kernel_problem:
+            return self.gpu.kernel_problem
         if codec not in CODECS:
             return f"pydecode does not use NVDEC for {codec}"
         if codec not in enabled:
             return f"NVDEC is off for {codec}; name it in {CODECS_VARIABLE} to turn it on"
         if picture.pixel_format not in PIXEL_FORMATS:
             return f"pydecode does not use NVDEC for the pixel format {picture.pixel_format}"
-        if codec == "h264" and (unusual := self._h264_profiles() - H264_PROFILES):
+        if codec == "h264" and (unusual := self._h264_profiles - H264_PROFILES):
             return f"pydecode does not use NVDEC for H.264 profile {min(unusual)}"
         # H.264's fields show in each slice. Other codecs' parsers may pair theirs up.
         if picture.interlaced and codec != "h264":
@@ -89,14 +92,21 @@ class Eligibility:
         width, height = _round_up(picture.width, 16), _round_up(picture.height, 16)
         return self._check_limits(self.kind, width, height)
 
+    @lazy
+    def profile(self) -> int:
+        """The highest of the stream's, in H.264 and HEVC."""
+        if self.kind.codec == "h264":
+            return max(self._h264_profiles, default=0)
+        sets = b"".join(sets for _, sets in self._states()) if self.kind.codec == "hevc" else b""
+        return max((ord(found) & 31 for found in HEVC_PROFILE.findall(sets)), default=0)
+
+    @lazy
     def _h264_profiles(self) -> set[int]:
         return {
-            ord(profile)
-            for _, sets in self._h264_states()
-            for profile in H264_PROFILE.findall(sets)
+            ord(profile) for _, sets in self._states() for profile in H264_PROFILE.findall(sets)
         }
 
-    def _h264_states(self) -> Iterator[tuple[Feed, bytes]]:
+    def _states(self) -> Iterator[tuple[Feed, bytes]]:
         for state in self.stream.states:
             feed = Feed(self.stream.setup.codec)
             yield feed, feed.configure(state.extradata, state.headers)
@@ -106,7 +116,7 @@ class Eligibility:
         """Whether NVDEC may be given an interlaced picture, which only libavcodec would tell."""
         if self.kind.codec != "h264":
             return False
-        parsers = (feed.parser for feed, _ in self._h264_states())
+        parsers = (feed.parser for feed, _ in self._states())
         return self.stream.picture.interlaced or any(
             isinstance(each, H264Parser) and each.allows_fields() for each in parsers
         )
@@ -114,7 +124,7 @@ class Eligibility:
     def _check_limits(self, kind: StreamKind, width: int, height: int) -> str:
         limits, name = self.gpu.sessions.limits(kind), self.gpu.context.name
         if limits is None:
-            return f"{name} cannot decode {kind}"
+            return self.gpu.sessions.problem or f"{name} cannot decode {kind}"
         return "" if limits.allow(width, height) else f"{name} decodes {kind} only from {limits}"
 
     def plan_sequence(
@@ -134,7 +144,6 @@ class Eligibility:
         `visible` is our own parser's, and zeros until it has seen a picture.
         """
         kind, first = StreamKind(self.kind.codec, chroma == "4:4:4", depths[0]), self.stream.picture
-        coded = _round_up(coded[0], 2), _round_up(coded[1], 2)
         has_one_size = kind.codec in WITH_PARAMETER_SETS and not self._varies
         if not progressive and kind.codec != "h264":
             obstacle = "the stream is interlaced"

@@ -7,9 +7,15 @@ from typing import Any
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.eligibility import Eligibility, SequencePlan
 from pydecode._devices.cuda.gpu import Gpu
+from pydecode._devices.cuda.verdicts import Case
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
+from pydecode._ext.cuda.nvdec import Trait, size_traits
 from pydecode._ext.cuda.session import Session
 from pydecode.index.stream import Stream
+
+# Each failed run costs a session, which is 50 ms or more.
+MAX_FAILURES = 2
+NO_VERDICT = "the frames for a check of the GPU could not be decoded"
 
 
 class Fallback:
@@ -20,12 +26,61 @@ class Fallback:
         self.kind = self.eligibility.kind
         # Why the stream belongs on the CPU from now on, if it does.
         self.obstacle = self.eligibility.find_obstacle()
-        # Set between reads, so that lanes staffed for NVDEC never turn into CPU threads.
-        self.on_cpu = bool(self.obstacle)
         # Why the latest run failed.
-        self.failure = ""
+        self.failure, self.failures = "", 0
         self.used_nvdec = self.used_cpu = False
         self.session_bytes = 0
+        # All that NVDEC has been given; and what of it awaits a check, with a row, or -1 for any.
+        self.met: list[Case] = []
+        self.unchecked: dict[Case, int] = {}
+        self.settled: set[Case] = set()
+        self.is_on_trial = self.forces_resize = self.is_kernel_unchecked = False
+        if not self.obstacle:
+            self._doubt(self._first_case, -1)
+        # Set between reads, so that lanes staffed for NVDEC never turn into CPU threads.
+        self.on_cpu = bool(self.obstacle)
+
+    @property
+    def _first_case(self) -> Case:
+        picture = self.eligibility.stream.picture
+        return Case(self.kind, self.eligibility.profile, size_traits(picture.width, picture.height))
+
+    @property
+    def kernel_problem(self) -> str:
+        """Why pictures are converted on the CPU too, if they are."""
+        return self.gpu.kernel_problem or NO_VERDICT * self.is_kernel_unchecked
+
+    def doubt_everything(self) -> None:
+        self.obstacle, first = self.eligibility.find_obstacle(), self._first_case
+        if not self.obstacle:
+            self.unchecked = {first: -1, first._replace(traits=first.traits | Trait.RESIZE): -1}
+
+    def note_traits(self, shape: Shape, traits: int, row: int, skipped_row: int) -> bool:
+        """NVDEC is about to give a picture. Return False if it is known to get such ones wrong."""
+        for case in Case(shape.kind, self.eligibility.profile, traits).parts:
+            if case not in self.met:
+                self.met.append(case)
+                if not self.is_on_trial:
+                    self._doubt(case, skipped_row if case.traits & Trait.SKIP else row)
+        return not self.obstacle
+
+    def _doubt(self, case: Case, row: int) -> None:
+        if (is_right := self.gpu.verdicts.known.get(case)) is None:
+            if case not in self.settled:
+                self.unchecked.setdefault(case, row)
+        elif not is_right:
+            self.distrust(case)
+
+    def settle(self, case: Case) -> None:
+        """A check has done what it can, even if its frames did not meet this very case."""
+        self.settled.add(case)
+        self.unchecked.pop(case, None)
+
+    def distrust(self, case: Case) -> None:
+        self.obstacle = (
+            f"NVDEC gave other frames than the CPU in a check of {case};"
+            " `pydecode doctor VIDEO` prints a report"
+        )
 
     def choose_cpu(self, careful: bool) -> bool:
         """A careful run is the second try, and libavcodec can say which packet is at fault."""
@@ -38,13 +93,16 @@ class Fallback:
             self.obstacle = "only libavcodec tells deinterlace=True which frames are interlaced"
 
     def note_failure(self, failure: str) -> None:
-        self.failure = failure
+        """Of a run."""
+        self.failure, self.failures = failure, self.failures + 1
+        if self.failures >= MAX_FAILURES and not self.obstacle:
+            self.obstacle = f"{failure}, more than once"
 
     def note_obstacle(self, obstacle: str) -> None:
         self.obstacle = obstacle
 
     def plan_sequence(self, **header: Any) -> SequencePlan | None:
-        if isinstance(plan := self.eligibility.plan_sequence(**header), str):
+        if isinstance(plan := self.obstacle or self.eligibility.plan_sequence(**header), str):
             self.obstacle = plan
             return None
         return plan
@@ -52,6 +110,9 @@ class Fallback:
     def lease(self, shape: Shape) -> Session | None:
         try:
             session = self.gpu.lease(shape)
+            if self.forces_resize:
+                session.resize(*self.gpu.sessions.other_size(session))
+                session.resize(shape.width, shape.height)
         except CudaMemoryError:
             raise
         except CudaError as error:

@@ -15,8 +15,9 @@ from pydecode._base.forks import PerProcess
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.memory import Memory, MemoryCache
 from pydecode._devices.cuda.sessions import SessionPool
+from pydecode._devices.cuda.verdicts import Verdicts
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
-from pydecode._ext.cuda.driver import Context, CudaMemoryError, Queue, start_cuda
+from pydecode._ext.cuda.driver import Context, CudaError, CudaMemoryError, Queue, start_cuda
 from pydecode._ext.cuda.session import Session
 from pydecode.format import Conversion
 
@@ -32,7 +33,15 @@ class Gpu:
     def __init__(self, ordinal: int) -> None:
         self.context = Context(ordinal)
         ptx = resources.files("pydecode._devices.cuda").joinpath("kernel.ptx").read_bytes()
-        self.kernel = self.context.load_kernel(ptx, b"convert_picture")
+        self.verdicts = Verdicts(self.context.name, ptx)
+        # Why the kernel is not used, with the cure, if it is not.
+        self.kernel, self.kernel_problem = 0, ""
+        try:
+            self.kernel = self.context.load_kernel(ptx, b"convert_picture")
+        except CudaMemoryError:
+            raise
+        except CudaError as error:
+            self.kernel_problem = str(error)
         # It never waits for another library's work, so any thread may use it for a quick copy.
         self.queue = Queue(self.context)
         self.memory = MemoryCache(self.context)
@@ -55,6 +64,7 @@ class Gpu:
         self.sessions.clear()
         self.find_kernel_params.cache_clear()
         self.memory.idle.clear()
+        self.context.drop_spare_streams()
 
     def allocate(self, size: int) -> Memory:
         return self.with_room(lambda: self.memory.take(size))

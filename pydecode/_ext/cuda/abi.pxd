@@ -41,7 +41,7 @@ cdef extern from "abi/cuda_driver.h" nogil:
         int upload(cu_address, const void*, size_t, cu_handle) noexcept nogil
         int download(void*, cu_address, size_t, cu_handle) noexcept nogil
         int copy(cu_address, cu_address, size_t, cu_handle) noexcept nogil
-        int create_stream(cu_handle*, unsigned) noexcept nogil
+        int create_stream(cu_handle*, unsigned, int) noexcept nogil
         int destroy_stream(cu_handle) noexcept nogil
         int finish_stream(cu_handle) noexcept nogil
         int wait_for_event(cu_handle, cu_handle, unsigned) noexcept nogil

@@ -19,3 +19,6 @@ class GpuConverter(Converter):
         conversion: Conversion,
         find_kernel_params: Callable[[dict[str, Any]], KernelParams],
     ) -> None: ...
+
+class HostConverter(Converter):
+    def __init__(self, on_cpu: Converter, size: int, queue: Queue, fence: Event) -> None: ...

@@ -67,7 +67,35 @@ cdef class GpuConverter(Converter):
             (self.job.height + BLOCK_HEIGHT - 1) // BLOCK_HEIGHT, 1, BLOCK_WIDTH, BLOCK_HEIGHT, 1,
             0, self.queue.handle, &argument, NULL,
         )
-        # The next picture takes this one's place. The engine meanwhile decodes those queued.
+        # An upload or a copy makes way for the next one. A mapped picture is waited for later.
         if code or not self.slots.mapped:
             self.queue.finish(code, "convert a picture")
-        return self.slots.unmap()
+        return 0
+
+
+cdef class HostConverter(Converter):
+    """For a GPU whose kernel cannot be used: it converts on the CPU, and uploads the frame."""
+
+    cdef Converter on_cpu
+    cdef Queue queue
+    cdef Event fence
+    cdef bytearray owner
+    cdef uint8_t* frame
+    cdef size_t size
+
+    def __cinit__(
+        self, Converter on_cpu not None, size_t size, Queue queue not None, Event fence not None
+    ):
+        self.on_cpu, self.queue, self.fence, self.owner = on_cpu, queue, fence, bytearray(size)
+        self.frame, self.size = self.owner, size
+
+    @property
+    def held_bytes(self):
+        return self.on_cpu.held_bytes + self.size
+
+    cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
+        self.on_cpu.convert(picture, self.frame)
+        cdef int code = cu.wait_for_event(self.queue.handle, self.fence.handle, 0) or cu.upload(
+            <uintptr_t>target, self.frame, self.size, self.queue.handle
+        )
+        return self.queue.finish(code, "copy a frame to the GPU")

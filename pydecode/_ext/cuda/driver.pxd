@@ -12,6 +12,7 @@ cdef class Context:
     cdef cu_handle handle
     cdef readonly int ordinal
     cdef readonly str name
+    cdef list spare_streams
 
     cdef int push(self) noexcept nogil
     cdef int enter(self) except -1 nogil

@@ -9,12 +9,24 @@ from posix.unistd cimport getpid
 from pydecode._ext.cuda cimport abi
 
 import atexit
+import os
 
 
 cdef extern from *:
     """static _Thread_local int context_depth, outer_capture_mode;"""
     int context_depth, outer_capture_mode
 
+cdef extern from "<dlfcn.h>" nogil:
+    ctypedef struct Dl_info:
+        const char* dli_fname
+
+    int dladdr(const void*, Dl_info*)
+
+
+cdef enum:
+    # The driver takes the nearest that it has. Else each wait queues behind training's kernels.
+    HIGHEST_PRIORITY = -100
+    MAX_SPARE_STREAMS = 64
 
 FORK_CURE = (
     "CUDA cannot be used in a process that was forked after its parent used CUDA; start workers"
@@ -105,6 +117,14 @@ def start_cuda():
     return version, count
 
 
+def driver_path():
+    """The real path of the driver's library. It has the release, which no function tells."""
+    cdef Dl_info found
+    if not dladdr(<void*>cu.init, &found):
+        return ""
+    return os.path.realpath(os.fsdecode(<bytes>found.dli_fname))
+
+
 def load_nvdec():
     if not nv.unmap:
         load("libnvcuvid.so.1", abi.nv_symbols, <void**>&nv, NVDEC_CURE)
@@ -135,6 +155,12 @@ cdef class Context:
             code = cu.retain_context(&self.handle, device)
         check(code, "open the GPU")
         self.ordinal, self.name = ordinal, name.decode("utf-8", "replace")
+        self.spare_streams = []
+
+    def drop_spare_streams(self):
+        while self.spare_streams and self.enter_to_free():
+            cu.destroy_stream(<cu_handle><uintptr_t>self.spare_streams.pop())
+            self.leave()
 
     cdef int push(self) noexcept nogil:
         global context_depth, outer_capture_mode
@@ -246,12 +272,24 @@ cdef class Queue:
     """A CUDA stream that does not wait for the default one. Copies are complete on return."""
 
     def __cinit__(self, Context context not None):
+        cdef cu_handle handle = NULL
+        cdef int code
         self.context = context
-        with context:
-            check(cu.create_stream(&self.handle, abi.CU_INDEPENDENT_STREAM), "create a stream")
+        refuse_fork()
+        if context.spare_streams:
+            self.handle = <cu_handle><uintptr_t>context.spare_streams.pop()
+            return
+        with context, nogil:
+            code = cu.create_stream(&handle, abi.CU_INDEPENDENT_STREAM, HIGHEST_PRIORITY)
+        check(code, "create a stream")
+        self.handle = handle
 
     def __dealloc__(self):
-        if self.handle and self.context.enter_to_free():
+        # The garbage collector may have emptied the context already.
+        cdef list spares = self.context.spare_streams if self.handle else None
+        if spares is not None and len(spares) < MAX_SPARE_STREAMS:
+            spares.append(<uintptr_t>self.handle)
+        elif self.handle and self.context.enter_to_free():
             cu.destroy_stream(self.handle)
             self.context.leave()
 

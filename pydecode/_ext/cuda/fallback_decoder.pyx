@@ -56,3 +56,6 @@ cdef class FallbackDecoder(Decoder):
         # A run always begins with this call.
         self.active.audience = self.audience
         return self.active.receive(picture)
+
+    cdef int end_run(self) except -1 nogil:
+        return self.active.end_run()

@@ -23,6 +23,20 @@ from pydecode._ext.cuda.driver import CudaError
 from pydecode._ext.cuda.session import CODECS
 
 
+# What NVDEC may get wrong about some pictures of a kind, while it gets the others right.
+cpdef enum Trait:
+    ODD = 1
+    CROP = 2
+    OFFSET = 4
+    GRAIN = 8
+    SKIP = 16
+    RESIZE = 32
+
+
+cpdef int size_traits(int width, int height) noexcept nogil:
+    return (ODD if (width | height) & 1 else 0) | (CROP if (width | height) & 15 else 0)
+
+
 cdef int on_sequence(void* user, abi.nv_sequence* sequence) noexcept nogil:
     return (<NvdecDecoder>user).begin_sequence(sequence)
 
@@ -66,6 +80,10 @@ cdef class NvdecDecoder(Decoder):
     cdef bint has_headers
     cdef bytes headers
     cdef list trace
+    # The traits last told of in this run, or -1; the first row that it skipped, or -1.
+    cdef int traits
+    cdef int64_t skipped_row
+    cdef bint has_told_failure
     # For each of VP9's or AV1's reference slots, the surface that has its picture; or -1.
     cdef int references[REFERENCE_SLOTS]
     # The packet being parsed.
@@ -112,7 +130,8 @@ cdef class NvdecDecoder(Decoder):
 
     cdef int stop_parser(self) except -1:
         if self.parser:
-            nv.destroy_parser(self.parser)
+            with nogil:
+                nv.destroy_parser(self.parser)
             self.parser = NULL
         self.sound &= not self.slots.failed
         return self.slots.forget()
@@ -121,6 +140,7 @@ cdef class NvdecDecoder(Decoder):
         """A parser cannot be told to forget, so each run gets a new one."""
         cdef abi.nv_parser_options options
         cdef abi.cu_handle parser = NULL
+        cdef int code = 0
         memset(&options, 0, sizeof(options))
         options.codec, options.max_surfaces, options.user = self.codec, 1, <void*>self
         options.on_sequence, options.on_picture = on_sequence, on_picture
@@ -129,9 +149,11 @@ cdef class NvdecDecoder(Decoder):
             self.stop_parser()
             if not self.sound:
                 self.give_back(self.slots.replace_session(None))
-            check(nv.create_parser(&parser, &options), "create an NVDEC parser")
-        self.parser = parser
-        self.started = self.in_sequence = self.ended = False
+            with nogil:
+                code = nv.create_parser(&parser, &options)
+        check(code, "create an NVDEC parser")
+        self.parser, self.traits, self.skipped_row = parser, -1, -1
+        self.started = self.in_sequence = self.ended = self.has_told_failure = False
         self.omitted = 0
         self.forget_references()
         self.feed.restart()
@@ -194,7 +216,7 @@ cdef class NvdecDecoder(Decoder):
         if plan is None or session is None:
             return self.slots.fail("NVDEC cannot decode this sequence", 0)
         self.geometry = Geometry(plan.source._asdict(), 0, 0, plan.shape.height)
-        self.session_width, self.in_sequence = plan.shape.width, True
+        self.session_width, self.in_sequence, self.traits = plan.shape.width, True, -1
         return 0
 
     cdef int give_up(self, const char* obstacle) except -1 with gil:
@@ -217,11 +239,30 @@ cdef class NvdecDecoder(Decoder):
             return self.slots.fail("NVDEC's parser gave a picture outside a known sequence", 0)
         return self.take_slices(picture) if self.feed.has_units else self.take_frame(picture)
 
+    cdef int skip(self, int slot) except -1 nogil:
+        self.skipped_row = self.tag if self.skipped_row < 0 else self.skipped_row
+        return self.note("skip", slot)
+
+    cdef int tell_traits(self, const Layout* layout) except -1 nogil:
+        cdef int traits = size_traits(layout.width, layout.height)
+        traits |= OFFSET if layout.left or layout.top else 0
+        traits |= GRAIN if self.feed.has_grain else 0
+        traits |= RESIZE if self.slots.session.was_resized else 0
+        traits |= SKIP if self.skipped_row >= 0 else 0
+        if traits == self.traits:
+            return 0
+        self.traits = traits
+        with gil:
+            shape, row = self.slots.session.shape, self.tag
+            if not self.fallback.note_traits(shape, traits, row, self.skipped_row):
+                self.slots.fail("NVDEC is not used for such pictures", 0)
+        return 0
+
     cdef int take_slices(self, abi.nv_picture* picture) except -1 nogil:
         cdef bint may_lead = self.payload.is_leading and self.interest() == Interest.NOT_A_FRAME
         # In HEVC, only others of their kind refer to leading pictures.
         if (may_lead and self.feed.hevc) or (self.skips and not self.needed):
-            return self.note("skip", picture.slot)
+            return self.skip(picture.slot)
         self.decode(picture, self.needed and not may_lead)
         return self.show(picture.slot) if self.needed else 0
 
@@ -237,7 +278,7 @@ cdef class NvdecDecoder(Decoder):
         ):
             return self.give_up("a picture has another size than its sequence")
         if self.skips and not self.needs_step():
-            self.note("skip", picture.slot)
+            self.skip(picture.slot)
             return self.finish_step(-1)
         self.decode(picture, False)
         return self.finish_step(picture.slot)
@@ -291,6 +332,7 @@ cdef class NvdecDecoder(Decoder):
             and layout.coded_height <= geometry.coded_height
         ):
             return self.slots.fail("NVDEC's parser overlooked a change of size", 0)
+        self.tell_traits(layout)
         geometry.source.width, geometry.source.height = layout.width, layout.height
         geometry.left, geometry.top = layout.left, layout.top
         self.slots.keep(self.tag, surface, &geometry)
@@ -303,7 +345,7 @@ cdef class NvdecDecoder(Decoder):
             return self.slots.fail("NVDEC's parser was closed in the middle of a run", 0)
         memset(&packet, 0, sizeof(packet))
         packet.data, packet.size, packet.flags = data, size, flags
-        self.slots.unmap()
+        self.slots.mapped = NULL
         # The parser may swallow a callback's failure, so its code is only the last word.
         code = nv.parse(self.parser, &packet)
         if self.raised:
@@ -360,8 +402,10 @@ cdef class NvdecDecoder(Decoder):
     cdef int verdict(self, int otherwise) except -1 nogil:
         if not self.slots.failed:
             return otherwise
-        with gil:
-            self.fallback.note_failure(self.slots.failure)
+        if not self.has_told_failure:
+            self.has_told_failure = True
+            with gil:
+                self.fallback.note_failure(self.slots.failure)
         return Status.REJECTED
 
     cdef int send(self, av.AVPacket* packet) except -1 nogil:
@@ -386,7 +430,7 @@ cdef class NvdecDecoder(Decoder):
     cdef int receive(self, av.AVFrame* picture) except -1 nogil:
         cdef Kept* kept
         av.av_frame_unref(picture)
-        self.slots.unmap()
+        self.slots.mapped = NULL
         self.slots.prune(&self.audience)
         kept = self.slots.next_due(&self.audience, self.ended)
         if not kept:
@@ -396,3 +440,6 @@ cdef class NvdecDecoder(Decoder):
         kept.announced = True
         picture.format, picture.pts = av.AV_PIX_FMT_CUDA, kept.tag
         return self.verdict(Status.DONE)
+
+    cdef int end_run(self) except -1 nogil:
+        return self.slots.unmap()

@@ -1,6 +1,7 @@
 from pydecode._devices.cuda.decoders import Shape, StreamKind
 from pydecode._ext.cuda.driver import Context
 
+OUTPUT_SURFACES: int
 NO_ENGINE: str
 CODECS: dict[str, int]
 

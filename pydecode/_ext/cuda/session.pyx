@@ -8,6 +8,7 @@ from pydecode._ext.cuda.driver cimport check, nv
 
 from pydecode._ext.cuda.driver import CudaError
 
+OUTPUT_SURFACES = <int>OUTPUTS
 NO_ENGINE = "it has no video decoder, as in some MIG profiles; choose a profile that has one"
 UNREACHED = (
     "drivers 570 and 580 say so in a container that has only some of the machine's GPUs: give it"
@@ -70,7 +71,7 @@ cdef class Session:
         options.coded_width = options.target_width = shape.width
         options.coded_height = options.target_height = shape.height
         options.max_width, options.max_height = room.width, room.height
-        options.decode_surfaces, options.output_surfaces = room.slots, 1
+        options.decode_surfaces, options.output_surfaces = room.slots, OUTPUTS
         options.flags = abi.NV_USE_ENGINES
         with context, nogil:
             code = nv.create_decoder(&handle, &options)
@@ -88,7 +89,7 @@ cdef class Session:
         with self.context, nogil:
             code = nv.resize_decoder(self.handle, &options)
         check(code, "reconfigure an NVDEC decoder")
-        self.shape = self.shape._replace(width=width, height=height)
+        self.shape, self.was_resized = self.shape._replace(width=width, height=height), True
 
     def __dealloc__(self):
         if self.handle:

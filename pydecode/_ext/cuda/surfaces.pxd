@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from pydecode._ext.cuda.abi cimport cu_address, nv_picture
 from pydecode._ext.cuda.driver cimport Queue
-from pydecode._ext.cuda.session cimport Session
+from pydecode._ext.cuda.session cimport OUTPUTS, Session
 from pydecode._ext.cuda.surface cimport PictureFormat, Surface
 from pydecode._ext.interfaces cimport Audience
 
@@ -46,7 +46,13 @@ cdef class Surfaces:
     cdef Kept kept[MAX_KEPT]
     cdef dict copies
     cdef Kept* mapped
+    # The output surfaces that kernels may still be reading; the last is `mapped`'s, if that is set.
+    cdef cu_address outputs[OUTPUTS]
+    cdef int output_count
+    # The bits of the slots that may still be being copied to them.
+    cdef unsigned long long busy_slots
     cdef cu_address mapped_at
+    cdef bint asks_of_unmapped
     cdef bint failed
     cdef str failure
 
@@ -59,8 +65,7 @@ cdef class Surfaces:
     cdef int copy_out(self, Kept* kept) except -1 nogil
     cdef int make_room(self, Kept* kept, size_t size) except -1 with gil
     cdef int read_status(self, int slot) except -1 nogil
-    cdef int check_status(self, int slot) except -1 nogil
-    cdef int await_picture(self, int slot) except -1 nogil
+    cdef int check_status(self, int slot, bint is_mapped) except -1 nogil
     cdef void prune(self, const Audience* audience) noexcept nogil
     cdef Kept* next_due(self, const Audience* audience, bint at_end) noexcept nogil
     cdef int attach(self, Kept* kept) except -1 nogil

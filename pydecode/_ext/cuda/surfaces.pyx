@@ -9,6 +9,7 @@ from posix.unistd cimport usleep
 
 from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport check, cu, name_error, nv
+from pydecode._ext.cuda.session cimport OUTPUTS
 from pydecode._ext.cuda.surface cimport kernel_plane
 from pydecode._ext.interfaces cimport Interest
 
@@ -19,18 +20,18 @@ cdef enum:
     # Mapping waits for the picture, so this many later ones are queued first to occupy the engine.
     LAG = 2
     # A status is waited for this many times this many microseconds.
-    POLLS = 2000
+    POLLS = 200
     POLL_INTERVAL = 500
 
 
 cdef size_t plane_bytes(const Kept* kept) noexcept nogil:
-    return <size_t>kept.pitch * kept.geometry.coded_height
+    return <size_t>kept.pitch * (kept.geometry.coded_height + 1 & -2)
 
 
 cdef class Surfaces:
     def __cinit__(self, Queue queue not None, allocate):
         self.queue, self.allocate = queue, allocate
-        self.copies = {}
+        self.copies, self.asks_of_unmapped = {}, True
         self.forget()
 
     cdef int fail(self, const char* what, int code) except -1 with gil:
@@ -47,6 +48,7 @@ cdef class Surfaces:
         cdef Session old = self.session
         for slot in range(self.count):
             self.vacate(slot)
+        self.unmap()
         self.session, self.count = session, 0
         if session is not None:
             self.count = session.shape.slots
@@ -64,6 +66,8 @@ cdef class Surfaces:
 
     cdef int decode(self, nv_picture* picture, bint watched) except -1 nogil:
         """The slot must be vacant. With `watched`, damage to the picture fails the run."""
+        if self.busy_slots >> picture.slot & 1:
+            self.unmap()
         cdef int code = nv.decode(self.session.handle, picture)
         if code:
             return self.fail("NVDEC refused a picture", code)
@@ -82,12 +86,22 @@ cdef class Surfaces:
                 return
 
     cdef int vacate(self, int slot) except -1 nogil:
+        cdef Kept passing
         if not 0 <= slot < self.count:
             return self.fail("NVDEC's parser named a surface that does not exist", 0)
         for i in range(MAX_KEPT):
             if self.kept[i].tag >= 0 and self.kept[i].slot == slot:
                 self.copy_out(&self.kept[i])
-        return self.check_status(slot)
+        if (
+            self.unchecked[slot] and not self.failed
+            and self.read_status(slot) == abi.NV_PICTURE_BUSY
+        ):
+            # Mapping is the only way to wait for a picture.
+            passing.slot = slot
+            self.attach(&passing)
+            self.mapped = NULL
+            return self.check_status(slot, True)
+        return self.check_status(slot, False)
 
     cdef int copy_out(self, Kept* kept) except -1 nogil:
         cdef size_t size
@@ -113,37 +127,29 @@ cdef class Surfaces:
         cdef abi.nv_status status
         memset(&status, 0, sizeof(status))
         cdef int code = nv.get_status(self.session.handle, slot, &status)
-        if code and code != abi.CU_NOT_SUPPORTED:
-            self.fail("NVDEC cannot tell whether a picture is intact", code)
+        # NVIDIA's own decoder too goes on without a status.
         return 0 if code else max(status.status, 0)
 
-    cdef int check_status(self, int slot) except -1 nogil:
+    cdef int check_status(self, int slot, bint is_mapped) except -1 nogil:
         """Wait for the verdict on a watched picture, which the slot's next one would erase."""
         cdef int status, polls = 0
         if not self.unchecked[slot] or self.failed:
             return 0
         self.unchecked[slot] = 0
         status = self.read_status(slot)
-        if status == abi.NV_PICTURE_BUSY:
-            self.await_picture(slot)
-        while status == abi.NV_PICTURE_BUSY and not self.failed:
-            if polls == POLLS:
+        while status == abi.NV_PICTURE_BUSY and (is_mapped or self.asks_of_unmapped):
+            if polls == POLLS and is_mapped:
                 return self.fail("NVDEC did not finish a picture", 0)
+            # A later picture is done, so this driver keeps no status for those never mapped.
+            self.asks_of_unmapped &= polls < POLLS
             if polls:
                 usleep(POLL_INTERVAL)
+            else:
+                self.queue.finish(0, "wait for a picture")
             status, polls = self.read_status(slot), polls + 1
         if status in (abi.NV_PICTURE_BROKEN, abi.NV_PICTURE_CONCEALED):
             self.fail("NVDEC found a damaged picture", 0)
         return 0
-
-    cdef int await_picture(self, int slot) except -1 nogil:
-        """Mapping is the only way to wait. If a picture is mapped already, it is a later one."""
-        cdef Kept passing
-        if self.mapped:
-            return self.queue.finish(0, "wait for a picture")
-        passing.slot = slot
-        self.attach(&passing)
-        return self.unmap()
 
     cdef void prune(self, const Audience* audience) noexcept nogil:
         for i in range(MAX_KEPT):
@@ -171,37 +177,45 @@ cdef class Surfaces:
         cdef abi.nv_map_options options
         cdef int code
         memset(&options, 0, sizeof(options))
+        if self.output_count == OUTPUTS:
+            self.unmap()
+        self.mapped = NULL
         # Mapping queues a copy. On the kernel's stream, it is sure to come first.
         options.progressive, options.stream = 1, self.queue.handle
         code = nv.map(self.session.handle, kept.slot, &self.mapped_at, &kept.pitch, &options)
         if code:
             return self.fail("NVDEC could not map a picture", code)
-        self.mapped = kept
+        self.mapped, self.outputs[self.output_count] = kept, self.mapped_at
+        self.output_count += 1
+        self.busy_slots |= 1ULL << kept.slot
         return 0
 
     cdef int map(self, Kept* kept) except -1 nogil:
         cdef int slot
         if kept.slot < 0 or kept == self.mapped:
             return 0
-        self.unmap()
         self.attach(kept)
+        self.check_status(kept.slot, True)
         # The engine works in order, so all that the picture depends on is done before it.
         for slot in range(self.count):
             if self.unchecked[slot] <= kept.serial:
-                self.check_status(slot)
+                self.check_status(slot, False)
         return 0
 
     cdef int unmap(self) except -1 nogil:
-        cdef int waited, code
-        if not self.mapped:
+        """Wait once for all the pictures that are mapped, and let go of them."""
+        cdef int code, count = self.output_count, other
+        if not count:
             return 0
-        self.mapped = NULL
-        waited = cu.finish_stream(self.queue.handle)
-        code = nv.unmap(self.session.handle, self.mapped_at)
-        return check(waited or code, "release a decoded picture")
+        self.mapped, self.output_count, self.busy_slots = NULL, 0, 0
+        code = cu.finish_stream(self.queue.handle)
+        for i in range(count):
+            other = nv.unmap(self.session.handle, self.outputs[i])
+            code = code or other
+        return check(code, "release a decoded picture")
 
     cdef int describe(self, int64_t tag, Surface* surface) except -1 nogil:
-        """The addresses hold until `unmap`."""
+        """The addresses hold for work on the queue, until `unmap`."""
         cdef Kept* kept = NULL
         for i in range(MAX_KEPT):
             if self.kept[i].tag == tag:

@@ -219,6 +219,12 @@ cdef class Lane:
         return outcome == COMPLETE
 
     cdef int execute(self, Work* work) except -1 nogil:
+        try:
+            return self.decode(work)
+        finally:
+            self.decoder.end_run()
+
+    cdef int decode(self, Work* work) except -1 nogil:
         cdef int status, outcome = RUNNING
         self.work = work
         self.decoder.audience = Audience(<void*>self, tell_interest, &work.missing)

@@ -30,7 +30,7 @@ struct Coded {
     int surfaces;
     // The decoder that has the earlier pictures, or 0. cuvidDecodePicture sets both.
     long *decoder;
-    bool submitted;
+    bool follows_skip, submitted;
 };
 
 // The picture whose decode callback is running on this thread, if any.

@@ -1,5 +1,7 @@
 // NVDEC's capabilities, decoders and surfaces. GPU 0 is a Hopper, and GPU 1 an Ada.
 
+#include <unistd.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
@@ -20,7 +22,7 @@ namespace {
 struct Slot {
     std::vector<uint8_t> pixels;
     long serial = 0;
-    bool damaged = false;
+    bool damaged = false, was_mapped = false;
 };
 
 struct Decoder {
@@ -34,6 +36,8 @@ struct Decoder {
     long submitted = 0, finished = 0;
     // The parser whose pictures it holds.
     const long *user = nullptr;
+    // For the faults that make a surface stale.
+    bool was_just_resized = false;
 };
 
 // How many pictures the engine may be behind.
@@ -85,7 +89,7 @@ size_t pitch_of(const CUVIDDECODECREATEINFO &info, size_t width)
 size_t bytes_of(const CUVIDDECODECREATEINFO &info, size_t width, size_t height)
 {
     const bool halved = info.ChromaFormat == cudaVideoChromaFormat_420;
-    return pitch_of(info, width) * height * 3 >> halved;
+    return pitch_of(info, width) * (height + height % 2) * 3 >> halved;
 }
 
 CUresult set_size(Decoder &decoder, size_t width, size_t height, size_t wide, size_t tall)
@@ -99,7 +103,6 @@ CUresult set_size(Decoder &decoder, size_t width, size_t height, size_t wide, si
     REQUIRE(info.ulMaxWidth <= caps.nMaxWidth && info.ulMaxHeight <= caps.nMaxHeight,
             "the maximum is too large")
     REQUIRE(wide == width && tall == height, "the built-in scaler must not be used")
-    REQUIRE(!(wide % 2) && !(tall % 2), "the target size must be even")
     info.ulWidth = info.ulTargetWidth = width, info.ulHeight = info.ulTargetHeight = height;
     decoder.pitch = pitch_of(info, width), decoder.bytes = bytes_of(info, width, height);
     decoder.slots.assign(info.ulNumDecodeSurfaces, Slot{});
@@ -114,13 +117,18 @@ void store(const Decoder &decoder, const Coded &coded, std::vector<uint8_t> &pix
     const Area &area = coded.area;
     const int depth = 8 + decoder.info.bitDepthMinus8;
     const int halved = decoder.info.ChromaFormat == cudaVideoChromaFormat_420;
-    const size_t plane_bytes = decoder.pitch * decoder.info.ulTargetHeight;
+    const size_t height = decoder.info.ulTargetHeight;
+    // Such a driver puts chroma right after the last visible row.
+    const size_t rows = number("shifted planes") ? area.bottom - 2 : height + height % 2;
+    const size_t plane_bytes = decoder.pitch * rows;
+    // Such a driver scales a picture of an odd size to an even one.
+    const int stretch = number("stretched pictures") && (area.right | area.bottom) % 2;
     pixels.assign(decoder.bytes, 0x5A);
     for (int plane = 0; plane < 3 && !coded.is_spoiled; plane++) {
         const int shift = plane ? halved : 0, step = 1 + shift, lead = shift && plane == 2;
         const int left = area.left >> shift, right = (area.right + shift) >> shift;
         for (int y = area.top >> shift; y < (area.bottom + shift) >> shift; y++) {
-            const uint8_t *from = frame.data[plane] + y * frame.linesize[plane];
+            const uint8_t *from = frame.data[plane] + (y - stretch * 2 * y / area.bottom) * frame.linesize[plane];
             uint8_t *to = &pixels[(plane - lead) * plane_bytes + y * decoder.pitch];
             for (int x = left; x < right && depth == 8; x++)
                 to[x * step + lead] = from[x];
@@ -171,6 +179,8 @@ CUresult cuvidCreateDecoder(CUvideodecoder *handle, CUVIDDECODECREATEINFO *info)
     const size_t room = bytes_of(*info, info->ulMaxWidth, info->ulMaxHeight);
     if (CUresult code = allocate(&decoder->reserved, room * decoder->slots.size()))
         return code;
+    if (gettid() == getpid() || in_sequence_callback)
+        number("decoders waited for")++;
     decoders[next_handle] = decoder;
     *handle = CUvideodecoder(next_handle++);
     number("live decoders")++;
@@ -190,6 +200,7 @@ CUresult cuvidReconfigureDecoder(CUvideodecoder handle, CUVIDRECONFIGUREDECODERI
     REQUIRE(!area.left && !area.top && unsigned(area.right) == info->ulWidth &&
                 unsigned(area.bottom) == info->ulHeight && is_zero(info->target_rect),
             "the area must be the whole picture")
+    decoder->was_just_resized = true;
     return set_size(*decoder, info->ulWidth, info->ulHeight, info->ulTargetWidth,
                     info->ulTargetHeight);
 }
@@ -219,7 +230,7 @@ CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture)
     REQUIRE(coded && picture->pBitstreamData == (uint8_t *)coded, "outside the picture's callback")
     const CUVIDDECODECREATEINFO &info = decoder->info;
     const CUVIDEOFORMAT &format = coded->format;
-    const size_t padding = number("decodes nothing") ? 64 : 2;
+    const size_t padding = number("decodes nothing") ? 64 : 1;
     REQUIRE(info.CodecType == format.codec && info.ChromaFormat == format.chroma_format &&
                 info.bitDepthMinus8 == format.bit_depth_luma_minus8 &&
                 info.ulWidth - format.coded_width < padding &&
@@ -237,8 +248,13 @@ CUresult cuvidDecodePicture(CUvideodecoder handle, CUVIDPICPARAMS *picture)
     decoder->user = coded->decoder;
 
     Slot &slot = decoder->slots.at(picture->CurrPicIdx);
-    if (!number("decodes nothing"))
+    const bool is_stale = (std::exchange(decoder->was_just_resized, false) && number("stale after a resize")) ||
+                          (coded->follows_skip && number("stale after a skip"));
+    if (is_stale)
+        slot.pixels.resize(decoder->bytes, 0x33);
+    else if (!number("decodes nothing"))
         store(*decoder, *coded, slot.pixels);
+    slot.was_mapped = false;
     slot.serial = ++decoder->submitted;
     slot.damaged = coded->damaged;
     if (number("damage picture") && !--number("damage picture"))
@@ -262,7 +278,8 @@ CUresult cuvidGetDecodeStatus(CUvideodecoder handle, int index, CUVIDGETDECODEST
         return NOT_SUPPORTED;
     const Slot &slot = decoder->slots[index];
     REQUIRE(slot.serial, "nothing was decoded into this surface")
-    const bool is_busy = slot.serial > decoder->finished || number("stuck engines");
+    const bool is_busy = slot.serial > decoder->finished || number("stuck engines") ||
+                         (!slot.was_mapped && number("stuck unless mapped"));
     status->decodeStatus = is_busy        ? cuvidDecodeStatus_InProgress
                            : slot.damaged ? cuvidDecodeStatus_Error_Concealed
                                           : cuvidDecodeStatus_Success;
@@ -288,6 +305,7 @@ CUresult cuvidMapVideoFrame64(CUvideodecoder handle, int index, unsigned long lo
     if (code)
         return code;
     decoder->mapped.insert(*address);
+    decoder->slots[index].was_mapped = true;
     const auto finish = [=, serial = decoder->slots[index].serial] {
         decoder->finished = std::max(decoder->finished, serial);
     };

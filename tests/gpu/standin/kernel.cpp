@@ -121,6 +121,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     REQUIRE(!shared && !extra, "shared memory and packed arguments are not modelled")
     kernel_job job = *static_cast<kernel_job *>(arguments[0]);
     const std::vector<CUdeviceptr> touched = {job.target, job.planes[0].address, job.down[0].table};
+    job.matrix[0][3] += number("wrong kernel") / 255.0f;
     return enqueue(stream, touched, [=]() mutable {
         if (translate(&job))
             run_grid(job, {grid_x, grid_y, 1}, {block_x, block_y, 1});

@@ -29,6 +29,8 @@ struct LibavParser : Parser {
         codec->thread_count = 1;
         codec->thread_type = 0;
         codec->apply_cropping = 0;
+        // NVDEC adds no grain to H.264 and HEVC.
+        codec->export_side_data = AV_CODEC_EXPORT_DATA_FILM_GRAIN;
         codec->flags = AV_CODEC_FLAG_OUTPUT_CORRUPT;
         if (avcodec_open2(codec, kind, nullptr) < 0)
             breach("libavcodec cannot open the codec");

@@ -42,7 +42,7 @@ inline bool is_due(const char *name)
 struct Parser {
     CUVIDPARSERPARAMS options;
     std::atomic<bool> busy{false};
-    bool failed = false, ended = false;
+    bool failed = false, ended = false, has_skipped = false;
     // A surface with film grain has a twin without, which is never displayed.
     struct Surface {
         Frame frame;
@@ -140,9 +140,11 @@ struct Parser {
                 has_grain ? take_surface(coded.frame, true) : picture.CurrPicIdx;
         if (is_due("drop picture"))
             return true;
+        coded.follows_skip = has_skipped;
         offered = &coded;
         failed |= !options.pfnDecodePicture(options.pUserData, &picture);
         offered = nullptr;
+        has_skipped |= !coded.submitted;
         return coded.submitted || failed;
     }
 

@@ -100,6 +100,13 @@ CUresult cuStreamCreate(CUstream *handle, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+extern "C" CUresult cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority)
+{
+    BEGIN_LOCKED(CONTEXT)
+    REQUIRE(priority < 0, "its work would queue behind a training step's")
+    return cuStreamCreate(handle, flags);
+}
+
 CUresult cuStreamDestroy_v2(CUstream handle)
 {
     BEGIN_LOCKED(CONTEXT)

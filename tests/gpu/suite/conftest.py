@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from bench.gpu.kit import Trust
 from pydecode._devices.cuda import device_count
 from pydecode._devices.cuda.gpu import get_gpu
 from tests.gpu.standin import Control
@@ -27,6 +28,13 @@ def breaches(tmp_path_factory, monkeypatch):
     yield log
     assert not log.read_text()
     assert ON_HARDWARE or Control()["context depth"] == Control()["capture mode"] == 0
+
+
+@pytest.fixture(autouse=True)
+def trust():
+    """The self-check would add to every count, and hide what the other tests look for."""
+    for number in range(device_count()):
+        get_gpu(number).verdicts.known = Trust()
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from unittest import mock
 import numpy as np
 
 from pydecode import VideoReader, gpu
-from pydecode._devices.cuda import probe
+from pydecode._devices.cuda import device_count, probe
+from pydecode._devices.cuda.gpu import get_gpu
 from tests.corpus import video
 from tests.gpu.launch import DRIVER_VARIABLE, REAL
 
@@ -60,10 +61,17 @@ def gpu_for(codec):
     return able[0].number if able else None
 
 
+def wait_for_stock():
+    for number in range(device_count()):
+        get_gpu(number).sessions.wait_for_stock()
+
+
 @contextmanager
 def counting(driver, *names):
     """Yield a dict that ends up with how much each of the stand-in's numbers grew."""
+    wait_for_stock()
     growth = {name: -driver[name] for name in names}
     yield growth
+    wait_for_stock()
     for name in names:
         growth[name] += driver[name]

@@ -7,11 +7,13 @@ import pytest
 
 from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
 from pydecode._devices.cuda import probe
+from pydecode._read.ahead import _under_way
 from tests.corpus import encode, video, x264
 from tests.gpu.suite.helpers import (
     allowing_fallback,
     assert_frames,
     counting,
+    expected,
     open_gpu,
     open_without_nvdec,
 )
@@ -133,9 +135,37 @@ def test_a_warm_run_over_twenty_sizes_creates_no_session(together, driver, twent
     with counting(driver, CREATE, RESIZE) as calls:
         frames = run()
     assert calls[CREATE] == 0 < calls[RESIZE]
-    # Smaller sessions stay too, if they were in use when the pool was stocked.
-    assert driver["live decoders"] in (range(7, 14) if together else [3])
+    assert driver["live decoders"] == (7 if together else 3)
     assert np.array_equal(frames, on_libavcodec(clips))
+
+
+def test_a_read_does_not_wait_for_sessions_that_it_does_not_use(driver, twenty_sizes):
+    with counting(driver, "decoders waited for") as calls:
+        read_clips([Clip(path, [1], SMALL) for path in twenty_sizes[:2]], gpu(0))
+    assert calls["decoders waited for"] <= 2
+    assert driver["live decoders"] == 7
+
+
+@pytest.mark.parametrize("size", [30, 1])
+def test_a_sequential_read_goes_from_engine_to_engine(size, driver, many_gops):
+    reader = open_gpu(many_gops)
+    read = [reader[start : start + size].asnumpy() for start in range(0, 90, size)]
+    for step in (step for ahead in list(_under_way) for step in ahead.steps):
+        step.task.done.wait()
+    expect_at_once(driver, 3)
+    read += [reader[start : start + size].asnumpy() for start in range(90, 200, size)]
+    assert driver["peak parallel decoders"] >= 3
+    assert np.array_equal(np.concatenate(read), expected(many_gops))
+    assert reader.stats.packets == 200
+
+
+def test_a_run_waits_once_for_eight_frames(driver):
+    reader = open_gpu("h264_plain")
+    open_gpu("h264_plain")[0]
+    with counting(driver, MAP, WAIT) as calls:
+        frames = reader[:24]
+    assert calls == {MAP: 24, WAIT: 3}
+    assert_frames(frames, "h264_plain", slice(24))
 
 
 def test_a_session_that_cannot_be_resized_is_replaced(driver, twenty_sizes):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.gpu.kit import limited_to
 from pydecode import FrameFormat, PydecodeError, VideoReader
 from tests.corpus import encode, video, x265
 from tests.gpu.suite.helpers import (
@@ -83,7 +84,9 @@ def test_a_stream_that_shrinks_below_nvdecs_minimum(tmp_path):
     path = tmp_path / "shrinks.hevc"
     parts = [encode(None, f"{x265()} -f hevc", size, 40) for size in ((192, 144), (96, 72))]
     path.write_bytes(b"".join(parts))
-    read_with_one_warning(path, "only from", "nvdec+cpu")
+    # With more, the second part's lane may find the obstacle before the first has begun.
+    with limited_to(1):
+        read_with_one_warning(path, "only from", "nvdec+cpu")
 
 
 @pytest.mark.parametrize("name", ["paff_pairs", "paff_ts", "paff_mixed"])
@@ -102,7 +105,6 @@ def test_a_decoder_that_cannot_be_created(driver):
 @pytest.mark.parametrize(
     ("name", "setting", "value", "reason"),
     [
-        ("h264_bpyramid", "ignore picture ends", 1, "did not find one picture"),
         ("vp9_altref", "drop picture", 3, "did not find every picture"),
         ("vp8_altref", "drop picture", 2, "did not find every picture"),
         ("h264_bpyramid", "drop picture", 2, "did not find one picture"),
@@ -113,9 +115,15 @@ def test_a_decoder_that_cannot_be_created(driver):
 def test_a_run_that_nvdec_gets_wrong_is_done_again(name, setting, value, reason, driver):
     driver[setting] = value
     message = f"{video(name).name} again on the CPU: .*{reason}"
-    # A parser that is late with its first picture never gets as far as a session.
-    reader = read_with_one_warning(name, message, "cpu" if "ignore" in setting else "nvdec+cpu")
-    assert reader.stats.recoveries > 0
+    assert read_with_one_warning(name, message, "nvdec+cpu").stats.recoveries > 0
+
+
+def test_a_failure_that_repeats_moves_the_stream(driver):
+    driver["ignore picture ends"] = 1
+    reader = read_with_one_warning("h264_bpyramid", "one picture .*, more than once", "cpu")
+    with counting(driver, "cuvidCreateVideoParser") as calls:
+        assert_frames(reader[::9], "h264_bpyramid", slice(None, None, 9))
+    assert not any(calls.values())
 
 
 @pytest.mark.parametrize("victim", range(1, 20, 3))

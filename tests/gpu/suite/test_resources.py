@@ -196,7 +196,8 @@ def test_a_shortage_first_empties_the_pools(driver):
 @pytest.mark.parametrize(
     "call",
     [
-        *("cuCtxPushCurrent_v2", "cuMemAlloc_v2", "cuStreamCreate", "cuStreamSynchronize"),
+        *("cuCtxPushCurrent_v2", "cuMemAlloc_v2", "cuStreamCreateWithPriority"),
+        "cuStreamSynchronize",
         *("cuStreamWaitEvent", "cuLaunchKernel", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoDAsync_v2"),
         *("cuvidCreateVideoParser", "cuvidParseVideoData", "cuvidCreateDecoder"),
         *("cuvidDecodePicture", "cuvidGetDecodeStatus", "cuvidMapVideoFrame64"),

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 from pydecode import FrameFormat, PydecodeError
+from tests.gpu.standin import Control
 from tests.gpu.suite.consumer import open_consumer
 from tests.gpu.suite.helpers import ON_HARDWARE, expected, open_gpu
 
 NAME = "h264_bpyramid"
+RELAXED = 2
 
 
 class OutOfMemoryError(RuntimeError):
@@ -47,6 +49,7 @@ class MockTorch:
         )
 
     def empty(self, shape, dtype, device):
+        self.capture_mode = None if ON_HARDWARE else Control()["capture mode"]
         if self.shortages:
             self.shortages -= 1
             raise OutOfMemoryError("CUDA out of memory")
@@ -85,6 +88,11 @@ def test_a_new_tensor_does_not_wait_for_the_training_step(mock_torch, consumer, 
     assert tensor.used_on == consumer.stream.value
     assert np.array_equal(mock_torch.side.read(tensor.address, tensor.shape), expected(NAME)[[4]])
     assert (consumer.read(weights, 8) == 7).all()
+
+
+def test_a_new_tensor_cannot_spoil_a_graph_that_another_thread_captures(mock_torch, driver):
+    open_gpu(NAME, output="torch")[[4]]
+    assert mock_torch.capture_mode == RELAXED
 
 
 def test_a_shortage_in_torch_empties_our_pools_once(mock_torch, driver):

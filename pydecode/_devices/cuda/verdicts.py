@@ -1,0 +1,82 @@
+"""What the self-checks have found on one GPU: in this process, and on disk for others."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pydecode._base.atomic_write import atomic_write
+from pydecode._devices.cuda.decoders import StreamKind
+from pydecode._ext.av_log import ffmpeg_version
+from pydecode._ext.cuda.driver import driver_path
+from pydecode._ext.cuda.nvdec import Trait
+from pydecode.index import cache
+
+RIGHT, WRONG = b"right\n", b"wrong\n"
+# These come from how a stream is read, and the others from the stream.
+USES = Trait.SKIP | Trait.RESIZE
+PHRASES = {
+    Trait.ODD: "an odd size",
+    Trait.CROP: "a crop",
+    Trait.OFFSET: "a crop at the top or left",
+    Trait.GRAIN: "film grain",
+    Trait.SKIP: "skipped pictures",
+    Trait.RESIZE: "a resized session",
+}
+
+
+class Case(NamedTuple):
+    """One thing that NVDEC may get wrong."""
+
+    kind: StreamKind
+    # H.264's or HEVC's number; the other codecs' follows from their kind.
+    profile: int
+    traits: int
+
+    def __str__(self) -> str:
+        profile = f" in profile {self.profile}" if self.profile else ""
+        found = [phrase for trait, phrase in PHRASES.items() if self.traits & trait]
+        return f"{self.kind}{profile}" + (f" with {' and '.join(found)}" if found else "")
+
+    @property
+    def stream(self) -> Case:
+        return self._replace(traits=int(self.traits & ~USES))
+
+    @property
+    def parts(self) -> list[Case]:
+        """Each has a verdict of its own."""
+        uses = [use for use in (Trait.SKIP, Trait.RESIZE) if self.traits & use]
+        own = self.stream
+        return [own, *(own._replace(traits=int(own.traits | use)) for use in uses)]
+
+
+class Verdicts:
+    """A subject is a `Case`, or the kernel's name for a kind of picture."""
+
+    def __init__(self, model: str, ptx: bytes) -> None:
+        version = sys.modules["pydecode"].__version__
+        self.setting = model, version, ffmpeg_version(), hashlib.sha256(ptx).hexdigest()
+        self.known: dict[object, bool] = {}
+
+    def _path(self, subject: object) -> Path:
+        key = repr((self.setting, driver_path(), str(subject))).encode(errors="surrogatepass")
+        return cache.folder() / "gpu" / hashlib.sha256(key).hexdigest()[:32]
+
+    def get(self, subject: object, uses_cache: bool) -> bool | None:
+        """Whether it came out right; None if it has not been checked."""
+        if subject not in self.known and uses_cache:
+            with suppress(OSError):
+                if (text := self._path(subject).read_bytes()) in (RIGHT, WRONG):
+                    self.known[subject] = text == RIGHT
+        return self.known.get(subject)
+
+    def put(self, subject: object, is_right: bool, uses_cache: bool) -> None:
+        self.known[subject] = is_right
+        if uses_cache:
+            with suppress(OSError):
+                (path := self._path(subject)).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_write(path) as draft:
+                    draft.write_bytes(RIGHT if is_right else WRONG)
