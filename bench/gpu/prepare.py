@@ -11,8 +11,21 @@ from bench.footage import H264_256P, H264_1080P, Encoded, Footage, Repeated, Vid
 from tests.corpus import AV1 as AV1_OPTIONS
 from tests.corpus import VP8, VP9, encode, quote, video, x264, x265
 
-from .kit import AV1, CAMERA, CLIP, DAMAGED, GEOMETRY, LONG, WITH_HIDDEN_FRAMES, WITH_SLICES
+from .kit import (
+    AV1,
+    CAMERA,
+    CLIP,
+    CLIP_SIZES,
+    DAMAGED,
+    FOR_THE_CPU,
+    GEOMETRY,
+    HDR,
+    LONG,
+    WITH_HIDDEN_FRAMES,
+    WITH_SLICES,
+)
 
+PQ = "-color_trc smpte2084 -color_primaries bt2020 -colorspace bt2020nc"
 # The corpus has these tools only in sizes below NVDEC's minimum.
 ENCODED = {
     "hevc_slices.mp4": (x265("slices=2", "wpp=1", "ctu=32").replace("none", "2"), (192, 144)),
@@ -23,6 +36,7 @@ ENCODED = {
     "vp9_odd_10bit.webm": (f"{VP9} -pix_fmt yuv420p10le", (201, 151)),
     "vp8_odd.webm": (VP8, (191, 143)),
     "h264_fake_interlaced.mp4": (x264("fake-interlaced=1"), (192, 144)),
+    HDR: (f"{x265(pix_fmt='yuv420p10le')} {PQ}", (192, 144)),
     "av1_grain.mp4": (f"{AV1_OPTIONS}:film-grain=10", (192, 144)),
 }
 # A plain part, and then a larger one that is cropped at the top.
@@ -37,13 +51,15 @@ FOOTAGE: dict[str, Video] = {
         "hevc_900p_gop30", "libx265", 1600, 900, 12, ("-x265-params", CAMERA_PARAMETERS)
     ),
     CLIP: H264_256P,
+    CLIP_SIZES[1]: Encoded("h264_240p_10s", "libx264", 320, 240, 10),
+    CLIP_SIZES[2]: Encoded("h264_upright_10s", "libx264", 256, 456, 10),
 }
 REPEATING = "vp9_repeats.webm"
 
 
 def write_small_videos(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (*WITH_SLICES, *WITH_HIDDEN_FRAMES, *GEOMETRY, *DAMAGED, *AV1):
+    for name in (*WITH_SLICES, *WITH_HIDDEN_FRAMES, *GEOMETRY, *DAMAGED, *AV1, *FOR_THE_CPU, HDR):
         if name in ENCODED:
             encode(folder / name, *ENCODED[name], 60)
         elif name in LATE_CROPS:

@@ -3,6 +3,8 @@ GPU_CLIPS := build/gpu/clips
 # The first makes the shipped PTX. The others supply a ptxas that knows sm_120, and cuda.h.
 GPU_TOOL_WHEELS := nvidia-cuda-nvrtc-cu11==11.8.89 nvidia-cuda-nvcc-cu12==12.8.93 \
 	nvidia-cuda-runtime-cu12==12.8.90
+# What the kit needs besides NumPy. A machine with a GPU may have no way to install them.
+GPU_KIT_WHEELS := platformdirs tqdm
 
 .PHONY: test-gpu ptx check-ptx gpu-kit bench-gpu-host standin-tools
 
@@ -16,6 +18,7 @@ check-ptx: $(GPU_TOOLS)/ready
 	$(PYTHON) scripts/make_ptx.py $(GPU_TOOLS) --check
 
 gpu-kit: $(BUILT) $(FFMPEG_READY)
+	$(PIP_INSTALL) --no-deps --no-compile --upgrade --target build/gpu/kit $(GPU_KIT_WHEELS)
 	$(PYTHON) -m bench.gpu.prepare build/gpu/kit
 
 bench-gpu-host: $(BUILT) $(FFMPEG_READY) standin-tools
