@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +54,9 @@ def as_sdist(sources):
     succeed(sys.executable, "-m", "build", "--sdist", "--no-isolation", cwd=sources)
     [sdist] = sources.glob("dist/*.tar.gz")
     with tarfile.open(sdist) as archive:
-        assert not [name for name in archive.getnames() if name.endswith((".c", ".so"))]
+        found = [Path(name) for name in archive.getnames() if name.endswith((".c", ".so"))]
+    # The converter is written in C. Nothing that is generated may be there.
+    assert {(path.parent.name, path.suffix) for path in found} == {("kernel", ".c")}
     return sdist
 
 
