@@ -36,7 +36,8 @@ def run(options: Options) -> Report:
         read_into_page_cache(path)
         job = speed.job_for(WORKLOADS[name], path, probe.frame_times(path), 1, options.scratch)
         with mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=str(options.scratch)):
-            recorded = _record(job)
+            if not (recorded := _record(job)):
+                continue
             samples = [
                 (jobs.run(StoredIndex, job).seconds, sum(_decode(library, *r) for r in recorded))
                 for _ in range(options.repeats)
@@ -114,6 +115,9 @@ def _record(job: jobs.Job) -> list[tuple[DecodeSession, list[bytes]]]:
         mock.patch.object(execute, "decode_next", recording_next),
     ):
         counted = jobs.run(StoredIndex, job).packets
+    # `read_clips` of paths leaves no reader whose count could confirm the recording.
+    if counted is None:
+        return []
     if counted != sum(bool(packet) for packets in recorded.values() for packet in packets):
         raise SystemExit("the floor's packets are not those that pydecode counted")
     return list(recorded.items())
