@@ -14,6 +14,7 @@ from typing import Any
 from unittest import mock
 
 from bench import jobs, probe, speed
+from bench.compiling import load_c
 from bench.footage import read_into_page_cache
 from bench.options import Options
 from bench.readers.pydecode import StoredIndex
@@ -52,10 +53,7 @@ def run(options: Options) -> Report:
 
 def _compile(folder: Path) -> ctypes.CDLL:
     flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "libavcodec", "libavutil"])
-    source, target = Path(__file__).with_suffix(".c"), folder / "floor.so"
-    command = ["cc", "-O2", "-shared", "-fPIC", str(source), "-o", str(target)]
-    subprocess.run([*command, *shlex.split(flags.decode())], check=True)
-    return ctypes.CDLL(str(target))
+    return load_c(__file__, folder, *shlex.split(flags.decode()))
 
 
 def _av1_units(packet: bytes) -> Iterator[bytes]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import random
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
 from bench import footage
+from bench.compiling import load_c
 from bench.options import Options
 from bench.readers.pydecode import NORMALISED
 from bench.report import Report, Table, Target, progress
@@ -43,16 +43,10 @@ def _clips(path: Path, length: int, frame_format: FrameFormat) -> Job:
     return job
 
 
-def _compile(folder: Path) -> ctypes.CDLL:
-    source, target = Path(__file__).with_suffix(".c"), folder / "gil.so"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", str(source), "-o", str(target)], check=True)
-    library = ctypes.CDLL(str(target))
-    library.stop.restype = ctypes.c_double
-    return library
-
-
 def run(options: Options) -> Report:
-    sampler, report, rows, path = _compile(options.scratch), Report(), [], options.footage.path
+    report, rows, path = Report(), [], options.footage.path
+    sampler = load_c(__file__, options.scratch)
+    sampler.stop.restype = ctypes.c_double
     with mock.patch.dict(os.environ, PYDECODE_CACHE_DIR=str(options.scratch)):
         large, small, av1 = map(path, (footage.H264_720P, footage.H264_256P, footage.AV1_GOP2))
         jobs = {

@@ -115,7 +115,7 @@ class _Decoding:
             threads = session.device.staff([cost], self.read.threads_for_one).threads
             threads = session.threads_for_loop(threads) if more else threads
             *earlier, last = plan.join_runs(table, runs, cursor)
-            runs = [*(self._thin(run, False) for run in earlier), self._thin(last, more)]
+            runs = [*(session.thin(run, False) for run in earlier), session.thin(last, more)]
             with self.read.permit(self.engines), session.expecting(runs, 1):
                 for run in runs:
                     self._run(lane, run, threads, more and run is runs[-1])
@@ -125,16 +125,11 @@ class _Decoding:
                     lane.cursor = plan.cursor_after(table, runs[-1], cursor, lane, more)
         session.trim()
 
-    def _thin(self, run: Run, keeps_going: bool) -> Run:
-        if len(self.session.table.reads) and self.session.lanes[0].decoder.takes_parts:
-            return plan.thin(self.session.table, run, keeps_going)
-        return run
-
     def _side_by_side(self, runs: Sequence[Run], streaming: bool) -> bool:
         """Return False, having read nothing, if one lane would do better."""
         read, device = self.read, self.session.device
         # Longest first, so that no lane is left with a long run at the end.
-        runs = sorted((self._thin(run, False) for run in runs), key=lambda run: -run.cost)
+        runs = sorted((self.session.thin(run, False) for run in runs), key=lambda run: -run.cost)
         costs = [run.cost for run in runs]
         lanes, threads = device.staff(costs, read.threads_for_one)
         # Other videos' workers help as they come free.
@@ -155,7 +150,7 @@ class _Decoding:
         """On engines, for a loop: the first run goes on from the last read, and the next read from
         the last run."""
         session, table, first = self.session, self.session.table, self.session.lanes[0]
-        [head], tail = plan.join_runs(table, runs[:1], cursor), self._thin(runs[-1], more)
+        [head], tail = plan.join_runs(table, runs[:1], cursor), session.thin(runs[-1], more)
         session.device.staff([run.cost for run in runs], 0)
         session.idle, pace = session.lanes[:0:-1], first.pace
         last = session.borrow_lane()
@@ -166,9 +161,9 @@ class _Decoding:
             if lane is first:
                 session.idle.append(lane)
 
-        middle = [partial(self._borrow_and_run, self._thin(run, False), 1) for run in runs[1:-1]]
+        middle = [partial(self._borrow_and_run, session.thin(run, False), 1) for run in runs[1:-1]]
         ends = (
-            partial(run_on, first, self._thin(head, False), False),
+            partial(run_on, first, session.thin(head, False), False),
             partial(run_on, last, tail, more),
         )
         with session.expecting([head, *runs[1:]], min(len(runs), self.engines)):

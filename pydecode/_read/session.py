@@ -158,6 +158,12 @@ class DecodeSession:
         for lane in lanes:
             lane.close()
 
+    def thin(self, run: Run, keeps_going: bool) -> Run:
+        """As `plan.thin`, if the stream and the first lane's decoder allow it."""
+        if len(self.table.reads) and self.lanes[0].decoder.takes_parts:
+            return plan.thin(self.table, run, keeps_going)
+        return run
+
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:
         """Follow the device if it moves the video to another decoder. Return whether it did."""
         if has_moved := self.device.regroup(conversions):

@@ -51,8 +51,7 @@ def _decode(
     try:
         with device.working():
             lane = trial.first_lane()
-            if len(table.reads) and lane.decoder.takes_parts:
-                run = plan.thin(table, run, False)
+            run = trial.thin(run, False)
             lane.restart(table, run.start, 1, False)
             outcome = lane.run(run, destinations.slots, not session.is_proven)
     finally:

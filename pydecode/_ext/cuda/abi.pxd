@@ -15,7 +15,6 @@ cdef extern from "abi/cuda_driver.h" nogil:
         CU_JIT_MISSING
         CU_PTX_TOO_NEW
         CU_JIT_DISABLED
-        CU_NOT_SUPPORTED
         CU_DRIVER_MISMATCH
         CU_INDEPENDENT_STREAM
         CU_UNTIMED_EVENT

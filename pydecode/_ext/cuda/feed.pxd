@@ -27,8 +27,6 @@ cdef class Feed:
     cdef Coding* coding
     # The place in display order of the run's first picture, if there has been one.
     cdef bint started
-    # Whether a message has described film grain since then.
-    cdef bint has_grain
     cdef int64_t first_order
     cdef uint8_t* buffer
     cdef int64_t capacity

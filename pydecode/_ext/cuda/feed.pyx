@@ -13,32 +13,6 @@ cdef enum:
     H264_IDR_SLICE = 5
     HEVC_LAST_SLICE = 31
     HEVC_FIRST_ENTRY = 16
-    H264_SEI = 6
-    HEVC_PREFIX_SEI = 39
-    FILM_GRAIN_MESSAGE = 19
-
-
-cdef bint describes_grain(const uint8_t* data, int size) noexcept nogil:
-    """Whether one of an SEI unit's messages does."""
-    cdef int at, zeros = 0, kind = 0, left = 0
-    # Of a message: 0 in its type, 1 in its size, and 2 in its payload.
-    cdef int part = 0
-    for at in range(size):
-        if zeros >= 2 and data[at] == 3:
-            zeros = 0
-            continue
-        zeros = 0 if data[at] else zeros + 1
-        if part == 0:
-            kind, part = kind + data[at], data[at] != 255
-            if part and kind == FILM_GRAIN_MESSAGE:
-                return True
-        elif part == 1:
-            left, part = left + data[at], 1 + (data[at] != 255)
-        else:
-            left -= 1
-        if part == 2 and not left:
-            part = kind = 0
-    return False
 
 
 cdef class Feed:
@@ -52,7 +26,7 @@ cdef class Feed:
 
     cpdef restart(self):
         self.parser = parser_for(self.codec)
-        self.coding, self.started, self.has_grain = &self.parser.coding, False, False
+        self.coding, self.started = &self.parser.coding, False
         self.unit_parser = <NalParser?>self.parser if self.has_units else None
 
     cpdef bytes configure(self, bytes extradata, bytes headers):
@@ -125,11 +99,7 @@ cdef class Feed:
             memcpy(self.buffer + payload.size + 4, units.data, units.size)
             payload.size += 4 + units.size
             kind = units.data[0] >> 1 & 63 if self.hevc else units.data[0] & 31
-            if kind == (HEVC_PREFIX_SEI if self.hevc else H264_SEI):
-                self.has_grain |= describes_grain(
-                    units.data + 1 + self.hevc, units.size - 1 - self.hevc
-                )
-            elif self.hevc and kind <= HEVC_LAST_SLICE:
+            if self.hevc and kind <= HEVC_LAST_SLICE:
                 payload.has_slices = True
                 payload.entry |= kind >= HEVC_FIRST_ENTRY
             elif not self.hevc and 0 < kind <= H264_IDR_SLICE:

@@ -246,7 +246,7 @@ cdef class NvdecDecoder(Decoder):
     cdef int tell_traits(self, const Layout* layout) except -1 nogil:
         cdef int traits = size_traits(layout.width, layout.height)
         traits |= OFFSET if layout.left or layout.top else 0
-        traits |= GRAIN if self.feed.has_grain else 0
+        traits |= GRAIN if self.feed.has_units and self.feed.unit_parser.has_film_grain else 0
         traits |= RESIZE if self.slots.session.was_resized else 0
         traits |= SKIP if self.skipped_row >= 0 else 0
         if traits == self.traits:
