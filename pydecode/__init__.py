@@ -16,6 +16,7 @@ from pydecode.errors import (
     ForbiddenFileError,
     GpuError,
     GpuMemoryError,
+    LimitError,
     LostFrameError,
     MissingFileError,
     NoAudioError,
@@ -25,7 +26,9 @@ from pydecode.errors import (
     TimeError,
 )
 from pydecode.format import FrameFormat
+from pydecode.header import probe
 from pydecode.index.frame_index import FrameIndex
+from pydecode.limits import Limits
 from pydecode.loader import VideoLoader
 from pydecode.sampling import Frames
 from pydecode.source.kinds import ByteRange
@@ -51,6 +54,8 @@ __all__ = [
     "Frames",
     "GpuError",
     "GpuMemoryError",
+    "LimitError",
+    "Limits",
     "LostFrameError",
     "MissingFileError",
     "NoAudioError",
@@ -67,6 +72,7 @@ __all__ = [
     "gpu",
     "nd",
     "ndarray",
+    "probe",
     "read_clips",
 ]
 

@@ -13,6 +13,7 @@ from pydecode import bridge
 from pydecode._base.arguments import check_output, integer, one_of
 from pydecode._decord.indices import frame_list
 from pydecode._devices.interface import Batch
+from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Event
 from pydecode._read.destinations import Destinations
 from pydecode._read.scheduler import Read
@@ -22,7 +23,8 @@ from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import LostFrameError, PydecodeError
 from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import IndexChoice
-from pydecode.source.kinds import ByteRange, Uri
+from pydecode.limits import Limits, checked_limits
+from pydecode.source.kinds import ByteRange, Uri, shown_name
 from pydecode.source.listing import lies_remote
 from pydecode.video import VideoReader, core_of
 
@@ -104,6 +106,7 @@ class _Call:
     def _open(self, source: Uri | VideoReader, stack: ExitStack) -> tuple[Video, Settings]:
         if isinstance(source, VideoReader):
             video, own = core_of(source)
+            video.check_limits(self.open_options["limits"])
             return video, replace(own, ctx=self.ctx, on_error=self.on_error or own.on_error)
         video = stack.enter_context(Video.open(source, **self.open_options))
         settings = video.prepare(self.ctx, on_error=self.on_error or "raise")
@@ -121,6 +124,8 @@ class _Call:
                 with _naming({number: ()}, video.name):
                     frames[number] = frame_list(clip.indices, len(video))
                     formats[number] = video.reformat(settings, clip.format or self.format)
+                    counts = len(self.clips), len(frames[number])
+                    video.check_result(counts, formats[number].conversion, self.open_options["limits"])
             with _naming(frames, video.name):
                 video.prefetch(frame for each in frames.values() for frame in each)
             count = len(frames[numbers[0]])
@@ -162,11 +167,13 @@ def read_clips(
     on_error: str | None = None,
     lazy: bool = False,
     storage_options: Mapping[str, Any] | None = None,
+    limits: Limits | None = None,
 ) -> Any:
     """Read clips into one array of shape (clips, frames, ...).
 
     Videos are opened and decoded side by side, and the clips of one video share a pass. `format`
     is for the clips that have none. The other arguments are `VideoReader`'s and `get_batch`'s.
+    The `result_bytes` and `seconds` of `limits` are for the whole call.
     """
     clips, ctx, num_threads = list(clips), as_context(ctx), integer("num_threads", num_threads)
     for number, clip in enumerate(clips):
@@ -178,8 +185,9 @@ def read_clips(
     check_output(output)
     if on_error is not None:
         one_of("on_error", on_error, ON_ERROR)
-    options = {"index": index, "scan": scan, "stream_index": stream_index, "lazy": lazy}
-    call = _Call(
-        clips, ctx, format, num_threads, on_error, {**options, "storage_options": storage_options}
-    )
-    return call.run(output or bridge.current_bridge(), out)
+    options: dict[str, Any] = {"index": index, "scan": scan, "stream_index": stream_index, "lazy": lazy}
+    options |= {"storage_options": storage_options, "limits": (limits := checked_limits(limits))}
+    call = _Call(clips, ctx, format, num_threads, on_error, options)
+    names = ", ".join(shown_name(clip.source) for clip in clips[:3]) if limits.seconds else ""
+    with Halt(limits, f"the clips of {names}{' and others' * (len(clips) > 3)}"):
+        return call.run(output or bridge.current_bridge(), out)

@@ -17,7 +17,10 @@ class Kind(Enum):
     """Given to a failure where it arises, and carried by the exception that reports it."""
 
     OTHER = "other"
-    # These two say nothing about the video.
+    # These four say nothing about the video.
+    LIMIT = "limit"
+    # The open would decode for long, which its caller would rather do later.
+    POSTPONED = "postponed"
     OUTAGE = "outage"
     SHORTAGE = "shortage"
     # The file is not the one that its index describes.
@@ -90,6 +93,20 @@ class OpenMemoryError(OutOfMemoryError, OpenError):
     pass
 
 
+class LimitError(PydecodeError, ValueError):
+    """An open or a read would pass one of its limits."""
+
+    kind = Kind.LIMIT
+
+
+class OpenLimitError(LimitError, OpenError):
+    pass
+
+
+class MemoryLimitError(LimitError, MemoryError):
+    """The result would be larger than the machine's memory."""
+
+
 class GpuError(PydecodeError, RuntimeError):
     """The GPU or its driver is missing, or failed."""
 
@@ -141,6 +158,8 @@ def open_error(name: str, cause: object, error_class: type[OpenError] = OpenErro
         error_class = ForbiddenFileError
     elif isinstance(cause, MemoryError):
         error_class = OpenMemoryError
+    elif kind_of(cause) is Kind.LIMIT:
+        error_class = OpenLimitError
     error = error_class(f"Error reading {name}: {_text(cause)}")
     error.kind = kind_of(cause)
     if isinstance(error, OSError) and isinstance(cause, OSError):
@@ -151,7 +170,11 @@ def open_error(name: str, cause: object, error_class: type[OpenError] = OpenErro
 def read_error(name: str, cause: Exception) -> PydecodeError:
     if isinstance(cause, PydecodeError):
         return cause
-    error_class = OutOfMemoryError if isinstance(cause, MemoryError) else DecodeError
+    error_class: type[PydecodeError] = DecodeError
+    if isinstance(cause, MemoryError):
+        error_class = OutOfMemoryError
+    elif kind_of(cause) is Kind.LIMIT:
+        error_class = LimitError
     error = error_class(f"Error reading {name}: {_text(cause)}")
     error.kind = kind_of(cause)
     return error

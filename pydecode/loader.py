@@ -22,6 +22,7 @@ from pydecode._read.prefetch import Prefetch
 from pydecode._threads import TaskQueue
 from pydecode.context import DECORDContext, as_context
 from pydecode.errors import ArgumentError, ClosedError, PydecodeError
+from pydecode.limits import DEFAULT_LIMITS, Limits, checked_limits
 from pydecode.ndarray import HostArray
 from pydecode.source.opening import Uri, reusable
 from pydecode.video import VideoReader
@@ -54,8 +55,8 @@ class _Spacing:
 class _OpenVideos:
     """One context's open videos, and the batches that a thread is to prefetch from them."""
 
-    def __init__(self, ctx: DECORDContext, height: int, width: int) -> None:
-        self.ctx, self.height, self.width = ctx, height, width
+    def __init__(self, ctx: DECORDContext, height: int, width: int, limits: Limits) -> None:
+        self.ctx, self.height, self.width, self.limits = ctx, height, width, limits
         self.lock = threading.Lock()
         self.readers: dict[int, VideoReader] = {}
         self.queue = TaskQueue()
@@ -64,7 +65,7 @@ class _OpenVideos:
         with self.lock:
             reader = self.readers.pop(number, None)
             if reader is None:
-                reader = VideoReader(uri, self.ctx, self.width, self.height)
+                reader = VideoReader(uri, self.ctx, self.width, self.height, limits=self.limits)
             self.readers[number] = reader
             if len(self.readers) > MAX_OPEN_VIDEOS:
                 # Not closed, because another thread may be reading it. It goes with its last user.
@@ -79,8 +80,8 @@ class _OpenVideos:
 
 
 class _ProcessState:
-    def __init__(self, contexts: Sequence[DECORDContext], height: int, width: int) -> None:
-        self.by_context = [_OpenVideos(ctx, height, width) for ctx in contexts]
+    def __init__(self, contexts: Sequence[DECORDContext], *options: Any) -> None:
+        self.by_context = [_OpenVideos(ctx, *options) for ctx in contexts]
         # By their place in the epoch.
         self.ahead: dict[int, Prefetch[tuple[Any, Any]]] = {}
 
@@ -97,7 +98,11 @@ class VideoLoader(Closeable):
         shuffle: 0 keeps the order; 1 interleaves the videos at random; 2 shuffles all batches.
         prefetch: Batches to decode ahead, on a thread per context.
         seed: Makes the order of each epoch repeatable.
+        limits: For each video, as in `VideoReader`.
     """
+
+    # Pickles of earlier releases have none.
+    _limits = DEFAULT_LIMITS
 
     def __init__(
         self,
@@ -110,6 +115,7 @@ class VideoLoader(Closeable):
         prefetch: int = 0,
         *,
         seed: int | None = None,
+        limits: Limits | None = None,
     ) -> None:
         if not isinstance(uris, list | tuple) or not uris:
             raise ArgumentError(f"uris must be a list or tuple of videos, not {uris!r:.60}")
@@ -123,7 +129,7 @@ class VideoLoader(Closeable):
             raise ArgumentError(f"shape must be (frames, height, width, 3), not {shape!r}")
         if shuffle not in (IN_ORDER, INTERLEAVED, SHUFFLED):
             raise PydecodeError(f"Invalid shuffle mode: {shuffle!r}; it must be 0, 1 or 2")
-        self._uris = [reusable(uri) for uri in uris]
+        self._uris, self._limits = [reusable(uri) for uri in uris], checked_limits(limits)
         self._contexts, self._size, self._shuffle = contexts, sides[1:3], shuffle
         gaps = max(lenient_integer("interval", interval), 0), max(lenient_integer("skip", skip), 0)
         self._spacing = _Spacing(sides[0], *gaps)
@@ -140,7 +146,7 @@ class VideoLoader(Closeable):
 
     @lazy
     def _state(self) -> PerProcess[_ProcessState]:
-        return PerProcess(partial(_ProcessState, self._contexts, *self._size))
+        return PerProcess(partial(_ProcessState, self._contexts, *self._size, self._limits))
 
     def _check_usable(self) -> None:
         if self._is_closed:

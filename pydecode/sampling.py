@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
+from pydecode._base.limits import MAX_PACKETS
+from pydecode._read.settings import Settings
 from pydecode._read.video import Video
-from pydecode.errors import TimeError
+from pydecode.errors import Kind, MediaError, TimeError, read_error
 from pydecode.format import Conversion
 from pydecode.index.index import Index
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
 ROUNDING = 0.6e-6
-MAX_SAMPLES = 10**8
 
 Seconds = NDArray[np.float64]
 Numbers = NDArray[np.int64]
@@ -149,8 +150,8 @@ class Sampling:
         if self.end is not None and number("end", self.end) < start:
             raise ValueError(f"end ({self.end}) is before start ({self.start})")
 
-    def frames(self, video: Video) -> Numbers:
-        """The frames to take, in order."""
+    def frames(self, video: Video, at_once: Settings | None = None) -> Numbers:
+        """The frames to take, in order. With `at_once`, they must fit in one result."""
         index, name, start = video.index, video.name, float(self.start)
         end = min(math.inf if self.end is None else float(self.end), index.stream.duration)
         _check_inside(index, np.array([start]), name)
@@ -163,13 +164,14 @@ class Sampling:
                     f"from {start:g} s to {end:g} s, {name} has {math.ceil(most):,} frames at that"
                     f" rate; not {self.count:,}"
                 )
-            times = start + np.arange(_bounded(self.count or most)) * every / fps
+            times = start + np.arange(bounded(video, self.count or most, at_once)) * every / fps
             frames = on_screen(index, times)
         elif self.count is not None:
             # A span so short that no frame begins in it still shows one.
             showing = max(span.start - 1, 0)
             span = span or range(showing, showing + 1)
-            times = np.linspace(index.times[span[0]], index.times[span[-1]], _bounded(self.count))
+            count = bounded(video, self.count, at_once)
+            times = np.linspace(index.times[span[0]], index.times[span[-1]], count)
             frames = on_screen(index, times)
             frames[0] = span[0]
         else:
@@ -177,9 +179,13 @@ class Sampling:
         return _cheapest(video, times, frames, float(self.tolerance), span)
 
 
-def _bounded(count: float) -> int:
-    if count > MAX_SAMPLES:
-        raise ValueError(f"that would be {count:.3g} frames, and the limit is {MAX_SAMPLES:,}")
+def bounded(video: Video, count: float, at_once: Settings | None) -> int:
+    """The number of times to list, once it is known that their frames can be read."""
+    if at_once and count < math.inf:
+        video.check_memory(math.ceil(count), at_once)
+    if count > MAX_PACKETS:
+        cause = f"that would be {count:.3g} frames, and the limit is {MAX_PACKETS:,}"
+        raise read_error(video.name, MediaError(cause, Kind.LIMIT))
     return math.ceil(count)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
@@ -24,8 +24,9 @@ from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import ArgumentError, PydecodeError
 from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex, IndexChoice
+from pydecode.limits import Limits, checked_limits
 from pydecode.metadata import Metadata, Stats
-from pydecode.sampling import Frames, Sampling, frames_at, frames_nearest, label_frames
+from pydecode.sampling import Frames, Numbers, Sampling, frames_at, frames_nearest, label_frames
 from pydecode.source.opening import Uri
 
 _CPU = cpu(0)
@@ -72,6 +73,7 @@ class VideoReader(Closeable):
             frame) or "black". None is "repeat" if `fault_tol` is positive, else "raise".
         lazy: Read a seekable file object on demand, instead of whole at once.
         storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
+        limits: Bounds on the video, on each result, and on the time of the open and of each read.
     """
 
     def __init__(
@@ -91,6 +93,7 @@ class VideoReader(Closeable):
         on_error: str | None = None,
         lazy: bool = False,
         storage_options: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
     ) -> None:
         ctx, on_error = as_context(ctx), _error_policy(on_error, fault_tol)
         size = lenient_integer("height", height), lenient_integer("width", width)
@@ -99,9 +102,10 @@ class VideoReader(Closeable):
             stream_index = lenient_integer("stream_index", stream_index)
         check_output(output)
         check_format(format)
+        limits = checked_limits(limits)
         with ExitStack() as on_failure:
             try:
-                video = Video.open(uri, index, stream_index, lazy, storage_options, scan)
+                video = Video.open(uri, index, stream_index, lazy, storage_options, scan, None, limits)
                 on_failure.enter_context(video)
                 limit = _max_substitutes(fault_tol, len(video))
                 settings = video.prepare(ctx, format, size, num_threads, on_error, limit)
@@ -162,7 +166,8 @@ class VideoReader(Closeable):
         output = self.__output or bridge.current_bridge()
         try:
             settings = settings if frame_format is None else video.reformat(settings, frame_format)
-            result = video.read(frames, settings, output, out, single)
+            with video.timed():
+                result = video.read(frames, settings, output, out, single)
         except PydecodeError as error:
             reword_video_read(error)
             raise
@@ -208,10 +213,15 @@ class VideoReader(Closeable):
             reword_video_read(error)
             raise
 
-    def __frames(self, indices: NDArray[np.int64], frame_format: FrameFormat | None) -> Frames:
-        data = self.__read(indices.tolist(), frame_format)
-        conversion = self._pydecode.video.reformat(self._pydecode.settings, frame_format).conversion
-        return label_frames(data, indices, self._pydecode.video.index, conversion)
+    def __frames(
+        self, choose: Callable[[Video, Settings], Numbers], frame_format: FrameFormat | None
+    ) -> Frames:
+        video = self._pydecode.video
+        settings = video.reformat(self._pydecode.settings, frame_format)
+        with video.timed():
+            indices = choose(video, settings)
+            data = self.__read(indices.tolist(), frame_format)
+        return label_frames(data, indices, video.index, settings.conversion)
 
     def get_frames_played_at(
         self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
@@ -220,13 +230,13 @@ class VideoReader(Closeable):
 
         With a `tolerance`, each may be the cheapest frame within that many seconds instead.
         """
-        return self.__frames(frames_at(self._pydecode.video, seconds, tolerance), format)
+        return self.__frames(lambda video, _: frames_at(video, seconds, tolerance), format)
 
     def get_frames_nearest(
         self, seconds: Any, within: float | None = None, format: FrameFormat | None = None
     ) -> Frames:
         """Read the frame whose own time is nearest to each time, and no more than `within` off."""
-        return self.__frames(frames_nearest(self._pydecode.video, seconds, within), format)
+        return self.__frames(lambda video, _: frames_nearest(video, seconds, within), format)
 
     def sample(
         self,
@@ -247,8 +257,7 @@ class VideoReader(Closeable):
                 `every` or `fps`, the first so many at that rate.
             tolerance: Take for each time the cheapest frame within so many seconds.
         """
-        sampling = Sampling(every, fps, count, start, end, tolerance)
-        return self.__frames(sampling.frames(self._pydecode.video), format)
+        return self.__frames(Sampling(every, fps, count, start, end, tolerance).frames, format)
 
     def iter_batches(
         self,
@@ -340,9 +349,7 @@ def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -
     with closing(video.iterate(batches, lambda: settings, output)) as results:
         for frames in batches:
             try:
-                yield label_frames(
-                    next(results), np.array(frames), video.index, settings.conversion
-                )
+                yield label_frames(next(results), np.array(frames), video.index, settings.conversion)
             except PydecodeError as error:
                 reword_video_read(error)
                 raise

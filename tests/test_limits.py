@@ -3,12 +3,11 @@
 import shutil
 import struct
 import sys
+import zlib
 
 import pytest
 
-from pydecode import PydecodeError, VideoReader
-from pydecode.index.build import scanning
-from pydecode.index.quick import samples
+from pydecode import LimitError, OpenError, PydecodeError, VideoReader, limits
 from tests.corpus import ffmpeg, video
 from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python
@@ -70,9 +69,8 @@ def test_8k_is_within_the_limits(tmp_path):
 
 
 def test_too_many_packets_are_refused(long_video, monkeypatch):
-    assert scanning.MAX_PACKETS > 24 * 3600 * 60
-    for module in (scanning, samples):
-        monkeypatch.setattr(module, "MAX_PACKETS", 5000)
+    assert limits.PACKETS.most(2**30) > 24 * 3600 * 60
+    monkeypatch.setitem(vars(limits.PACKETS), "ceiling", 5000)
     with pytest.raises(PydecodeError, match=r"hour\.mp4.*more packets than the limit of 5,000"):
         VideoReader(long_video, index=False, scan="quick")
 
@@ -83,3 +81,148 @@ def test_a_table_of_absurd_size_is_an_open_error(tmp_path):
     patch_box(path, "moov/trak/mdia/minf/stbl/stco", 12, struct.pack(">I", 2**28))
     with pytest.raises(PydecodeError, match=r"absurd\.mp4"):
         VideoReader(path)
+
+
+def box(name, *parts):
+    return struct.pack(">I4s", 8 + sum(map(len, parts)), name) + b"".join(parts)
+
+
+def words(*values):
+    return struct.pack(f">{len(values)}I", *values)
+
+
+def overlapping(real, chunks, samples, size=8, kind=b"vide", edits=0, wrap=lambda moov: moov):
+    """A real MP4's description, with chunks that all lie at one place."""
+
+    def old(name):
+        at = real.rindex(name) - 4
+        return real[at : at + int.from_bytes(real[at : at + 4])]
+
+    count, start = chunks * samples, len(old(b"ftyp")) + 8
+    table = box(
+        b"stbl",
+        old(b"stsd"),
+        box(b"stts", words(0, 1, count, 512)),
+        box(b"stsc", words(0, 1, 1, samples, 1)),
+        box(b"stsz", words(0, size, count)),
+        box(b"stco", words(0, chunks, *[start] * chunks)),
+    )
+    media = old(b"mdhd"), box(b"hdlr", bytes(8), kind, bytes(13)), box(b"minf", table)
+    listing = box(b"edts", box(b"elst", words(0, edits, *[2**30, 0, 2**16] * edits)))
+    track = box(b"trak", old(b"tkhd"), listing * bool(edits), box(b"mdia", *media))
+    return old(b"ftyp") + box(b"mdat", b"\1" * 32000) + wrap(box(b"moov", old(b"mvhd"), track))
+
+
+def compressed(moov):
+    packed = box(b"cmvd", words(len(moov)), zlib.compress(moov))
+    return box(b"moov", box(b"cmov", box(b"dcom", b"zlib"), packed))
+
+
+def made(folder, name, arguments):
+    ffmpeg(arguments, folder / name)
+    return (folder / name).read_bytes()
+
+
+def small_mp4(folder, *options):
+    return made(folder, "v.mp4", " ".join(["-f lavfi -i color=s=64x48:d=0.2", *options]))
+
+
+def long_fragment(folder):
+    run = box(b"traf", box(b"tfhd", words(0x20018, 1, 512, 1)), box(b"trun", words(0, 40_000_000)))
+    return small_mp4(folder, "-movflags frag_keyframe+empty_moov") + box(b"moof", run)
+
+
+def dots(side, count):
+    dot = b"\x21\xf9\x04\x04\x04\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0"
+    head = b"GIF89a" + struct.pack("<HH", side, side) + b"\x80\0\0\0\0\0\xff\xff\xff"
+    return head + dot * count + b";"
+
+
+def understated(folder):
+    """Its header says 16x16."""
+    first = made(folder, "a.h264", "-f lavfi -i color=s=4000x4000:d=0.08 -preset ultrafast -qp 51")
+    # Without a keyframe whose headers prove it, the stream has to be decoded.
+    second = first[first.rindex(b"\0\0\0\1") :]
+    (folder / "b.h264").write_bytes(first + second * 2000)
+    ffmpeg("-i", folder / "b.h264", "-c copy", folder / "b.avi")
+    return (folder / "b.avi").read_bytes().replace(struct.pack("<II", 4000, 4000), words(2**28) * 2)
+
+
+def repeated_silence(folder):
+    real = made(folder, "a.wv", "-f lavfi -i anullsrc=384000:7.1 -t 0.4")
+    return real * (60_000 // len(real))
+
+
+COSTLY = {
+    "many samples": (lambda at: overlapping(small_mp4(at), 1, 19_000_000), "in its tables"),
+    "overlap": (lambda at: overlapping(small_mp4(at), 4000, 4000), "in its tables"),
+    "less overlap": (lambda at: overlapping(small_mp4(at), 400, 4000), "more packets than"),
+    "large packets": (lambda at: overlapping(small_mp4(at), 8000, 1, 32000), "bytes in its"),
+    "edits": (lambda at: overlapping(small_mp4(at), 10, 4000, edits=500), "in its tables"),
+    "compressed": (lambda at: overlapping(small_mp4(at), 1, 2**25, wrap=compressed), "tables"),
+    "fragment": (long_fragment, "in its tables"),
+    "huge gif": (lambda at: dots(11000, 300), "11000x11000 pictures pass the limit"),
+    "long gif": (lambda at: dots(4000, 300), "pixels to decode"),
+    "understated": (understated, "pixels to decode"),
+    "audio overlap": (
+        lambda at: overlapping(
+            made(at, "a.m4a", "-f lavfi -i sine=d=0.2"), 4000, 4000, kind=b"soun"
+        ),
+        "in its tables",
+    ),
+    "audio silence": (repeated_silence, "samples to decode"),
+}
+OPEN_CAPPED = """
+    import resource, sys
+    from pydecode import AudioReader, LimitError, OpenError, VideoReader
+    used = int(open("/proc/self/statm").read().split()[0]) * 4096
+    resource.setrlimit(resource.RLIMIT_AS, (used + 450_000_000,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    for scan in ("full", "quick")[: 1 + ("mp4" in sys.argv[1])]:
+        try:
+            (AudioReader if "audio" in sys.argv[2] else VideoReader)(sys.argv[1], scan=scan)
+        except LimitError as error:
+            print(isinstance(error, OpenError), error)
+"""
+
+
+@linux
+@pytest.mark.parametrize("name", COSTLY)
+def test_a_small_file_cannot_cost_much_to_open(tmp_path, name):
+    make, cause = COSTLY[name]
+    data = make(tmp_path)
+    assert len(data) < 150_000
+    path = tmp_path / ("upload.mp4" if b"ftyp" in data[:8] else "upload")
+    path.write_bytes(data)
+    lines = run_python(OPEN_CAPPED, path, name).splitlines()
+    assert len(lines) == 1 + (path.suffix == ".mp4")
+    assert all(line.startswith("True") and "upload" in line and cause in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("black.mov", "-f lavfi -i color=s=1920x1080:d=24,format=rgb24 -c:v qtrle -g 1000"),
+        ("sound.mov", "-f lavfi -i color=s=64x48:r=1:d=400 -f lavfi -i anullsrc=8000:mono"
+         " -t 400 -c:a adpcm_ima_qt"),
+    ],
+)  # fmt: skip
+def test_files_that_compress_as_well_as_real_ones_can_are_within_the_limits(
+    tmp_path, name, arguments
+):
+    assert len(VideoReader(made(tmp_path, name, arguments))) >= 400
+
+
+@linux
+@pytest.mark.parametrize("call", ["sample(count=10**8)", "sample(fps=1e8)", "iter_batches(1, 1e-9)"])
+def test_an_absurd_sample_is_refused_before_it_is_listed(call):
+    program = CAPPED.replace("reader[:]", f"reader.{call}").replace("2**29", "2**27")
+    message = run_python(program, video("h264_plain"))
+    assert "h264_plain" in message
+    assert "iter_batches()" in message or "the limit is 20,000,000" in message
+
+
+def test_a_default_limit_raises_both_errors():
+    with pytest.raises(LimitError) as caught:
+        VideoReader(dots(11000, 2))
+    assert isinstance(caught.value, OpenError)

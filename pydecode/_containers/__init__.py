@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pydecode._base.ranges import Range, Readable
-from pydecode._containers import matroska, mp4
+from pydecode._containers import matroska, mp4, mp4_counts
 from pydecode._containers.stated_sizes import asf_size, avi_size, flv_size
 
 
@@ -27,6 +27,8 @@ class Container(NamedTuple):
     join_magic: bytes = b""
     # How long the file should be; 0 if it does not say.
     stated_size: Callable[[Readable], int] = lambda storage: 0
+    # How many packets the demuxer will list as it opens, where a few bytes can stand for many.
+    listed_packets: Callable[[Readable], int] = lambda storage: 0
 
 
 # By the first of the demuxer's names.
@@ -38,7 +40,11 @@ CONTAINERS = {
         hides_negative_times=True, join_magic=matroska.MAGIC, stated_size=matroska.stated_size
     ),
     "mov": Container(
-        has_sample_table=True, audio_lies_whole=True, has_edits=True, stated_size=mp4.stated_size
+        has_sample_table=True,
+        audio_lies_whole=True,
+        has_edits=True,
+        stated_size=mp4.stated_size,
+        listed_packets=mp4_counts.count_packets,
     ),
     "nut": Container(hides_truncation=True),
     "wav": Container(audio_lies_whole=True),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -55,19 +54,21 @@ def _stated_boxes(
         yield header[4:], (content, start)
 
 
-def _boxes(storage: Readable, start: int, stop: int) -> Iterator[tuple[bytes, Range]]:
-    for name, (content, end) in _stated_boxes(storage, start, stop, MAX_BOXES):
+def boxes(
+    storage: Readable, start: int, stop: int, most: int = MAX_BOXES
+) -> Iterator[tuple[bytes, Range]]:
+    for name, (content, end) in _stated_boxes(storage, start, stop, most):
         yield name, (min(content, stop), min(end, stop))
 
 
 def _find(storage: Readable, place: Range, path: bytes) -> Range:
     """An empty range if it is not there."""
     for name in path.split(b"/"):
-        place = next((found for box, found in _boxes(storage, *place) if box == name), (0, 0))
+        place = next((found for box, found in boxes(storage, *place) if box == name), (0, 0))
     return place
 
 
-def _words(storage: Readable, place: Range, count: int) -> tuple[int, ...]:
+def words(storage: Readable, place: Range, count: int) -> tuple[int, ...]:
     data = storage.read(place[0], min(4 * count, place[1] - place[0]))
     return struct.unpack(f">{count}I", data.ljust(4 * count, b"\0"))
 
@@ -77,8 +78,8 @@ def may_be_mp4(storage: Readable) -> bool:
 
 
 def stated_size(storage: Readable) -> int:
-    boxes = _stated_boxes(storage, 0, storage.size, MAX_FRAGMENT_BOXES)
-    return max((stop for name, (_, stop) in boxes if name in CONTENT_BOXES), default=0)
+    found = _stated_boxes(storage, 0, storage.size, MAX_FRAGMENT_BOXES)
+    return max((stop for name, (_, stop) in found if name in CONTENT_BOXES), default=0)
 
 
 def _movie(storage: Readable) -> Range:
@@ -86,7 +87,7 @@ def _movie(storage: Readable) -> Range:
 
 
 def _descriptions(storage: Readable, place: Range, depth: int) -> Iterator[Range]:
-    for name, (start, stop) in _boxes(storage, *place):
+    for name, (start, stop) in boxes(storage, *place):
         if name in DESCRIBING_BOXES:
             yield start - 8, stop
         elif name in TABLE_PATH[depth : depth + 1]:
@@ -107,8 +108,7 @@ def header_ranges(storage: Readable, track_id: int | None) -> list[Range]:
 def foresee(storage: Readable) -> list[Range]:
     """Where the sample table and the first samples probably are, from the file's first bytes."""
     first = int(min(max(storage.size * FIRST_SHARE, MIN_FIRST_BYTES), MAX_FIRST_BYTES))
-    boxes = _boxes(storage, 0, storage.size) if may_be_mp4(storage) else ()
-    for name, (start, stop) in islice(boxes, 8):
+    for name, (start, stop) in boxes(storage, 0, storage.size, 8 * may_be_mp4(storage)):
         if name == b"moov":
             return [(0, stop), (stop, stop + first)]
         if name == b"mdat":
@@ -125,22 +125,22 @@ def find_movie(storage: Readable) -> Range | None:
 
 def _has_one_edit(storage: Readable, track: Range) -> bool:
     """Or none. A pause before it does not count."""
-    flags, count, _, early_start, late_start, *_ = _words(
+    flags, count, _, early_start, late_start, *_ = words(
         storage, _find(storage, track, b"edts/elst"), 5
     )
     return count < 2 or (count == 2 and (late_start if flags >> 24 else early_start) == 2**32 - 1)
 
 
 def _tracks(storage: Readable, movie: Range, track_id: int | None) -> Iterator[Range]:
-    for name, track in _boxes(storage, *movie):
-        header = _words(storage, _find(storage, track, b"tkhd"), 6) if name == b"trak" else None
+    for name, track in boxes(storage, *movie):
+        header = words(storage, _find(storage, track, b"tkhd"), 6) if name == b"trak" else None
         if header and track_id in (None, header[5 if header[0] >> 24 else 3]):
             yield track
 
 
 def _entries(storage: Readable, track: Range, path: bytes) -> Iterator[tuple[bytes, Range]]:
     start, stop = _find(storage, track, b"mdia/minf/" + path)
-    return _boxes(storage, start + 8, stop)
+    return boxes(storage, start + 8, stop)
 
 
 def is_encrypted(storage: Readable, track_id: int) -> bool:
@@ -154,7 +154,7 @@ def is_encrypted(storage: Readable, track_id: int) -> bool:
 def has_outside_data(storage: Readable, track_id: int) -> bool:
     """Whether the track says that its samples lie in another file. Some muxers say so wrongly."""
     return any(
-        not _words(storage, place, 1)[0] & 1
+        not words(storage, place, 1)[0] & 1
         for track in _tracks(storage, _movie(storage), track_id)
         for _, place in _entries(storage, track, b"dinf/dref")
     )
@@ -165,10 +165,10 @@ def read_track(storage: Readable, movie: Range, track_id: int) -> TrackTable | N
     matches = list(_tracks(storage, movie, track_id))
     if len(matches) != 1 or not _has_one_edit(storage, matches[0]):
         return None
-    tables = dict(_boxes(storage, *_find(storage, matches[0], b"mdia/minf/stbl")))
-    if _words(storage, tables.get(b"stsd", (0, 0)), 2)[1] != 1:
+    tables = dict(boxes(storage, *_find(storage, matches[0], b"mdia/minf/stbl")))
+    if words(storage, tables.get(b"stsd", (0, 0)), 2)[1] != 1:
         return None
     start, stop = tables.get(b"ctts", (0, 0))
     data = storage.read(start + 8, max(stop - start - 8, 0) // 8 * 8)
     runs = np.frombuffer(data, ">i4").astype(np.int32).reshape(-1, 2)
-    return TrackTable(_words(storage, tables.get(b"stsz", (0, 0)), 3)[2], runs)
+    return TrackTable(words(storage, tables.get(b"stsz", (0, 0)), 3)[2], runs)

@@ -32,6 +32,9 @@ cdef struct Audience:
 
 cdef class Decoder:
     cdef Audience audience
+    # The caller's `Limits`, and their pixels or 0.
+    cdef object limits
+    cdef int64_t most_pixels
     # Whether packets that no wanted frame needs must still be given to `pass_over`.
     cdef readonly bint parses_unneeded
     # Whether it can do without some of the pictures in a packet; see `leave_out`.
@@ -39,6 +42,7 @@ cdef class Decoder:
     # Whether a rejection concerns the packet sent last, and not one still in a pipeline.
     cdef readonly bint rejects_promptly
 
+    cdef int check_picture(self, int width, int height) except -1 nogil
     cdef int send(self, av.AVPacket* packet) except -1 nogil
     cdef int leave_out(self, av.AVPacket* packet, int pictures) except -1 nogil
     cdef int pass_over(self, av.AVPacket* packet) except -1 nogil

@@ -1,5 +1,7 @@
 """What a lane knows of a device."""
 
+from libc.stdint cimport INT32_MAX
+
 
 cdef class Decoder:
     """Turns packets into pictures. A picture's `pts` is the tag of the packet that held it."""
@@ -23,6 +25,21 @@ cdef class Decoder:
     def loses_by_draining(self):
         """Whether a picture comes out whole only if later packets push it out."""
         return False
+
+    @property
+    def picture_pixels(self):
+        """Of the latest picture that it has begun; 0 if it does not know."""
+        return 0
+
+    def limit_pixels(self, limits):
+        """A picture past these limits is then an exception, and is not taken for damage."""
+        self.limits, self.most_pixels = limits, min(limits.pixels or 0, INT32_MAX)
+
+    cdef int check_picture(self, int width, int height) except -1 nogil:
+        if 0 < self.most_pixels < <int64_t>width * height:
+            with gil:
+                self.limits.check_picture(width, height)
+        return 0
 
     def restart(self, state, int threads, bint careful):
         """Forget everything, and expect an entry point at which `state` is in force."""

@@ -5,23 +5,27 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
 from pydecode._base import forks
 from pydecode._base.budget import Budget, Usage
 from pydecode._base.closeable import Closeable
 from pydecode._ext.halt import Halt
-from pydecode._ext.waiting import if_free
+from pydecode._ext.waiting import NOTHING, if_free
 from pydecode.errors import ClosedError, PydecodeError
+from pydecode.limits import DEFAULT_LIMITS, Limits
+from pydecode.source.kinds import shown_name
 from pydecode.source.opening import Source
 
 
 class Locked(Closeable, ABC):
     """Owns a source, which it reads only inside `with Turn(self):`. `halt` stops such a read."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, limits: Limits) -> None:
         # None once closed.
         self.source: Source | None = source
-        self.name, self.storage, self.halt = source.name, source.storage, Halt()
+        self.name, self.storage, self.limits = source.name, source.storage, limits
+        self.halt = Halt(limits, self.name)
         # A read sets it if the budgets need not hear of it.
         self.is_reported = False
         self._make_locks()
@@ -76,6 +80,10 @@ class Locked(Closeable, ABC):
             return ClosedError(f"the reader of {self.name} is closed")
         return PydecodeError(f"the reader of {self.name} was used from inside its own read")
 
+    def timed(self) -> AbstractContextManager[object]:
+        """Around a read that takes several turns, or waits for one: they share its deadline."""
+        return Halt(self.limits, self.name) if self.limits.seconds else NOTHING
+
     def open_source(self) -> Source:
         if (source := self.source) is None:
             raise self.refusal()
@@ -90,3 +98,8 @@ class Locked(Closeable, ABC):
                 self._release()
                 self.storage.close()
                 self.report_usage()
+
+
+def limited(uri: object, limits: Limits) -> AbstractContextManager[object]:
+    """Around an open, whose own halts take their limits from this one."""
+    return NOTHING if limits is DEFAULT_LIMITS else Halt(limits, shown_name(uri))

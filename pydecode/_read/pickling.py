@@ -12,6 +12,7 @@ from pydecode.context import GPU, DECORDContext
 from pydecode.errors import Kind, OpenError, changed_error, open_error
 from pydecode.format import FrameFormat
 from pydecode.index.index import Index
+from pydecode.limits import DEFAULT_LIMITS, Limits
 from pydecode.source.opening import Source, open_recipe
 
 # Raise it when a key changes its meaning, and convert the earlier form in `_released`.
@@ -31,6 +32,7 @@ def dump(video: Video, settings: Settings) -> State:
         "source": video.open_source().recipe,
         "index": video.index.to_bytes(),
         "uses_cache": video.index.uses_cache,
+        "limits": asdict(video.limits),
         "is_mislisted": video.is_mislisted,
         "ctx": astuple(settings.ctx),
         "format": asdict(settings.format),
@@ -41,13 +43,18 @@ def dump(video: Video, settings: Settings) -> State:
     }
 
 
-def reopen(source: Source, index: Index) -> Video:
+def reopen(source: Source, index: Index, limits: Limits = DEFAULT_LIMITS) -> Video:
     try:
-        return Video.open(source, index)
+        return Video.open(source, index, limits=limits)
     except OpenError as error:
         if error.kind is not Kind.CHANGED:
             raise
         raise open_error(source.name, changed_error("it is not the one that was pickled")) from None
+
+
+def load_limits(state: State) -> Limits:
+    values = state.get("limits", {})
+    return Limits(**values) if any(values.values()) else DEFAULT_LIMITS
 
 
 def load_settings(video: Video, state: State) -> Settings:
@@ -67,6 +74,6 @@ def load(state: State) -> tuple[Video, Settings]:
     check_version(state)
     index = Index.from_bytes(state["index"], "the pickled index")
     index.uses_cache = state["uses_cache"]
-    video = reopen(open_recipe(state["source"]), index)
+    video = reopen(open_recipe(state["source"]), index, load_limits(state))
     video.is_mislisted = state["is_mislisted"]
     return video, load_settings(video, state)

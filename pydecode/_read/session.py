@@ -93,7 +93,9 @@ class DecodeSession:
         index, stream = self.index, self.index.stream
         source = self.storage, self.halt, index.places, stream.number
         packets = PacketReader(*source, MAX_PIXELS, index.is_quick)
-        self.lanes.append(lane := Lane(packets, *self.device.open_lane(), stream.states))
+        decoder, make_converter = self.device.open_lane()
+        decoder.limit_pixels(self.halt.limits)
+        self.lanes.append(lane := Lane(packets, decoder, make_converter, stream.states))
         return lane
 
     def first_lane(self) -> Lane:

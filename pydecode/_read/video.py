@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import MAX_PIXELS
+from pydecode._base.limits import MAX_PIXELS, memory_limit
 from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
 from pydecode._devices.interface import Batch, Device
@@ -24,7 +24,7 @@ from pydecode._read import execute, memory_budget
 from pydecode._read.ahead import ReadAhead
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.destinations import Destinations
-from pydecode._read.locked import Locked
+from pydecode._read.locked import Locked, limited
 from pydecode._read.loops import AnnouncedLoop, GuessedLoop, Loop
 from pydecode._read.plan import plan_runs
 from pydecode._read.scheduler import Read
@@ -32,11 +32,12 @@ from pydecode._read.session import DecodeSession
 from pydecode._read.settings import Settings
 from pydecode._read.substitutes import substitute
 from pydecode._read.trial import check_device
-from pydecode.context import DECORDContext
+from pydecode.context import CPU, DECORDContext
 from pydecode.errors import (
     Kind,
     LostFrameError,
     MediaError,
+    MemoryLimitError,
     OpenError,
     PydecodeError,
     SubstituteLimitError,
@@ -48,6 +49,7 @@ from pydecode.index.frame_index import FrameIndex, IndexChoice, unwrap
 from pydecode.index.index import Index
 from pydecode.index.obtain import MISLISTED, SCANS, complete_index, discard_if_unfit, obtain_index
 from pydecode.index.quick.proofs import Contradiction, Prover
+from pydecode.limits import DEFAULT_LIMITS, Limits
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
 
@@ -60,7 +62,7 @@ REPORT_FRAMES = 16
 class Video(Locked):
     """Safe to share between threads, and to use after a fork."""
 
-    def __init__(self, source: Source, index: Index) -> None:
+    def __init__(self, source: Source, index: Index, limits: Limits = DEFAULT_LIMITS) -> None:
         self.index = index
         self.sessions: dict[DECORDContext, DecodeSession] = {}
         self.substituted: set[int] = set()
@@ -69,7 +71,7 @@ class Video(Locked):
         self.loops = [ReadAhead(Loop() if source.is_borrowed else GuessedLoop(len(index)))]
         # The frame after the last that was read alone, with that one's conversion and device.
         self.expected: object = None
-        super().__init__(source)
+        super().__init__(source, limits)
         self.prover = Prover(self.storage, self.halt, index) if index.is_quick else None
         # Whether a full scan has shown that the quick index numbers the frames wrongly.
         self.is_mislisted = False
@@ -87,23 +89,68 @@ class Video(Locked):
         storage_options: Mapping[str, Any] | None = None,
         scan: str = "auto",
         progress: Callable[[int], None] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> Self:
         """`progress` is told the length of each read of a scan."""
         one_of("scan", scan, SCANS)
-        source = open_source(uri, lazy, storage_options)
+        source = None
         try:
-            scanned = source.watched(progress) if progress else source
-            video = cls(source, obtain_index(scanned, unwrap(index), stream_index, scan))
+            with limited(uri, limits):
+                source = open_source(uri, lazy, storage_options)
+                scanned = source.watched(progress) if progress else source
+                found = obtain_index(scanned, unwrap(index), stream_index, scan)
+            return cls.adopt(source, found, limits)
         except BaseException:
             # The traceback would keep the file open for as long as the caller keeps the error.
-            source.storage.close()
+            if source:
+                source.storage.close()
             raise
+
+    @classmethod
+    def adopt(cls, source: Source, index: Index, limits: Limits) -> Self:
+        """With an index that is known to fit."""
+        video = cls(source, index, limits)
+        video.check_limits(limits)
         if source.storage.spare_bytes:
             video.report_usage()
         return video
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def check_limits(self, limits: Limits) -> None:
+        """Its index may have been made under others."""
+        try:
+            limits.check_picture(self.index.stream.picture.width, self.index.stream.picture.height)
+            limits.check_frames(len(self))
+        except MediaError as error:
+            raise open_error(self.name, error) from None
+
+    def check_result(
+        self, counts: tuple[int, ...], conversion: Conversion, limits: Limits | None = None
+    ) -> None:
+        """Before anything is made for frames along these axes, of which the last is this video's."""
+        limits, size = limits or self.limits, math.prod(counts) * conversion.frame_bytes
+        if limits is not DEFAULT_LIMITS:
+            try:
+                limits.check_frames(counts[-1], "the read asks for")
+                limits.check_picture(conversion.resized_width, conversion.resized_height)
+                limits.check_result(size)
+            except MediaError as error:
+                raise read_error(self.name, error) from None
+
+    def check_memory(self, count: int, settings: Settings) -> None:
+        """Before so many frames are even listed."""
+        self.check_result((count,), settings.conversion)
+        if count * settings.conversion.frame_bytes > memory_limit() and settings.ctx.device_type == CPU:
+            raise self._too_large(count, settings.conversion)
+
+    def _too_large(self, count: int, conversion: Conversion) -> MemoryError:
+        return MemoryLimitError(
+            f"{count:,} frames of {self.name} need {count * conversion.frame_bytes / 2**30:,.1f} GiB,"
+            " which is more than there is. Use iter_batches() or a loop, or read fewer or smaller"
+            " frames (sample(), width= and height=)."
+        )
 
     @property
     def metadata(self) -> Metadata:
@@ -169,6 +216,7 @@ class Video(Locked):
         self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None
     ) -> Batch:
         """Room for frames along these axes, for the named bridge; or `out`, once checked."""
+        self.check_result(counts, settings.conversion)
         with self.lock:
             session, request = self.session(settings.ctx), (settings.conversion, output, out)
             if session.cache.size:
@@ -180,12 +228,7 @@ class Video(Locked):
             except MemoryError as error:
                 if isinstance(error, PydecodeError):
                     raise
-        size = math.prod(counts) * settings.conversion.frame_bytes
-        raise MemoryError(
-            f"{math.prod(counts):,} frames of {self.name} need {size / 2**30:,.1f} GiB, which is"
-            " more than there is. Use iter_batches() or a loop, or read fewer or smaller frames"
-            " (sample(), width= and height=)."
-        )
+        raise self._too_large(math.prod(counts), settings.conversion)
 
     def read(
         self,
@@ -249,7 +292,10 @@ class Video(Locked):
         try:
             self.loops.append(ahead)
             for frames in batches:
-                yield self.read(frames, settings(), output, ahead=ahead)
+                with self.timed():
+                    results = [self.read(frames, settings(), output, ahead=ahead)]
+                # Popped, so that this generator does not keep it.
+                yield results.pop()
         finally:
             ahead.clear()
             with suppress(ValueError):

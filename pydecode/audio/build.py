@@ -22,6 +22,7 @@ from pydecode.index.header_checksums import measure_headers
 from pydecode.index.obtain import Lookup, indexing, store
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import Places
+from pydecode.limits import DECODED_SAMPLES
 from pydecode.source.opening import Source
 
 # Their files hold no times. FFmpeg works them out, and may go on using the first sample rate.
@@ -52,10 +53,16 @@ class _Builder:
         self, storage: Storage, identity: Identity, halt: Halt, wanted: int | None
     ) -> None:
         self.storage, self.identity, self.halt, self.wanted = storage, identity, halt, wanted
+        self.latest: Packets | None = None
 
     def _packets(self, listing: PacketList, is_listed: bool) -> Packets:
         storage = part_of(self.storage, listing.span)
-        return Packets(storage, self.halt, listing.places(), listing.number, is_listed)
+        packets = Packets(storage, self.halt, listing.places(), listing.number, is_listed)
+        # Files that were joined share one allowance.
+        whole = DECODED_SAMPLES.most(self.storage.size)
+        packets.reader.samples_left = self.latest.reader.samples_left if self.latest else whole
+        self.latest = packets
+        return packets
 
     def from_scan(self) -> AudioIndex:
         listings = list_from_scan(self.storage, self.halt, self.wanted)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._base.ranges import Range
 from pydecode._containers import mp4
 from pydecode._ext.audio.decoder import AudioDecoder, describe_codec
@@ -25,6 +24,7 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.quick.samples import list_samples
 from pydecode.index.stamps import NO_TIME
 from pydecode.index.table import Places
+from pydecode.limits import PACKETS
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 # So many packets at each end may be irregular.
@@ -58,7 +58,8 @@ class PacketList:
 
 
 def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
-    demuxer = open_audio(storage, halt, -1 if wanted is None else wanted, MAX_PIXELS)
+    pixels = halt.limits.probed_pixels(storage.size)
+    demuxer = open_audio(storage, halt, -1 if wanted is None else wanted, pixels)
     if demuxer is None:
         which = "" if wanted is None else f" with index {wanted}"
         raise MediaError(f"it has no audio stream{which}", Kind.NO_STREAM)
@@ -94,7 +95,7 @@ def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> PacketL
 def _scan(storage: Storage, span: Range, halt: Halt, wanted: int | None) -> PacketList:
     demuxer = _open(part_of(storage, span), halt, wanted)
     codec, scanner = describe_codec(demuxer), AudioScanner(demuxer)
-    rows = np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
+    rows = np.frombuffer(scanner.read_rows(), ROW_TYPE)
     # Some demuxers learn the length as they read.
     header = AudioHeader(**scanner.describe())
     lies_whole = header.container.audio_lies_whole
@@ -112,14 +113,14 @@ def _scan_each(
             listings.append(_scan(storage, span, halt, wanted))
         except MediaError as error:
             halt.raise_if_stopped()
-            if span is not spans[-1] or not listings:
+            if span is not spans[-1] or not listings or error.kind is Kind.LIMIT:
                 cause = f"the file that was joined on at byte {span[0]:,} is unreadable: {error}"
-                raise (MediaError(cause) if span[0] else error) from None
+                raise (MediaError(cause, error.kind) if span[0] else error) from None
             # Otherwise the whole ends inside the headers of its last file.
         else:
             packets += len(listings[-1].rows)
-        if packets > MAX_PACKETS:
-            raise MediaError(f"it has more packets than the limit of {MAX_PACKETS:,}")
+        if packets > PACKETS.most(storage.size):
+            raise PACKETS.refusal(storage.size)
     return [listing for listing in listings if len(listing.rows)] or listings[:1]
 
 

@@ -6,6 +6,7 @@ import math
 import numbers
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from itertools import pairwise
 from typing import Any
 
@@ -18,12 +19,14 @@ from pydecode._base.closeable import Closeable
 from pydecode._base.lazy import lazy
 from pydecode._decord.indices import frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_audio_open
+from pydecode._read.locked import limited
 from pydecode.audio.packets import Samples
 from pydecode.audio.track import TrackOptions, open_track
 from pydecode.context import DECORDContext, as_context, cpu
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
 from pydecode.index.obtain import uses_cache
+from pydecode.limits import Limits, checked_limits
 from pydecode.metadata import Metadata
 from pydecode.ndarray import HostArray
 from pydecode.sampling import Frames, Numbers, frames_before
@@ -54,6 +57,7 @@ class AudioReader(Closeable):
         stream_index: The stream's number in the file. None is the first audio with a decoder.
         lazy: Read a seekable file object on demand, instead of whole at once.
         storage_options: For a URL: "headers" and "timeout" over HTTP, and otherwise fsspec's.
+        limits: Their `result_bytes` and `seconds` apply.
     """
 
     def __init__(
@@ -70,6 +74,7 @@ class AudioReader(Closeable):
         stream_index: int | None = None,
         lazy: bool = False,
         storage_options: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
     ) -> None:
         as_context(ctx)
         sample_rate = lenient_integer("sample_rate", sample_rate)
@@ -81,8 +86,10 @@ class AudioReader(Closeable):
         if stream_index is not None:
             stream_index = min(natural_number("stream_index", stream_index), 2**31 - 1)
         options = TrackOptions(sample_rate, bool(mono), stream_index, bool(index), scan, on_error)
+        limits = checked_limits(limits)
         try:
-            self._track = open_track(open_source(uri, lazy, storage_options), options)
+            with limited(uri, limits):
+                self._track = open_track(open_source(uri, lazy, storage_options), options, limits)
         except OpenError as error:
             reword_audio_open(error)
             raise
@@ -180,7 +187,7 @@ class AudioReader(Closeable):
 
 def audio_options(video_options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of VideoReader's keywords that hold for the same file's sound."""
-    shared = video_options.keys() & {"output", "storage_options", "scan"}
+    shared = video_options.keys() & {"output", "storage_options", "scan", "limits"}
     index = uses_cache(video_options.get("index", "auto"))
     policy, tolerance = video_options.get("on_error"), video_options.get("fault_tol")
     is_tolerant = isinstance(tolerance, numbers.Real) and float(tolerance) > 0
@@ -218,17 +225,17 @@ class AVReader(Closeable):
         fault_tol: float = -1,
         **video_options: Any,
     ) -> None:
-        uri = reusable(uri, video_options.get("lazy", False))
         shared = audio_options({**video_options, "fault_tol": fault_tol})
-        # pytorchvideo reads these two by their mangled names.
-        self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
-        try:
-            self.__video_reader = VideoReader(
-                uri, ctx, width, height, num_threads, fault_tol, **video_options
-            )
-        except BaseException:
-            self.__audio_reader.close()
-            raise
+        with ExitStack() as on_failure:
+            with limited(uri, checked_limits(video_options.get("limits"))):
+                uri = reusable(uri, video_options.get("lazy", False))
+                # pytorchvideo reads these two by their mangled names.
+                self.__audio_reader = AudioReader(uri, ctx, sample_rate, mono, **shared)
+                on_failure.enter_context(self.__audio_reader)
+                self.__video_reader = VideoReader(
+                    uri, ctx, width, height, num_threads, fault_tol, **video_options
+                )
+            on_failure.pop_all()
         align(self.__audio_reader, self.__video_reader)
         self.sample_rate = self.__audio_reader.sample_rate
 

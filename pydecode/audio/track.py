@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from itertools import accumulate, groupby
 from operator import attrgetter
@@ -20,13 +22,14 @@ from pydecode._ext.audio.resample import resample
 from pydecode._ext.waiting import Turn
 from pydecode._read import memory_budget
 from pydecode._read.locked import Locked
-from pydecode._read.pickling import VERSION, State, check_version
+from pydecode._read.pickling import VERSION, State, check_version, load_limits
 from pydecode.audio.build import complete_audio_index, obtain_audio_index
 from pydecode.audio.decoding import DamageError, PartReader, open_decoder
 from pydecode.audio.index import AudioIndex, Part
 from pydecode.audio.packets import Packets, Samples, part_of
-from pydecode.errors import Kind, MediaError, OpenError, open_error, read_error
+from pydecode.errors import Kind, MediaError, MemoryLimitError, OpenError, open_error, read_error
 from pydecode.index.obtain import SCANS, discard_if_unfit, indexing
+from pydecode.limits import Limits
 from pydecode.source.opening import Source, open_recipe
 
 ON_ERROR = ("raise", "silence")
@@ -56,12 +59,12 @@ class TrackOptions(NamedTuple):
     on_error: str = "raise"
 
 
-def open_track(source: Source, options: TrackOptions) -> Track:
+def open_track(source: Source, options: TrackOptions, limits: Limits) -> Track:
     """Closes the source if it fails."""
     try:
         one_of("scan", options.scan, SCANS)
         one_of("on_error", options.on_error, ON_ERROR)
-        return Track(source, options)
+        return Track(source, options, limits)
     except BaseException as error:
         source.storage.close()
         if isinstance(error, MediaError | MemoryError) and not isinstance(error, OpenError):
@@ -78,7 +81,7 @@ def load_track(state: State) -> Track:
     if has_changed:
         source.storage.close()
         raise open_error(source.name, "it has changed since its reader was pickled")
-    return open_track(source, TrackOptions(**state["options"]))
+    return open_track(source, TrackOptions(**state["options"]), load_limits(state))
 
 
 class _Section:
@@ -100,9 +103,9 @@ def _sections(index: AudioIndex) -> Iterator[_Section]:
 class Track(Locked):
     """Safe to share between threads, to pickle, and to use after a fork."""
 
-    def __init__(self, source: Source, options: TrackOptions) -> None:
+    def __init__(self, source: Source, options: TrackOptions, limits: Limits) -> None:
         self.reader: PartReader | None = None
-        super().__init__(source)
+        super().__init__(source, limits)
         self.options = options
         self.index = obtain_audio_index(source, options.wanted, options.uses_cache, options.scan)
         first = self.index.parts[0]
@@ -123,7 +126,7 @@ class Track(Locked):
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"version": VERSION, "source": self.open_source().recipe}
         state |= {"options": self.options._asdict(), "digest": self.index.identity.digest}
-        return load_track, (state,)
+        return load_track, (state | {"limits": asdict(self.limits)},)
 
     def _lay_out(self, index: AudioIndex) -> tuple[list[_Section], list[int]]:
         """The sections, and where they begin and end at the track's rate."""
@@ -142,7 +145,7 @@ class Track(Locked):
 
     def _silence(self, count: int) -> Samples:
         if 4 * self.channels * count > memory_limit():
-            raise MemoryError(
+            raise MemoryLimitError(
                 f"{count:,} samples of {self.name} need more memory than there is: read slices"
             )
         return np.zeros((self.channels, count), np.float32)
@@ -264,21 +267,28 @@ class Track(Locked):
         out[:, first - start : last - start] = samples
         return out
 
-    def read(self, start: int, stop: int) -> Samples:
-        """A new (channels, samples) array. What lies outside the track is silence."""
+    @contextmanager
+    def _reading(self, count: int) -> Iterator[None]:
         try:
-            with Turn(self):
-                return self._read_padded(start, stop)
+            self.limits.check_result(4 * self.channels * count)
+            with self.timed():
+                yield
         except MediaError as error:
             discard_if_unfit(self.index, error)
             raise read_error(self.name, error) from None
 
+    def read(self, start: int, stop: int) -> Samples:
+        """A new (channels, samples) array. What lies outside the track is silence."""
+        with self._reading(stop - start), Turn(self):
+            return self._read_padded(start, stop)
+
     def pick(self, positions: NDArray[np.int64]) -> Samples:
         """Read samples in any order. Long stretches between them are not decoded."""
-        out, size = self._silence(len(positions)), WINDOW_SECONDS * self.rate
-        order = np.argsort(positions, kind="stable")
-        for run in np.split(order, np.flatnonzero(np.diff(positions[order]) > size) + 1):
-            wanted = positions[run]
-            start, stop = (int(wanted[0]), int(wanted[-1]) + 1) if len(run) else (0, 0)
-            out[:, run] = self.read(start, stop)[:, wanted - start]
-        return out
+        with self._reading(len(positions)), Turn(self):
+            out, size = self._silence(len(positions)), WINDOW_SECONDS * self.rate
+            order = np.argsort(positions, kind="stable")
+            for run in np.split(order, np.flatnonzero(np.diff(positions[order]) > size) + 1):
+                wanted = positions[run]
+                start, stop = (int(wanted[0]), int(wanted[-1]) + 1) if len(run) else (0, 0)
+                out[:, run] = self._read_padded(start, stop)[:, wanted - start]
+            return out

@@ -34,7 +34,7 @@ from pydecode.data.epochs import Epochs
 from pydecode.data.randomness import Key, seeded, subkey
 from pydecode.data.released import upgrade_dataset
 from pydecode.data.skips import UNREADABLE, FailureStreak, logger
-from pydecode.errors import DecodeError, Kind, OpenError
+from pydecode.errors import DecodeError, Kind, LimitError, OpenError
 from pydecode.source.listing import shown
 from pydecode.source.remote.outage import is_outage, is_shortage, patiently
 from pydecode.video import VideoReader
@@ -190,6 +190,8 @@ class DatasetBase:
                 num_frames=self._num_frames,
                 **options,
             )
+        except LimitError:
+            raise
         except ValueError as error:
             raise ValueError(f"{shown(path)}: {error}") from error
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pydecode._base.arguments import natural_number
+from pydecode.source.base import Source
 from pydecode.source.remote import urls
 
 
@@ -40,10 +41,17 @@ class ByteRange:
             object.__setattr__(self, name, natural_number(name, getattr(self, name)))
 
     def __repr__(self) -> str:
-        """Without a URL's credentials, or the bytes themselves."""
-        whole = self.source
-        name = os.fsdecode(whole) if isinstance(whole, str | os.PathLike) else type(whole).__name__
-        return part_name(urls.shown(name) if urls.is_url(name) else name, self.offset, self.size)
+        return shown_name(self)
+
+
+def shown_name(uri: object) -> str:
+    """Without a URL's credentials, or the bytes themselves."""
+    if isinstance(uri, ByteRange):
+        return part_name(shown_name(uri.source), uri.offset, uri.size)
+    if isinstance(uri, Source):
+        return uri.name
+    name = os.fsdecode(uri) if isinstance(uri, str | os.PathLike) else type(uri).__name__
+    return urls.shown(name) if urls.is_url(name) else name
 
 
 def part_name(whole: str, offset: int, size: int) -> str:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import container_named, mp4
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import describe_container, probe
@@ -97,7 +96,7 @@ def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
         found = describe_container(demuxer)
         videos = sum(stream["kind"] == "video" for stream in found["streams"])
         if not (for_video and videos == 1 and container_named(found["container"]).has_sample_table):
-            probe(demuxer, MAX_PIXELS)
+            probe(demuxer, halt.limits.probed_pixels(source.storage.size))
             found = describe_container(demuxer)
     video, audio = (found[kind] if found[kind] >= 0 else None for kind in ("video", "audio"))
     streams = [_describe_stream(*each) for each in enumerate(found["streams"])]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, fields
 from fractions import Fraction
+from typing import Any
 
 from pydecode.torchcodec.frames import Listed
 
@@ -41,6 +43,44 @@ class VideoStreamMetadata(StreamMetadata):
     end_stream_seconds: float | None = None
     num_frames: int | None = None
     average_fps: float | None = None
+
+
+class _PostponedMetadata(VideoStreamMetadata):
+    """It has the header's fields. Asking for any other makes the index."""
+
+    def __getattribute__(self, name: str) -> Any:
+        state = object.__getattribute__(self, "__dict__")
+        if name in FROM_THE_INDEX and name not in state:
+            state["_finish"]()
+        return object.__getattribute__(self, name)
+
+    def __repr__(self) -> str:
+        vars(self)["_finish"]()
+        return repr(self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        vars(self)["_finish"]()
+        return self.__reduce_ex__(protocol)
+
+
+FROM_THE_INDEX = {each.name for each in fields(VideoStreamMetadata) if each.default is not MISSING}
+
+
+def postponed_metadata(
+    header: VideoStreamMetadata, finish: Callable[[], None]
+) -> VideoStreamMetadata:
+    """`finish` must call `settle_metadata`."""
+    metadata = object.__new__(_PostponedMetadata)
+    known = {name: value for name, value in vars(header).items() if name not in FROM_THE_INDEX}
+    vars(metadata).update(known, _finish=finish)
+    return metadata
+
+
+def settle_metadata(postponed: VideoStreamMetadata, whole: VideoStreamMetadata) -> None:
+    """In place, since the caller may hold it, and may have added to it."""
+    vars(postponed).update(vars(whole))
+    postponed.__class__ = VideoStreamMetadata
+    del vars(postponed)["_finish"]
 
 
 @dataclass(repr=False)

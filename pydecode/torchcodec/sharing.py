@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydecode._base.forks import lock_for
+from pydecode._ext.halt import Halt
+from pydecode._read.locked import limited
 from pydecode._read.video import Video
-from pydecode.errors import Kind, OpenError
+from pydecode.errors import Kind, MediaError, OpenError
 from pydecode.index.index import Index
+from pydecode.index.obtain import obtain_index
+from pydecode.limits import Allowance, Limits
 from pydecode.source.opening import Source
 from pydecode.torchcodec.container import choose_stream, content_of, opening, read_header
 from pydecode.torchcodec.metadata import VideoStreamMetadata
+
+# What the constructor may decode. Beside more than this, a second scan costs little.
+PROMPT_PIXELS = Allowance("pixels", 2**25, 16)
 
 
 @dataclass(eq=False)
@@ -30,22 +38,35 @@ class Known:
 _known: weakref.WeakValueDictionary[object, Known] = weakref.WeakValueDictionary()
 
 
-def open_shared(uri: Any, stream_index: int | None, scan: str) -> tuple[Video, Known]:
+class Postponed(NamedTuple):
+    """An open whose index would take much decoding. Its caller may yet turn the video down."""
+
+    header: VideoStreamMetadata
+    finish: Callable[[], tuple[Video, Known]]
+
+
+class _Hurried(Limits):
+    def check_decoding(self, pixels: int, file_size: int) -> None:
+        super().check_decoding(pixels, file_size)
+        if pixels > PROMPT_PIXELS.most(file_size):
+            raise MediaError("its index needs much decoding", Kind.POSTPONED)
+
+
+def open_shared(
+    uri: Any, stream_index: int | None, scan: str, limits: Limits
+) -> tuple[Video, Known] | Postponed:
     content = content_of(uri)
     data = content if isinstance(content, bytes) else None
     while True:
-        with opening(content) as source:
+        with limited(uri, limits), opening(content) as source:
             name = (source.location, source.stamp()) if source.location else id(data or source)
             # So that threads which open at the same moment wait for the first one's index.
             with lock_for(key := (name, stream_index, scan)):
                 known = _known.get(key)
                 if known is None or known.is_stale:
-                    video, known = _open_first(source, data, stream_index, scan)
-                    if data or source.location:
-                        _known[key] = known
-                    return video, known
+                    return _Opening(source, data, key, stream_index, scan, limits).begin()
                 try:
-                    return Video.open(source, known.index), known
+                    return Video.open(source, known.index, limits=limits), known
                 except OpenError as error:
                     if error.kind is not Kind.CHANGED:
                         raise
@@ -53,12 +74,42 @@ def open_shared(uri: Any, stream_index: int | None, scan: str) -> tuple[Video, K
                     known.is_stale = True
 
 
-def _open_first(
-    source: Source, data: bytes | None, stream_index: int | None, scan: str
-) -> tuple[Video, Known]:
-    container = read_header(source, for_video=True)
-    header = choose_stream(container, "video", stream_index, source.name)
-    # The only video stream is VideoReader's too, and then so is the cache's entry.
-    is_alone = sum(each.media_type == "video" for each in container.streams) == 1
-    video = Video.open(source, stream_index=None if is_alone else header.stream_index, scan=scan)
-    return video, Known(data, header, video.index.for_another_reader())
+class _Opening:
+    def __init__(
+        self,
+        source: Source,
+        data: bytes | None,
+        key: object,
+        stream_index: int | None,
+        scan: str,
+        limits: Limits,
+    ) -> None:
+        self.source, self.data, self.key, self.scan, self.limits = source, data, key, scan, limits
+        container = read_header(source, for_video=True)
+        self.header = choose_stream(container, "video", stream_index, source.name)
+        # The only video stream is VideoReader's too, and then so is the cache's entry.
+        is_alone = sum(each.media_type == "video" for each in container.streams) == 1
+        self.stream_index = None if is_alone else self.header.stream_index
+
+    def begin(self) -> tuple[Video, Known] | Postponed:
+        try:
+            return self._open(_Hurried(**vars(self.limits)))
+        except OpenError as error:
+            if error.kind is not Kind.POSTPONED:
+                raise
+        return Postponed(self.header, self.finish) if self.header.width else self._open(self.limits)
+
+    def finish(self) -> tuple[Video, Known]:
+        with lock_for(self.key):
+            if (known := _known.get(self.key)) and not known.is_stale:
+                return Video.open(self.source, known.index, limits=self.limits), known
+            return self._open(self.limits)
+
+    def _open(self, limits: Limits) -> tuple[Video, Known]:
+        with Halt(limits, self.source.name):
+            index = obtain_index(self.source, "auto", self.stream_index, self.scan)
+        video = Video.adopt(self.source, index, self.limits)
+        known = Known(self.data, self.header, index.for_another_reader())
+        if self.data or self.source.location:
+            _known[self.key] = known
+        return video, known

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -17,22 +17,25 @@ from numpy.typing import NDArray
 
 from pydecode import _released
 from pydecode._base.arguments import as_array, one_of
+from pydecode._base.forks import lock_for
 from pydecode._read import pickling
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
 from pydecode.context import CPU, DECORDContext, as_context
 from pydecode.errors import DecodeError, Kind
 from pydecode.index.stream import Stream
-from pydecode.sampling import on_screen
+from pydecode.limits import Limits, checked_limits
+from pydecode.sampling import bounded, on_screen
 from pydecode.torchcodec import frames
 from pydecode.torchcodec.container import known, turned
 from pydecode.torchcodec.cuda import CpuFallbackStatus
-from pydecode.torchcodec.metadata import VideoStreamMetadata
-from pydecode.torchcodec.sharing import Known, open_shared
+from pydecode.torchcodec.metadata import VideoStreamMetadata, postponed_metadata, settle_metadata
+from pydecode.torchcodec.sharing import Known, Postponed, open_shared
 from pydecode.torchcodec.transforms import Step, convert_on_cpu, format_on_gpu, plan_steps
 
 SCANS = {"exact": "auto", "approximate": "quick"}
 DTYPES = {torch.uint8: "uint8", torch.float32: "float32", "auto": ""}
+NEED_THE_INDEX = ("_video", "_known", "_settings", "_starts", "_end", "_num_frames")
 CODECS_WITHOUT_ASPECT = ("av1", "vp8", "vp9")
 MAPPING_KEYS = {"pts", "pkt_pts"}, {"duration", "pkt_duration"}, {"key_frame"}
 
@@ -101,6 +104,7 @@ class VideoDecoder:
         output_dtype: `torch.uint8`; `torch.float32`, from 0 to 1; or "auto", which is that for
             more than 8 bits.
         custom_frame_mappings: ffprobe's JSON. It is checked, and makes the open a quick one.
+        limits: As in `VideoReader`. torchcodec has no such argument.
     """
 
     _video: Video
@@ -125,6 +129,7 @@ class VideoDecoder:
         transforms: Sequence[Any] | None = None,
         output_dtype: Any = torch.uint8,
         custom_frame_mappings: Any = None,
+        limits: Limits | None = None,
     ) -> None:
         scan, ctx = SCANS[one_of("seek_mode", seek_mode, list(SCANS))], _device(device)
         self._is_planar = one_of("dimension_order", dimension_order, ("NCHW", "NHWC")) == "NCHW"
@@ -137,33 +142,66 @@ class VideoDecoder:
                 raise ValueError("custom_frame_mappings cannot go with seek_mode='approximate'")
             _check_mappings(custom_frame_mappings)
             scan = "quick"
-        self._video, self._known = open_shared(source, stream_index, scan)
+        opened = open_shared(source, stream_index, scan, checked_limits(limits))
+        options = ctx, int(num_ffmpeg_threads), transforms or (), output_dtype, seek_mode == "exact"
+        if isinstance(opened, Postponed) and transforms:
+            opened = opened.finish()  # A random crop is drawn now, for the true size.
+        if isinstance(opened, Postponed):
+            self.stream_index, self._postponed = opened.header.stream_index, (opened, options)
+            self.metadata = postponed_metadata(opened.header, self._finish_opening)
+        else:
+            self.metadata = self._set_up(opened, *options)
+            self.stream_index = self.metadata.stream_index
+
+    def _set_up(
+        self,
+        opened: tuple[Video, Known],
+        ctx: DECORDContext,
+        threads: int,
+        transforms: Sequence[Any],
+        dtype: Any,
+        is_exact: bool,
+    ) -> VideoStreamMetadata:
+        video, known = opened
         try:
-            stream = self._video.index.stream
-            is_deep = stream.picture.bit_depth > 8
-            self._dtype = DTYPES[output_dtype] or ("float32" if is_deep else "uint8")
-            self._steps = plan_steps(transforms or (), stream.upright_size)
+            stream = video.index.stream
+            self._dtype = DTYPES[dtype] or ("float32" if stream.picture.bit_depth > 8 else "uint8")
+            self._steps = plan_steps(transforms, stream.upright_size)
             on_gpu = ctx.device_type != CPU
             form = format_on_gpu(stream.upright_size, self._steps, self._dtype) if on_gpu else None
-            self._adopt(self._video.prepare(ctx, form, num_threads=int(num_ffmpeg_threads)))
+            self._adopt(video, known, video.prepare(ctx, form, num_threads=threads))
         except BaseException:
-            self._video.close()
+            video.close()
             raise
-        self.stream_index, span = stream.number, (float(self._starts[0]), self._end)
-        self.metadata = _describe(self._known.header, stream, *span, seek_mode == "exact")
+        return _describe(known.header, stream, float(self._starts[0]), self._end, is_exact)
 
-    def _adopt(self, settings: Settings) -> None:
-        stream, clock = self._video.index.stream, self._video.index.clock
+    def _finish_opening(self) -> None:
+        with lock_for(id(self)):
+            if found := vars(self).get("_postponed"):
+                settle_metadata(self.metadata, self._set_up(found[0].finish(), *found[1]))
+                del self._postponed
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in NEED_THE_INDEX:
+                self._finish_opening()
+            return object.__getattribute__(self, name)
+
+    def _adopt(self, video: Video, known: Known, settings: Settings) -> None:
+        stream, clock = video.index.stream, video.index.clock
         if settings.ctx.device_type == CPU:
             conversion = convert_on_cpu(stream, self._steps, self._dtype)
             settings = replace(settings, conversion=conversion)
         numerator, denominator = stream.tick_numerator, stream.tick_denominator
         starts = clock.start + round(stream.start_time * denominator / numerator)
-        self._starts = self._video.index.seconds(starts)
+        self._starts = video.index.seconds(starts)
         self._end = int(starts[-1] + clock.duration[-1]) * numerator / denominator
         self._settings, self._num_frames = settings, stream.frame_count
+        self._video, self._known = video, known
 
     def __getstate__(self) -> dict[str, Any]:
+        self._finish_opening()
         derived = "_video", "_settings", "_known", "_starts"
         state = {name: value for name, value in vars(self).items() if name not in derived}
         return state | {"_core": pickling.dump(self._video, self._settings)}
@@ -171,9 +209,8 @@ class VideoDecoder:
     def __setstate__(self, state: dict[str, Any]) -> None:
         plain = state.pop("_core", None)
         video, settings = pickling.load(plain) if plain else _released.take_decoder_core(state)
-        vars(self).update(state, _video=video)
-        self._known = Known(None, self.metadata, video.index)
-        self._adopt(settings)
+        vars(self).update(state)
+        self._adopt(video, Known(None, self.metadata, video.index), settings)
 
     def __len__(self) -> int:
         return self._num_frames
@@ -189,7 +226,8 @@ class VideoDecoder:
 
     def _read(self, indices: Sequence[int]) -> Any:
         try:
-            data = self._video.read(indices, self._settings, "torch")
+            with self._video.timed():
+                data = self._video.read(indices, self._settings, "torch")
         except DecodeError as error:
             self._known.is_stale |= error.kind in (Kind.MISLISTED, Kind.CHANGED)
             raise
@@ -286,7 +324,8 @@ class VideoDecoder:
             return self._batch(np.arange(first, after))
         if not 0 < fps < math.inf:
             raise RuntimeError(f"fps must be positive, not {fps}")
-        times = start + np.arange(math.floor((stop - start) * fps + 0.5)) * (1 / fps)
+        count = bounded(self._video, math.floor((stop - start) * fps + 0.5), self._settings)
+        times = start + np.arange(count) * (1 / fps)
         data = self._read(self.frames_in_steps(start, times).tolist())
         durations = np.full(len(times), 1 / fps)
         return frames.FrameBatch(data, torch.from_numpy(times), torch.from_numpy(durations))
@@ -295,3 +334,8 @@ class VideoDecoder:
         if fps is None:
             return self._batch(np.arange(len(self)))
         return self.get_frames_played_in_range(self._starts[0], self._end, fps)
+
+
+def core_of(decoder: VideoDecoder) -> tuple[Video, Settings]:
+    """For the faces that take a decoder."""
+    return decoder._video, decoder._settings

@@ -14,6 +14,7 @@ from pydecode._ext.demuxing.packets cimport PacketReader
 from pydecode._ext.av_log cimport Complaints, check, enter, explain, leave, watch_decoder
 
 from pydecode.errors import MediaError
+from pydecode.limits import DECODED_SAMPLES
 
 
 cdef extern from "<libavcodec/avcodec.h>" nogil:
@@ -22,6 +23,7 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
 
     ctypedef struct AudioContext "AVCodecContext":
         int sample_rate
+        av.AVChannelLayout ch_layout
 
 
 cdef enum:
@@ -177,6 +179,10 @@ cdef class AudioDecoder:
                         count += max(self.feed(NULL, offset + count), 0)
                     counts[i] = <int32_t>min(count, INT32_MAX)
                     rates[i] = self.latest_rate() if count > 0 else 0
+                    packets.samples_left -= max(count, 0) * self.latest_channels()
+                    if packets.samples_left < 0:
+                        with gil:
+                            packets.halt.stop(DECODED_SAMPLES.refusal(packets.storage.size))
         finally:
             self.out = None
         packets.halt.raise_if_stopped()
@@ -200,6 +206,9 @@ cdef class AudioDecoder:
     cdef inline int latest_rate(self) noexcept nogil:
         # Not the frame's: the first MP3 frame at a new rate is labelled with the old one.
         return (<AudioContext*>self.context).sample_rate
+
+    cdef inline int latest_channels(self) noexcept nogil:
+        return (<AudioContext*>self.context).ch_layout.nb_channels
 
     cdef int64_t feed(self, const av.AVPacket* packet, int64_t offset) except -2 nogil:
         """Return how many samples the packet gave, or -1."""

@@ -22,6 +22,10 @@ cdef class FallbackDecoder(Decoder):
     def held_bytes(self):
         return self.software.held_bytes
 
+    def limit_pixels(self, limits):
+        Decoder.limit_pixels(self, limits)
+        self.software.limit_pixels(limits)
+
     def restart(self, state, int threads, bint careful):
         cdef Decoder chosen = self.software if self.choose_cpu(careful) else self.hardware
         if chosen is not self.active:

@@ -1,3 +1,4 @@
+from libc.stdint cimport int64_t
 from posix.types cimport pid_t
 
 from pydecode._ext cimport libav as av
@@ -14,6 +15,9 @@ cdef struct Watch:
     Complaints complaints
     # Whether any of the decoder's threads was refused memory for a picture.
     bint starved
+    # The most pixels that the caller allows, or 0; and the size of a picture that had more.
+    int64_t most_pixels
+    int refused_width, refused_height
     # A SliceCoverage, or NULL.
     void* coverage
     # The buffers in the decoder's pool, which never shrinks; and the largest picture's bytes.

@@ -1,7 +1,7 @@
 """libavcodec's contexts, and the spare ones that wait for another video."""
 
 cimport cython
-from libc.errno cimport ENOMEM
+from libc.errno cimport ENOMEM, ERANGE
 from libc.stdint cimport INT64_MAX
 from posix.unistd cimport getpid
 
@@ -39,6 +39,9 @@ cdef int allocate_picture(
     av.AVCodecContext* context, av.AVFrame* picture, int flags
 ) noexcept nogil:
     cdef Watch* watch = <Watch*>context.opaque
+    if 0 < watch.most_pixels < <int64_t>context.width * context.height:
+        watch.refused_width, watch.refused_height = context.width, context.height
+        return av.AVERROR(ERANGE)
     cdef int code = av.avcodec_default_get_buffer2(context, picture, flags)
     if code == av.AVERROR(ENOMEM) or (
         code >= 0 and watch.coverage != NULL and not (<SliceCoverage>watch.coverage).mark(picture)

@@ -309,6 +309,7 @@ cdef class Lane:
     cdef int take_picture(self, Work* work) except -1 nogil:
         cdef int64_t tag = self.picture.pts
         cdef int frame
+        self.decoder.check_picture(self.picture.width, self.picture.height)
         if tag == av.AV_NOPTS_VALUE and self.decoder.rejects_promptly:
             tag = self.last_sent
         if not self.first_row <= tag < self.next_row:

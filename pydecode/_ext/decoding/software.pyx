@@ -1,7 +1,7 @@
 """The decoder on the CPU: libavcodec."""
 
 cimport cython
-from libc.errno cimport EAGAIN, ENOMEM
+from libc.errno cimport EAGAIN, ENOMEM, ERANGE
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.string cimport memcpy, memmove, strcpy
 
@@ -169,6 +169,10 @@ cdef class SoftwareDecoder(Decoder):
         return self.own.held_bytes()
 
     @property
+    def picture_pixels(self):
+        return <int64_t>self.context.width * self.context.height if self.context else 0
+
+    @property
     def has_spoken(self):
         return self.watch.complaints.text[0] != 0
 
@@ -193,7 +197,7 @@ cdef class SoftwareDecoder(Decoder):
         ):
             return None
         flags = setup.intra_only, setup.entries_proven, self.checks_hashes, strict
-        numbers = setup.reorder_depth, state.x264_build, self.max_pixels
+        numbers = setup.reorder_depth, state.x264_build, self.max_pixels, self.most_pixels
         return *vars(codec).values(), *flags, *numbers, state.extradata, state.headers
 
     cdef int open(self, state, int threads, bint strict, bint careful) except? -1:
@@ -230,7 +234,10 @@ cdef class SoftwareDecoder(Decoder):
         context.field_order = codec.field_order
         context.color_range, context.colorspace = codec.color_range, codec.color_space
         context.color_primaries, context.color_trc = codec.color_primaries, codec.color_transfer
-        context.max_pixels = self.max_pixels
+        context.max_pixels, self.watch.most_pixels = self.max_pixels, self.most_pixels
+        if self.takes_parts and self.most_pixels:
+            # dav1d does not ask us for its buffers.
+            context.max_pixels = min(self.max_pixels, self.most_pixels)
         context.thread_count = threads
         # Slice threads change the pixels of some VP8 streams.
         context.thread_type = 0 if self.codec.id == av.AV_CODEC_ID_VP8 else av.FF_THREAD_SLICE
@@ -280,6 +287,7 @@ cdef class SoftwareDecoder(Decoder):
         elif not hevc or self.open(state, threads, True, careful) < 0:
             check(self.open(state, threads, False, careful), &self.watch.complaints)
         self.rejects_promptly, self.careful = self.context.thread_count == 1, careful
+        self.watch.refused_width = self.watch.refused_height = 0
         self.watch.starved, self.log_losses_seen = False, times_log_was_lost()
         self.blanks_messages = hevc and careful
         self.length_bytes = configured_length_bytes(
@@ -326,6 +334,15 @@ cdef class SoftwareDecoder(Decoder):
         if code == av.AVERROR(ENOMEM) or self.watch.starved:
             self.is_clean = False
             raise MemoryError("FFmpeg could not allocate a picture")
+        if self.watch.refused_width:
+            self.is_clean = False
+            self.check_picture(self.watch.refused_width, self.watch.refused_height)
+        if code == av.AVERROR(ERANGE) and self.takes_parts and self.most_pixels:
+            self.is_clean = False
+            with gil:
+                raise MediaError(
+                    f"its pictures pass the limit of {self.most_pixels:,} pixels", Kind.LIMIT
+                )
         if self.rejects_promptly or (code >= 0 and picture != NULL):
             if self.has_gaps(INT64_MAX if self.rejects_promptly else picture.pts) and (
                 code >= 0 or code == av.AVERROR(EAGAIN) or code == av.AVERROR_EOF

@@ -10,6 +10,7 @@ from pydecode._ext.av_log cimport check, enter, leave, watch_demuxer
 from pydecode._containers import container_named
 from pydecode._ext.bitstream.raw import guess_raw_format
 from pydecode.errors import Kind, MediaError
+from pydecode.limits import LISTED_PACKETS
 
 
 cdef extern from "<libavformat/avformat.h>" nogil:
@@ -17,6 +18,7 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         AVPROBE_SCORE_RETRY
 
     const av.AVInputFormat* av_find_input_format(const char*)
+    int av_opt_set(void*, const char* name, const char* value, int flags)
 
 
 cdef enum:
@@ -111,6 +113,9 @@ cdef class Demuxer:
             raise MediaError(
                 f"it is a playlist or script ({kind.name.decode()}) that refers to other files"
             )
+        listed = container_named(kind.name.decode()).listed_packets(storage)
+        if listed > LISTED_PACKETS.most(storage.size):
+            raise LISTED_PACKETS.refusal(storage.size)
         self.context = av.avformat_alloc_context()
         if not self.context:
             raise MemoryError
@@ -147,12 +152,17 @@ cdef class Demuxer:
         return <int>done
 
     cdef int probe_streams(self, int64_t max_pixels) except -1:
-        """Let libavformat read and decode ahead, to fill in what the header left out."""
+        """Let libavformat read and decode ahead, to fill in what the header left out.
+
+        With a `max_pixels` of 0, it opens no decoder.
+        """
         cdef unsigned int count = self.context.nb_streams
         cdef av.AVDictionary** options = <av.AVDictionary**>calloc(count + 1, sizeof(void*))
         cdef int code = 0
         if not options:
             raise MemoryError
+        if not max_pixels:
+            code = av_opt_set(self.context, "codec_whitelist", "none", 0)
         for i in range(count):
             code = min(code, av.av_dict_set_int(&options[i], "max_pixels", max_pixels, 0))
         if code >= 0:

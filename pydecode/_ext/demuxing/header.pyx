@@ -14,6 +14,10 @@ cdef extern from "<libavformat/avformat.h>" nogil:
         int64_t duration
         int64_t bit_rate
 
+    ctypedef struct Parsed "AVCodecParserContext":
+        int width, height
+
+    const Parsed* av_stream_get_parser(const av.AVStream*)
     int av_find_best_stream(av.AVFormatContext*, int, int, int, void*, int)
     unsigned int avutil_version()
     const char* av_get_media_type_string(int)
@@ -37,6 +41,8 @@ cdef extern from "<libavutil/dovi_meta.h>" nogil:
 cdef enum:
     # As far as the compatibility.
     DOLBY_RECORD_BYTES = 8
+    # A stream that was cut anywhere has its headers within so many.
+    MAX_PARSED_PACKETS = 300
 
 
 cdef object name_or_none(const char* name):
@@ -96,6 +102,28 @@ def describe_stream(Demuxer demuxer not None, unsigned int number):
 def probe(Demuxer demuxer not None, int64_t max_pixels):
     """Let libavformat read and decode ahead, to fill in what the header left out."""
     demuxer.probe_streams(max_pixels)
+
+
+def parse_picture_size(Demuxer demuxer not None):
+    """The width and height that FFmpeg's parser finds in the first packets, or None."""
+    cdef const Parsed* parser
+    cdef int code
+    cdef av.AVPacket* packet = av.av_packet_alloc()
+    if not packet:
+        raise MemoryError
+    try:
+        for _ in range(MAX_PARSED_PACKETS):
+            parser = av_stream_get_parser(demuxer.context.streams[demuxer.stream_index])
+            if parser and min(parser.width, parser.height) > 0:
+                return parser.width, parser.height
+            with nogil:
+                code = demuxer.read(packet)
+            demuxer.halt.raise_if_stopped()
+            if code < 0:
+                break
+    finally:
+        av.av_packet_free(&packet)
+    return None
 
 
 def describe_container(Demuxer demuxer not None):

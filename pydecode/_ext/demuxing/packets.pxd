@@ -26,6 +26,8 @@ cdef class PacketReader:
     # The row that the demuxer gives next, or -1 if that is unknown.
     cdef int next_row
     cdef int64_t counted_bytes
+    # For audio: how many more may be decoded from it, in all channels.
+    cdef public int64_t samples_left
 
     cdef int read(self, int row, av.AVPacket* packet) except -1 nogil
     cdef int append(self, int row, av.AVPacket* packet) except -1 nogil

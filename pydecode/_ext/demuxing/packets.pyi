@@ -3,6 +3,7 @@ from pydecode._ext.halt import Halt
 from pydecode.index.table import Places
 
 class PacketReader:
+    samples_left: int
     def __init__(
         self,
         storage: Storage,

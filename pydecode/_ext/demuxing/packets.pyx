@@ -5,6 +5,7 @@ Either way the packet is checked against the index, so a seek's landing is never
 
 cimport cython
 from libc.errno cimport ENOMEM
+from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
 from pydecode._ext.demuxing.demux cimport fingerprint
@@ -37,7 +38,7 @@ cdef class PacketReader:
         self, Storage storage not None, Halt halt not None, places, int stream_index,
         int64_t max_pixels, bint is_listed=False,
     ):
-        self.storage = storage
+        self.storage, self.samples_left = storage, INT64_MAX
         self.halt = halt
         self.position = places.position
         self.seek_time = places.seek_time

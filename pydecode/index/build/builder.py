@@ -24,7 +24,7 @@ from pydecode.index.build.order import (
     reorder_depth,
 )
 from pydecode.index.build.pictures import NO_FRAMES, Description, Pictures
-from pydecode.index.build.scanning import Heading, Scanned, check_size, scan_stream
+from pydecode.index.build.scanning import Heading, Scanned, scan_stream
 from pydecode.index.build.tables import make_places, make_table
 from pydecode.index.build.timing import average_rate, build_clock
 from pydecode.index.file_format import Identity
@@ -40,10 +40,12 @@ from pydecode.index.stream import (
     read_display_matrix,
 )
 from pydecode.index.table import LOST, Clock, Places, Table
+from pydecode.limits import DEFAULT_LIMITS
 
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
 RULES_VERSION = 6
 DEFAULT_FPS = 25.0
+GIF_END = b"\0;"
 OUTSIDE_DATA = "it only refers to frames in another file, and pydecode opens no other file"
 
 
@@ -67,7 +69,6 @@ def make_stream(
     truncated: bool,
     doubt: str = "",
 ) -> Stream:
-    check_size(picture["width"], picture["height"])
     header, tick = heading.header, heading.tick
     matrix = picture.pop("display_matrix") or header["display_matrix"]
     rotation, orientation = read_display_matrix(matrix)
@@ -159,6 +160,9 @@ class _Builder:
     def settle_yield(self) -> Yield:
         """Also completes `setup`, and drops a last packet that turns out to be cut short."""
         found = headers.read_yield(self.scan)
+        # Only a decode can tell the exact number, but that is what the limit is to prevent.
+        promised = int(np.count_nonzero(found.pictures[~self.scan.has(Fact.DISCARD)]))
+        self.halt.limits.check_frames(promised - promised // 16 - 16)
         if self.ends_inside_a_packet(found):
             found, self.is_truncated = self.drop_last_packet(), True
         if len(self.scan) > 1 and self.scan.rows["facts"][-1] & Fact.FIRST_FIELD:
@@ -183,7 +187,20 @@ class _Builder:
             reusable=proven and not self.scanned.state_varies,
             reorder_depth=depth,
         )
-        return found if proven else learn_yield(self.pictures())
+        if proven:
+            return found
+        return self.whole_gif() or learn_yield(self.pictures())
+
+    def whole_gif(self) -> Yield | None:
+        """Its demuxer has counted the images. Each is a frame, and is drawn over the last."""
+        header, count, codec = self.heading.header, len(self.scan), self.setup.codec
+        is_gif = header["container"] == "gif" and header["listed_packets"] == count
+        if not is_gif or self.storage.read(self.storage.size - 2, 2) != GIF_END:
+            return None
+        # The first read of a late frame will do the decoding.
+        DEFAULT_LIMITS.check_decoding(count * codec.width * codec.height, self.storage.size)
+        zeros, sound = np.zeros(count, np.int64), np.zeros(count, bool)
+        return Yield(zeros + 1, np.arange(count), zeros, sound, sound)
 
     def forget_stated_size(self, table: Table, picture: dict[str, Any]) -> None:
         """Leave the container's size out of `setup`, unless the first picture depends on it.

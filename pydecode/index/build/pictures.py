@@ -20,9 +20,12 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.build.facts import Mask, Scan
 from pydecode.index.stream import DecoderSetup, DecoderState
 from pydecode.index.table import LOST, Places, Table
+from pydecode.limits import PICTURE_PIXELS
 
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
+# Trying entry points decodes most pictures again, and some several times.
+MAX_PASSES = 4
 NO_FRAMES = "it holds no frame that can be decoded"
 
 # What `TrialDecoder.first_picture` gives.
@@ -42,14 +45,27 @@ class Pictures:
     scan: Scan
     states: tuple[DecoderState, ...]
     setup: DecoderSetup
+    # Those of the largest picture so far, and of all.
+    pixels: int = 0
+    decoded_pixels: int = 0
 
     def _new_decoder(self, expects_stumps: bool = False) -> TrialDecoder:
         packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
-        return TrialDecoder(packets, SoftwareDecoder(self.setup, MAX_PIXELS, expects_stumps))
+        decoder = SoftwareDecoder(self.setup, PICTURE_PIXELS.most(self.storage.size), expects_stumps)
+        decoder.limit_pixels(self.halt.limits)
+        return TrialDecoder(packets, decoder)
 
     @lazy
     def trial_decoder(self) -> TrialDecoder:
         return self._new_decoder()
+
+    def _check_cost(self, rows: int) -> None:
+        """Before each of so many rows, since a header need not tell the pictures' true size."""
+        stated = self.setup.codec.width * self.setup.codec.height
+        self.pixels = max(self.pixels, self.trial_decoder.decoder.picture_pixels or stated)
+        self.decoded_pixels += self.pixels
+        cost = max(rows * self.pixels, self.decoded_pixels // MAX_PASSES)
+        self.halt.limits.check_decoding(cost, self.storage.size)
 
     def decode(
         self, start: int, stop: int, hashes: bool, needed: Mask | None = None, suffix: bytes = b""
@@ -61,6 +77,7 @@ class Pictures:
         state, facts = self.scan.rows["state"], self.scan.rows["facts"]
         self.trial_decoder.restart(self.states[state[start]])
         for row in range(start, stop):
+            self._check_cost(stop - start)
             if facts[row] & Fact.SIDE_DATA and row != start:
                 self.trial_decoder.decoder.change_state(self.states[state[row]])
             if needed is None or needed[row] or row == start:

@@ -21,9 +21,12 @@ from pydecode.errors import MediaError
 from pydecode.index.build import repair
 from pydecode.index.build.facts import Scan
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState
+from pydecode.limits import Limits
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000
+# That are no frames, such as those which an edit leaves out at each end.
+HIDDEN_PACKETS = 4096
 
 
 class Heading(NamedTuple):
@@ -50,23 +53,34 @@ class Scanned(NamedTuple):
     is_truncated: bool
 
 
-def check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise MediaError(f"its {width}x{height} pictures pass the limit of {MAX_PIXELS:,} pixels")
-
-
-def _read_packets(demuxer: Demuxer, header: dict[str, Any]) -> tuple[Scanner, NDArray[Any]]:
+def _read_packets(
+    demuxer: Demuxer, header: dict[str, Any], limits: Limits
+) -> tuple[Scanner, NDArray[Any]]:
     parser = parser_for(header["codec"]["name"])
     scanner = Scanner(demuxer, parser, header["extradata"], not header["clock_may_jump"])
-    return scanner, np.frombuffer(scanner.read_rows(MAX_PACKETS), ROW_TYPE)
+    # A frame may have a packet for each field.
+    enough = min(2 * (limits.frames or MAX_PACKETS) + HIDDEN_PACKETS, MAX_PACKETS)
+    rows = np.frombuffer(scanner.read_rows(enough), ROW_TYPE)
+    limits.check_frames(len(rows) if len(rows) > enough else 0)
+    return scanner, rows
 
 
-def read_heading(storage: Storage, demuxer: Demuxer, stream_index: int | None) -> Heading:
-    demuxer.select_video(stream_index, MAX_PIXELS)
+def _select(storage: Storage, demuxer: Demuxer, wanted: int | None, limits: Limits) -> None:
+    # FFmpeg may decode a picture to describe the stream, and forgets a size that it refuses.
+    if (listed := demuxer.find_video(wanted)) >= 0:
+        codec = describe_stream(demuxer, listed)["codec"]
+        limits.check_picture(codec["width"], codec["height"], storage.size)
+    demuxer.select_video(wanted, limits.probed_pixels(storage.size))
+
+
+def read_heading(
+    storage: Storage, demuxer: Demuxer, stream_index: int | None, limits: Limits
+) -> Heading:
+    _select(storage, demuxer, stream_index, limits)
     number, header = demuxer.stream_index, describe_stream(demuxer, demuxer.stream_index)
     is_default, container = number == demuxer.find_video(None), container_named(header["container"])
     setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
-    check_size(setup.codec.width, setup.codec.height)
+    limits.check_picture(setup.codec.width, setup.codec.height, storage.size)
     if header["is_encrypted"] or mp4.is_encrypted(storage, demuxer.track_id):
         raise MediaError(mp4.ENCRYPTED)
     # A missing decoder should show before a long scan.
@@ -78,14 +92,14 @@ def read_heading(storage: Storage, demuxer: Demuxer, stream_index: int | None) -
 
 def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:
     demuxer = Demuxer(storage, halt)
-    heading = read_heading(storage, demuxer, stream_index)
+    heading = read_heading(storage, demuxer, stream_index, halt.limits)
     container, header, tick = heading.container, heading.header, heading.tick
     indexed = demuxer.indexed_packets if container.hides_damage else 0
-    scanner, rows = _read_packets(demuxer, header)
+    scanner, rows = _read_packets(demuxer, header, halt.limits)
     if indexed > len(rows):
         again = Demuxer(storage, halt, follows_index=True)
-        again.select_video(stream_index, MAX_PIXELS)
-        rescanner, listed = _read_packets(again, header)
+        _select(storage, again, stream_index, halt.limits)
+        rescanner, listed = _read_packets(again, header, halt.limits)
         if rescanner.contiguous and np.isin(rows["position"], listed["position"]).all():
             scanner, rows = rescanner, listed
     scan = Scan(

@@ -67,6 +67,7 @@ def _build(
 ) -> Index:
     codec, extradata = heading.setup.codec.name, heading.header["extradata"]
     samples, depth = _make_sample_table(columns, codec)
+    halt.limits.check_frames(int(np.count_nonzero(~samples.hidden)))
     claims = Claims(samples, codec == "av1")
     stretch = _first_stretch(claims, depth)
     storage.prefetch([proofs.byte_range(claims, stretch)])
@@ -104,7 +105,7 @@ def list_index(
     if (movie := mp4.find_movie(storage)) is None:
         return None
     demuxer = Demuxer(storage, halt)
-    heading = read_heading(storage, demuxer, stream_index)
+    heading = read_heading(storage, demuxer, stream_index, halt.limits)
     if not heading.container.has_sample_table or heading.setup.codec.name not in MIN_SAMPLE_BYTES:
         return None
     columns = list_samples(storage, movie, demuxer)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS
 from pydecode._base.ranges import Range
 from pydecode._containers.mp4 import TrackTable, read_track
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.listing import ENTRY_FIELDS, SAMPLE_FIELDS, list_entries, read_blindly
 from pydecode._ext.demuxing.storage import Storage
+from pydecode.limits import PACKET_BYTES, PACKETS
 
 ENTRY_TYPE, SAMPLE_TYPE = np.dtype(ENTRY_FIELDS), np.dtype(SAMPLE_FIELDS)
 # Demuxed at each end, to see how the demuxer's times follow from the tables.
@@ -60,12 +60,14 @@ def list_samples(storage: Storage, movie: Range, demuxer: Demuxer) -> Columns | 
     """What a scan would say of each packet's place and time; None if only a scan can tell."""
     track = read_track(storage, movie, demuxer.track_id)
     count = demuxer.indexed_packets
-    if track is None or not 0 < count <= MAX_PACKETS:
+    if track is None or not 0 < count <= PACKETS.most(storage.size):
         return None
     entries = np.frombuffer(list_entries(demuxer), ENTRY_TYPE)
     columns = {name: entries[name].copy() for name, _ in ENTRY_FIELDS}
     position, size = columns["position"], columns["size"]
     if position.min() < 0 or size.min() <= 0 or (position > storage.size - size.astype("i8")).any():
+        return None
+    if size.sum(dtype=np.int64) > PACKET_BYTES.most(storage.size):
         return None
     head = _demux(demuxer, EDGE_SAMPLES)
     columns.update(skip=np.zeros(count, np.uint32), padding=np.zeros(count, np.uint32))
