@@ -23,6 +23,7 @@ from bench import (
     memory,
     overlap,
     plot,
+    serving,
     speed,
     training,
     treatments,
@@ -45,6 +46,7 @@ SUITES: dict[str, Callable[[Options], Report]] = {
     "clips": many_videos.run,
     "exactness": exactness.run,
     "frameworks": frameworks.run,
+    "serving": serving.run,
     "training": training.run,
     "treatments": treatments.run,
 }

@@ -73,7 +73,7 @@ def _store_index(adapter: type[Reader], path: Path) -> None:
     adapter(path, Settings()).close()
 
 
-def _status() -> dict[str, int]:
+def process_status() -> dict[str, int]:
     return {key: int(kb) * 1024 for key, kb in re.findall(r"(\w+):\s+(\d+) kB", STATUS.read_text())}
 
 
@@ -83,7 +83,7 @@ def _peak(adapter: type[Reader], path: Path, read: str, threads: int) -> int:
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before = _status()
+    before = process_status()
     reader = adapter(path, Settings(threads))
     if read == "sparse":
         output = reader.batch(spread_indices(len(reader), 32))
@@ -93,7 +93,7 @@ def _peak(adapter: type[Reader], path: Path, read: str, threads: int) -> int:
         time.sleep(0.5)  # A slow caller shows up a reader that decodes ahead without a bound.
         for frame in frames:
             output = frame
-    after = _status()
+    after = process_status()
     # Library code is paged in when it first runs, and belongs to the imports.
     code = after["RssFile"] - before["RssFile"]
     return after["VmHWM"] - before["VmRSS"] - code - adapter.as_numpy(output).nbytes
@@ -132,11 +132,11 @@ def _held(adapter: type[Reader], path: Path, count: int) -> tuple[int, int]:
     """Resident bytes and threads."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    memory, threads = _status()["VmRSS"], len(os.listdir("/proc/self/task"))
+    memory, threads = process_status()["VmRSS"], len(os.listdir("/proc/self/task"))
     readers = [adapter(path, Settings(2)) for _ in range(count)]
     for reader in readers:
         reader.frame(20)
-    return _status()["VmRSS"] - memory, len(os.listdir("/proc/self/task")) - threads
+    return process_status()["VmRSS"] - memory, len(os.listdir("/proc/self/task")) - threads
 
 
 def _table(peaks: Peaks, names: list[str]) -> Table:

@@ -125,7 +125,9 @@ class _Call:
                     frames[number] = frame_list(clip.indices, len(video))
                     formats[number] = video.reformat(settings, clip.format or self.format)
                     counts = len(self.clips), len(frames[number])
-                    video.check_result(counts, formats[number].conversion, self.open_options["limits"])
+                    video.check_result(
+                        counts, formats[number].conversion, self.open_options["limits"]
+                    )
             with _naming(frames, video.name):
                 video.prefetch(frame for each in frames.values() for frame in each)
             count = len(frames[numbers[0]])
@@ -185,7 +187,12 @@ def read_clips(
     check_output(output)
     if on_error is not None:
         one_of("on_error", on_error, ON_ERROR)
-    options: dict[str, Any] = {"index": index, "scan": scan, "stream_index": stream_index, "lazy": lazy}
+    options: dict[str, Any] = {
+        "index": index,
+        "scan": scan,
+        "stream_index": stream_index,
+        "lazy": lazy,
+    }
     options |= {"storage_options": storage_options, "limits": (limits := checked_limits(limits))}
     call = _Call(clips, ctx, format, num_threads, on_error, options)
     names = ", ".join(shown_name(clip.source) for clip in clips[:3]) if limits.seconds else ""

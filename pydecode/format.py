@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +16,9 @@ from pydecode._base.colour import Tags
 from pydecode._base.lazy import lazy
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "area")
-CHANNELS = ("rgb", "bgr", "gray")
+# With the number of each.
+CHANNELS = {"rgb": 3, "bgr": 3, "gray": 1, "rgba": 4}
+FITS = ("cover", "pad")
 DTYPES = ("uint8", "uint16", "float16", "float32")
 LAYOUTS = ("HWC", "CHW")
 CONVERTERS = ("pydecode", "swscale")
@@ -57,7 +60,8 @@ class FrameFormat:
         short_side: Resize so that the shorter side has this length; the longer is rounded down.
         crop: A side or `(height, width)`, centred; or `(top, left, height, width)`.
         interpolation: "nearest", "bilinear", "bicubic" or "area". All but the first antialias.
-        channels: "rgb", "bgr" or "gray". Gray keeps a channel axis of 1.
+        channels: "rgb", "bgr", "gray" or "rgba". Gray keeps a channel axis of 1. Alpha is opaque
+            where the decoder gives none.
         dtype: "uint8", "uint16", "float16" or "float32". Floats run from 0 to 1.
         layout: "HWC" or "CHW". Both are contiguous.
         mean: Subtracted from float output: one number, or one per output channel.
@@ -71,6 +75,10 @@ class FrameFormat:
         deinterlace: Build an interlaced frame from its first field. Others are left as they are.
         converter: "pydecode" gives the same bytes on every machine and device, and "swscale" those
             of the ffmpeg program. None is "pydecode" if the format resizes, or on a GPU.
+        max_pixels: Shrink to at most this area, keeping the shape.
+        multiple_of: Round both sides of the resized picture to a multiple of this.
+        fit: With `size`, "cover" keeps the shape and cuts out the middle, and "pad" keeps it and
+            adds black bars. None stretches.
     """
 
     short_side: int | None = None
@@ -89,10 +97,13 @@ class FrameFormat:
     tone_map: bool = False
     deinterlace: bool = False
     converter: str | None = None
+    max_pixels: int | None = None
+    multiple_of: int = 1
+    fit: str | None = None
 
     def __post_init__(self) -> None:
         one_of("interpolation", self.interpolation, INTERPOLATIONS)
-        one_of("channels", self.channels, CHANNELS)
+        one_of("channels", self.channels, list(CHANNELS))
         one_of("layout", self.layout, LAYOUTS)
         if self.converter is not None:
             one_of("converter", self.converter, CONVERTERS)
@@ -101,7 +112,14 @@ class FrameFormat:
             if (value := getattr(self, name)) not in (False, True):
                 raise TypeError(f"{name} must be True or False, not {value!r}")
             plain[name] = bool(value)
-        if len(resizers := self.resizers) > 1:
+        if self.fit is not None and one_of("fit", self.fit, FITS) and self.size is None:
+            raise ValueError(f"fit={self.fit!r} needs a size to fit the picture to")
+        step = plain["multiple_of"] = positive_integer("multiple_of", self.multiple_of)
+        if self.max_pixels is not None:
+            plain["max_pixels"] = positive_integer("max_pixels", self.max_pixels)
+            if plain["max_pixels"] < step**2:
+                raise ValueError(f"max_pixels must be at least {step}x{step}, for multiple_of")
+        if len(resizers := [name for name in self.resizers if name in RESIZERS]) > 1:
             raise ValueError(f"give one of {', '.join(RESIZERS)}; not {' and '.join(resizers)}")
         for name in ("short_side", "long_side"):
             if name in resizers:
@@ -113,7 +131,7 @@ class FrameFormat:
             if values is not None:
                 if not plain["dtype"].startswith("float"):
                     raise ValueError(f"{name} needs dtype float16 or float32")
-                plain[name] = _per_channel(name, values, 1 if self.channels == "gray" else 3)
+                plain[name] = _per_channel(name, values, CHANNELS[self.channels])
         if 0 in plain.get("std", ()):
             raise ValueError("std must not be 0")
         for name, value in plain.items():
@@ -121,7 +139,8 @@ class FrameFormat:
 
     @property
     def resizers(self) -> list[str]:
-        return [name for name in RESIZERS if getattr(self, name) is not None]
+        names = [name for name in (*RESIZERS, "max_pixels") if getattr(self, name) is not None]
+        return names + ["multiple_of"] * (self.multiple_of != 1)
 
 
 def check_format(frame_format: object) -> None:
@@ -151,7 +170,7 @@ class Conversion:
 
     Each picture, whatever its size, is turned upright. It, or its region, is resized to
     `resized_height` by `resized_width`; the frame is the `height` by `width` part of that at
-    (`top`, `left`), mirrored if `flip` says so.
+    (`top`, `left`), mirrored if `flip` says so. What it has beyond the picture is black.
     """
 
     orientation: Orientation
@@ -231,7 +250,8 @@ class Conversion:
         return self._samples(np.minimum(np.arange(2 ** white.bit_length()) / white, 1)).tobytes()
 
     def black_frame(self) -> np.ndarray[Any, Any]:
-        pixel = self._samples(np.zeros(1))[:, 0]
+        """Opaque, if it has alpha."""
+        pixel = self._samples(np.array([[0], [0], [0], [1]])[: len(self.mean)])[:, 0]
         return np.full(self.shape, pixel[:, None, None] if self.layout == "CHW" else pixel)
 
 
@@ -245,6 +265,28 @@ def _resized(frame_format: FrameFormat, own: Sequence[int], asked: Sequence[int]
     if size := frame_format.size:
         return (size, size) if isinstance(size, int) else size
     return [new if new > 0 else old for new, old in zip(asked, own, strict=True)]
+
+
+def _within_budget(frame_format: FrameFormat, height: int, width: int) -> Sequence[int]:
+    """Qwen-VL's processors round in the same way, so that they find nothing left to resize."""
+    step, most = frame_format.multiple_of, frame_format.max_pixels or math.inf
+    sides = [max(round(side / step), 1) * step for side in (height, width)]
+    if math.prod(sides) <= most:
+        return sides
+    scale = math.sqrt(height * width / most)
+    # A thin picture keeps one step across, and pays for that with its length.
+    longest = int(most // step**2)
+    return [
+        min(max(math.floor(side / scale / step), 1), longest) * step for side in (height, width)
+    ]
+
+
+def _fitted(fit: str | None, own: Sequence[int], box: Sequence[int]) -> Sequence[int]:
+    """The size at which a picture covers the box, or lies inside it."""
+    if fit is None:
+        return box
+    scale = (max if fit == "cover" else min)(map(Fraction, box, own))
+    return [max(math.floor(side * scale + Fraction(1, 2)), 1) for side in own]
 
 
 @lru_cache(CACHED_CONVERSIONS)
@@ -264,17 +306,20 @@ def plan_conversion(
             f"region {frame_format.region} does not fit in a picture of height {upright[0]},"
             f" width {upright[1]}"
         )
-    height, width = _resized(frame_format, (tall, wide), asked)
+    height, width = box = _within_budget(frame_format, *_resized(frame_format, (tall, wide), asked))
     crop = frame_format.crop or (height, width)
     *corner, crop_height, crop_width = (crop, crop) if isinstance(crop, int) else crop
     top, left = corner or ((height - crop_height) // 2, (width - crop_width) // 2)
     if not (0 <= top <= height - crop_height and 0 <= left <= width - crop_width):
         raise ValueError(f"crop {crop} does not fit in a frame of height {height}, width {width}")
     region = () if (tall, wide) == upright else (y, x, tall, wide, *upright)
-    if (height, width) == (tall, wide):
+    height, width = _fitted(frame_format.fit, (tall, wide), box)
+    # An odd row or column is cut from the bottom or the right; or its bar goes there.
+    top, left = top + int((height - box[0]) / 2), left + int((width - box[1]) / 2)
+    if (height, width) == (tall, wide) and frame_format.fit != "pad":
         # Without scaling it is a crop, and so has exactly the whole frame's pixels.
         (height, width), top, left, region = upright, top + y, left + x, ()
-    depth = 1 if frame_format.channels == "gray" else 3
+    depth = CHANNELS[frame_format.channels]
     return Conversion(
         orientation,
         height,

@@ -41,8 +41,8 @@ class Header:
 def _describe(demuxer: Demuxer) -> Header:
     found = describe_container(demuxer)
     stream = found["streams"][demuxer.stream_index]
-    size = stream["codec"]["width"], stream["codec"]["height"]
-    size = size if min(size) > 0 else parse_picture_size(demuxer)
+    stated = stream["codec"]["width"], stream["codec"]["height"]
+    size = stated if min(stated) > 0 else parse_picture_size(demuxer)
     rotation, orientation = read_display_matrix(stream["display_matrix"])
     width, height = size[:: -1 if orientation.transpose else 1] if size else (None, None)
     rates = [a / b for a, b in (stream["average_rate"], stream["base_rate"]) if min(a, b) > 0]

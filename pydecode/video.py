@@ -26,6 +26,7 @@ from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex, IndexChoice
 from pydecode.limits import Limits, checked_limits
 from pydecode.metadata import Metadata, Stats
+from pydecode.ndarray import HostArray
 from pydecode.sampling import Frames, Numbers, Sampling, frames_at, frames_nearest, label_frames
 from pydecode.source.opening import Uri
 
@@ -105,7 +106,9 @@ class VideoReader(Closeable):
         limits = checked_limits(limits)
         with ExitStack() as on_failure:
             try:
-                video = Video.open(uri, index, stream_index, lazy, storage_options, scan, None, limits)
+                video = Video.open(
+                    uri, index, stream_index, lazy, storage_options, scan, None, limits
+                )
                 on_failure.enter_context(video)
                 limit = _max_substitutes(fault_tol, len(video))
                 settings = video.prepare(ctx, format, size, num_threads, on_error, limit)
@@ -206,9 +209,26 @@ class VideoReader(Closeable):
         (`motion_x`, `motion_y`) / `motion_scale` from there, in an earlier frame if `source` is
         -1. Coordinates are the upright picture's, whatever the reader's size and format.
         """
-        frames = frame_list(indices, self._num_frame)
+        return self.__read_records(self._pydecode.video.read_vectors, indices)
+
+    def get_planes(self, indices: Any) -> list[tuple[Any, ...]]:
+        """Read the decoder's own samples: for each frame, an upright 2-D array of each component.
+
+        Those are Y, U and V; or R, G and B; or gray; and then alpha, if the video has it. The
+        reader's size, format and device do not apply.
+        """
+        output = self.__output or bridge.current_bridge()
+        return [
+            tuple(bridge.hand_over(plane.view(HostArray), output) for plane in planes)
+            for planes in self.__read_records(self._pydecode.video.read_planes, indices)
+        ]
+
+    def __read_records(
+        self, read: Callable[[Sequence[int], Settings], list[Any]], indices: Any
+    ) -> list[Any]:
         try:
-            return self._pydecode.video.read_vectors(frames, self._pydecode.settings)
+            with self._pydecode.video.timed():
+                return read(frame_list(indices, self._num_frame), self._pydecode.settings)
         except PydecodeError as error:
             reword_video_read(error)
             raise
@@ -349,7 +369,9 @@ def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -
     with closing(video.iterate(batches, lambda: settings, output)) as results:
         for frames in batches:
             try:
-                yield label_frames(next(results), np.array(frames), video.index, settings.conversion)
+                yield label_frames(
+                    next(results), np.array(frames), video.index, settings.conversion
+                )
             except PydecodeError as error:
                 reword_video_read(error)
                 raise

@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -84,3 +85,10 @@ class Watched(io.BytesIO):
     def read(self, size=-1):
         self.on_read()
         return super().read(size)
+
+
+def examples_in(page):
+    """The Python in a page of the manual. `py` marks what needs another library."""
+    return re.findall(
+        r"^```py(?:thon)?\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M
+    )

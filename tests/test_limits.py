@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from pydecode import LimitError, OpenError, PydecodeError, VideoReader, limits
-from tests.corpus import ffmpeg, video
+from tests.corpus import ffmpeg, quote, video
 from tests.corpus.mp4 import patch_box
 from tests.helpers import run_python
 
@@ -143,14 +143,14 @@ def understated(folder):
     first = made(folder, "a.h264", "-f lavfi -i color=s=4000x4000:d=0.08 -preset ultrafast -qp 51")
     # Without a keyframe whose headers prove it, the stream has to be decoded.
     second = first[first.rindex(b"\0\0\0\1") :]
-    (folder / "b.h264").write_bytes(first + second * 2000)
-    ffmpeg("-i", folder / "b.h264", "-c copy", folder / "b.avi")
+    (folder / "b.h264").write_bytes(first[: first.index(b"\0\0\1\x65")] + second * 2000)
+    ffmpeg(f"-f h264 -i {quote(folder / 'b.h264')} -c copy -copyinkf", folder / "b.avi")
     return (folder / "b.avi").read_bytes().replace(struct.pack("<II", 4000, 4000), words(2**28) * 2)
 
 
 def repeated_silence(folder):
-    real = made(folder, "a.wv", "-f lavfi -i anullsrc=384000:7.1 -t 0.4")
-    return real * (60_000 // len(real))
+    made(folder, "a.wv", "-f lavfi -i anullsrc=stereo:262144 -t 1")
+    return made(folder, "a.mka", f"-stream_loop 699 -i {quote(folder / 'a.wv')} -c copy")
 
 
 COSTLY = {
@@ -191,7 +191,7 @@ OPEN_CAPPED = """
 def test_a_small_file_cannot_cost_much_to_open(tmp_path, name):
     make, cause = COSTLY[name]
     data = make(tmp_path)
-    assert len(data) < 150_000
+    assert len(data) < 250_000
     path = tmp_path / ("upload.mp4" if b"ftyp" in data[:8] else "upload")
     path.write_bytes(data)
     lines = run_python(OPEN_CAPPED, path, name).splitlines()
@@ -203,7 +203,7 @@ def test_a_small_file_cannot_cost_much_to_open(tmp_path, name):
     ("name", "arguments"),
     [
         ("black.mov", "-f lavfi -i color=s=1920x1080:d=24,format=rgb24 -c:v qtrle -g 1000"),
-        ("sound.mov", "-f lavfi -i color=s=64x48:r=1:d=400 -f lavfi -i anullsrc=8000:mono"
+        ("sound.mov", "-f lavfi -i color=s=64x48:r=1:d=400 -f lavfi -i anullsrc=mono:8000"
          " -t 400 -c:a adpcm_ima_qt"),
     ],
 )  # fmt: skip
@@ -214,7 +214,9 @@ def test_files_that_compress_as_well_as_real_ones_can_are_within_the_limits(
 
 
 @linux
-@pytest.mark.parametrize("call", ["sample(count=10**8)", "sample(fps=1e8)", "iter_batches(1, 1e-9)"])
+@pytest.mark.parametrize(
+    "call", ["sample(count=10**8)", "sample(fps=1e8)", "iter_batches(1, 1e-9)"]
+)
 def test_an_absurd_sample_is_refused_before_it_is_listed(call):
     program = CAPPED.replace("reader[:]", f"reader.{call}").replace("2**29", "2**27")
     message = run_python(program, video("h264_plain"))

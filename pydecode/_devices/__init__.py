@@ -1,7 +1,7 @@
 """Where frames are decoded and kept."""
 
 from pydecode._base.registry import LOADERS, Backend
-from pydecode._devices import cpu, vectors
+from pydecode._devices import cpu, planes, vectors
 from pydecode.context import CPU, GPU
 
 
@@ -13,3 +13,4 @@ def _load_cuda() -> Backend:
 
 LOADERS.update({CPU: lambda: cpu.BACKEND, GPU: _load_cuda})
 LOADERS[vectors.VECTORS.device_type] = lambda: vectors.BACKEND
+LOADERS[planes.PLANES.device_type] = lambda: planes.BACKEND

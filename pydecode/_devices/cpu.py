@@ -16,7 +16,9 @@ from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
 from pydecode._base.registry import Backend
 from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
+from pydecode._devices.layers import find_layers, has_layers
 from pydecode._devices.schedule import Staffing, staff_cpu
+from pydecode._ext.converting.framing import Background, FramingConverter, PlacedConverter
 from pydecode._ext.converting.kernel import VERSIONS, KernelConverter
 from pydecode._ext.converting.swscale import SwscaleConverter
 from pydecode._ext.decoding.software import SoftwareDecoder
@@ -73,6 +75,12 @@ def _kernel_params(conversion: Conversion, source: PictureFormat) -> KernelParam
 @singledispatch
 def make_converter(conversion: Conversion) -> Converter:
     """A face may register a kind of conversion of its own."""
+    if has_layers(conversion):
+        colours, alpha = (
+            layer and PlacedConverter(make_converter(layer.conversion), layer)
+            for layer in find_layers(conversion)
+        )
+        return FramingConverter(Background(conversion), colours, alpha)
 
     def find_kernel_params(source: dict[str, Any]) -> KernelParams:
         return _kernel_params(conversion, PictureFormat(**source))

@@ -1,17 +1,15 @@
-"""Motion vectors as a device, so that they are planned, kept and recovered as frames are."""
+"""Motion vectors as a device."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._devices import cpu
+from pydecode._devices.records import RecordDevice
 from pydecode._devices.schedule import Staffing, staff_cpu
 from pydecode._ext.converting.vectors import VECTOR_FIELDS, VectorConverter
 from pydecode._ext.decoding.software import SoftwareDecoder
@@ -43,35 +41,10 @@ def ends_without_vectors(index: Index) -> bool:
     return is_odd and bool((np.diff(index.table.row) < 0).any())
 
 
-@dataclass
-class _Space:
-    """Addresses that name no memory, and are never given out twice."""
-
-    found: dict[int, bytes] = field(default_factory=dict)
-    # A lane takes address 0 for a frame that it has delivered.
-    end: int = 1
-
-
-class VectorBatch:
-    def __init__(self, space: _Space, count: int, step: int) -> None:
-        self.space, self.address = space, space.end
-        self.slots = range(space.end, space.end + count * step, step)
-        space.end = self.slots.stop
-
-    def __del__(self) -> None:
-        for slot in self.slots:
-            self.space.found.pop(slot, None)
-
-    def finish(self, single: bool) -> list[NDArray[np.void]]:
-        # Copied, since repeats and kept frames share their bytes.
-        found = self.space.found
-        return [np.frombuffer(bytearray(found.pop(slot)), VECTOR_TYPE) for slot in self.slots]
-
-
-class VectorDevice(cpu.CpuDevice):
+class VectorDevice(RecordDevice):
     def __init__(self, number: int, stream: Stream, name: str) -> None:
         super().__init__(number, stream, name)
-        self.codec, self.space = stream.setup.codec.name, _Space()
+        self.codec = stream.setup.codec.name
         if self.codec not in CODECS:
             raise DecodeError(
                 f"Error reading the motion vectors of {name}: its codec is {self.codec}, and they"
@@ -87,23 +60,6 @@ class VectorDevice(cpu.CpuDevice):
         # FFmpeg never stores the vectors of MPEG-4's B pictures. It exports zeros for them, or
         # whatever an earlier picture left in the buffer.
         return decoder, partial(VectorConverter, self.space.found, self.codec == "mpeg4")
-
-    def allocate(
-        self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
-    ) -> Any:
-        [count] = counts
-        return VectorBatch(self.space, count, conversion.frame_bytes)
-
-    def join(self, batch: Any) -> None:
-        # A full scan replaces the device in the middle of a read.
-        self.space = batch.space
-
-    def copy(self, target: int, source: int, size: int) -> None:
-        self.space.found[target] = self.space.found[source]
-
-    def write(self, target: int, frame: Any) -> None:
-        """Only ever a black frame, in which nothing moves."""
-        self.space.found[target] = b""
 
 
 BACKEND = cpu.BACKEND._replace(open_device=VectorDevice)

@@ -16,7 +16,7 @@ from pydecode._display.contact_sheet import MIN_CELL_WIDTH, draw_sheet
 
 # A notebook stores every picture that it shows.
 MAX_TILES = 24
-DEPTHS = (1, 3)
+DEPTHS = (1, 3, 4)
 
 # A format's layout, channels, mean and std.
 Look = tuple[str, str, Sequence[float], Sequence[float]]
@@ -45,7 +45,8 @@ def _tile(frame: NDArray[Any], look: Look) -> NDArray[np.uint8]:
         white = 1 if frame.dtype.kind == "f" else 65535 if frame.dtype == np.uint16 else 255
         values = frame * np.array(std, np.float32) / white + np.array(mean, np.float32)
         frame = np.rint(np.nan_to_num(values).clip(0, 1) * 255).astype(np.uint8)
-    rgb = np.broadcast_to(frame[..., ::-1] if channels == "bgr" else frame, (*frame.shape[:2], 3))
+    frame = frame[..., ::-1] if channels == "bgr" else frame[..., :3]
+    rgb = np.broadcast_to(frame, (*frame.shape[:2], 3))
     image = Image.fromarray(np.ascontiguousarray(rgb))
     image.thumbnail((MIN_CELL_WIDTH * 5 // 4,) * 2)
     return np.asarray(image)

@@ -124,6 +124,27 @@ def if_free(lock, work):
             lock.release()
 
 
+cdef int acquire(lock) except -1:
+    while not lock.acquire(True, POLL_SECONDS):
+        give_way()
+    return 0
+
+
+cdef class Holding:
+    """`with lock`, but the wait ends if this thread's work is stopped."""
+
+    cdef object lock
+
+    def __cinit__(self, lock):
+        self.lock = lock
+
+    def __enter__(self):
+        acquire(self.lock)
+
+    def __exit__(self, kind, error, traceback):
+        self.lock.release()
+
+
 cdef class Turn:
     """A thread's turn to read from a `Locked`, under that one's halt."""
 
@@ -133,8 +154,7 @@ cdef class Turn:
         self.owner, self.lock = owner, owner.lock
 
     def __enter__(self):
-        while not self.lock.acquire(True, POLL_SECONDS):
-            give_way()
+        acquire(self.lock)
         try:
             if self.owner.is_reading or self.owner.source is None:
                 raise self.owner.refusal()

@@ -18,8 +18,9 @@ from pydecode._base.limits import MAX_PIXELS, memory_limit
 from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
 from pydecode._devices.interface import Batch, Device
-from pydecode._devices.vectors import VECTORS, WHOLE_PICTURE, ends_without_vectors
-from pydecode._ext.waiting import Turn
+from pydecode._devices.planes import PLANES, Planes, planes_conversion, upright_planes
+from pydecode._devices.vectors import VECTOR_TYPE, VECTORS, WHOLE_PICTURE, ends_without_vectors
+from pydecode._ext.waiting import Holding, Turn
 from pydecode._read import execute, memory_budget
 from pydecode._read.ahead import ReadAhead
 from pydecode._read.byte_ranges import run_ranges
@@ -32,7 +33,7 @@ from pydecode._read.session import DecodeSession
 from pydecode._read.settings import Settings
 from pydecode._read.substitutes import substitute
 from pydecode._read.trial import check_device
-from pydecode.context import CPU, DECORDContext
+from pydecode.context import GPU, DECORDContext
 from pydecode.errors import (
     Kind,
     LostFrameError,
@@ -129,7 +130,7 @@ class Video(Locked):
     def check_result(
         self, counts: tuple[int, ...], conversion: Conversion, limits: Limits | None = None
     ) -> None:
-        """Before anything is made for frames along these axes, of which the last is this video's."""
+        """For frames along these axes, of which the last is this video's."""
         limits, size = limits or self.limits, math.prod(counts) * conversion.frame_bytes
         if limits is not DEFAULT_LIMITS:
             try:
@@ -142,12 +143,16 @@ class Video(Locked):
     def check_memory(self, count: int, settings: Settings) -> None:
         """Before so many frames are even listed."""
         self.check_result((count,), settings.conversion)
-        if count * settings.conversion.frame_bytes > memory_limit() and settings.ctx.device_type == CPU:
+        if (
+            count * settings.conversion.frame_bytes > memory_limit()
+            and settings.ctx.device_type != GPU
+        ):
             raise self._too_large(count, settings.conversion)
 
     def _too_large(self, count: int, conversion: Conversion) -> MemoryError:
+        size = count * conversion.frame_bytes
         return MemoryLimitError(
-            f"{count:,} frames of {self.name} need {count * conversion.frame_bytes / 2**30:,.1f} GiB,"
+            f"{count:,} frames of {self.name} need {size / 2**30:,.1f} GiB,"
             " which is more than there is. Use iter_batches() or a loop, or read fewer or smaller"
             " frames (sample(), width= and height=)."
         )
@@ -202,7 +207,7 @@ class Video(Locked):
 
     def session(self, ctx: DECORDContext) -> DecodeSession:
         if (found := self.sessions.get(ctx)) is None:
-            with self.lock:
+            with Holding(self.lock):
                 device = self._open_device(ctx)
                 made = DecodeSession(self.name, self.storage, self.halt, self.index, device)
                 made.prover = self.prover
@@ -217,7 +222,7 @@ class Video(Locked):
     ) -> Batch:
         """Room for frames along these axes, for the named bridge; or `out`, once checked."""
         self.check_result(counts, settings.conversion)
-        with self.lock:
+        with Holding(self.lock):
             session, request = self.session(settings.ctx), (settings.conversion, output, out)
             if session.cache.size:
                 with suppress(MemoryError):
@@ -241,7 +246,8 @@ class Video(Locked):
     ) -> Any:
         """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
         is_announced, batch = ahead is not None, None
-        if settings.num_threads == 1 or not len(frames) or settings.ctx is VECTORS:
+        # Only the faces' devices have a positive number; the others give records.
+        if settings.num_threads == 1 or not len(frames) or settings.ctx.device_type < 0:
             ahead = None
         elif batch := (ahead := ahead or self.loops[0]).serve(self, frames, settings, output, out):
             return batch.finish(single)
@@ -252,7 +258,7 @@ class Video(Locked):
         if len(frames) == 1 and self.expected == (frames[0], settings.conversion, settings.ctx):
             batch = self._read_next(frames[0], settings, output, out)
         if not batch:
-            with self.lock:
+            with Holding(self.lock):
                 batch = self.allocate((len(frames),), settings, output, out)
                 destinations = Destinations()
                 destinations.add(frames, settings.conversion, batch)
@@ -307,8 +313,17 @@ class Video(Locked):
         found = self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
         blank = len(self) - 1 if ends_without_vectors(self.index) else -1
         return [
-            its[:0] if frame == blank else its for frame, its in zip(frames, found, strict=True)
+            np.frombuffer(bytearray(b"" if frame == blank else its or b""), VECTOR_TYPE)
+            for frame, its in zip(frames, found, strict=True)
         ]
+
+    def read_planes(self, frames: Sequence[int], settings: Settings) -> list[Planes]:
+        """Each frame's own samples. The device and the format of `settings` have no say."""
+        stream = self.index.stream
+        settings = replace(settings, ctx=PLANES, conversion=planes_conversion(stream))
+        self.check_memory(len(frames), settings)
+        found = self.read(frames, settings, "numpy")[::-1]
+        return [upright_planes(found.pop(), stream) for _ in frames]
 
     def fill(
         self,
@@ -454,14 +469,14 @@ class Video(Locked):
                 for run in plan_runs(table, sound):
                     yield from run_ranges(places, run, False)
 
-        with self.lock:
+        with Holding(self.lock):
             self.storage.prefetch(first_bytes(ranges(), PREFETCH_BYTES))
 
     def stats(self, ctx: DECORDContext) -> Stats:
-        with self.lock:
+        with Holding(self.lock):
             session, substituted = self.session(ctx), tuple(sorted(self.substituted))
-            both = [session, *filter(None, [self.sessions.get(VECTORS)])]
-            counts = [(*each.counts(), each.recoveries, each.cache.hits) for each in both]
+            used = [session, *filter(None, map(self.sessions.get, (VECTORS, PLANES)))]
+            counts = [(*each.counts(), each.recoveries, each.cache.hits) for each in used]
             packets, seeks, bytes_read, recoveries, hits = map(sum, zip(*counts, strict=True))
             decoder = session.device.decoder_name
             return Stats(packets, seeks, bytes_read, substituted, decoder, recoveries, hits)

@@ -96,10 +96,12 @@ class SpatialViews:
 
     def __call__(self, view: ClipView) -> FrameFormat:
         size = view.size_for(self.format)
-        centred = plan_conversion(self.format, Orientation(), size, (-1, -1))
-        top, left = centred.top, centred.left
-        spare_rows = centred.resized_height - centred.height
-        spare_columns = centred.resized_width - centred.width
+        centred, whole = (
+            plan_conversion(each, Orientation(), size, (-1, -1))
+            for each in (self.format, replace(self.format, crop=None))
+        )
+        top, left = centred.top - whole.top, centred.left - whole.left
+        spare_rows, spare_columns = whole.height - centred.height, whole.width - centred.width
         place, places = view.aug_index % self.views, self.views - 1
         if places and spare_rows > spare_columns:
             top = spare_rows * place // places

@@ -5,6 +5,12 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+from pydecode._decord.indices import frame_list
+from pydecode.format import FrameFormat
+from pydecode.header import probe
+from pydecode.limits import Limits
+from pydecode.sampling import frames_at
+
 NAME = "pydecode"
 # These are other decoders, and no ways to sample.
 DECODERS = ("opencv", "pynvvideocodec")
@@ -23,25 +29,39 @@ def _load_bytes(
     num_ffmpeg_threads: int = 0,
     seek_mode: str = "exact",
     device: str = "cpu",
+    max_pixels: int | None = None,
+    multiple_of: int = 1,
+    tolerance: float = 0,
+    seconds: float | None = None,
     **sampling: Any,
 ) -> tuple[Any, dict[str, Any]]:
-    """The options are those of vLLM's torchcodec backend. `backend` plays no part."""
+    """Up to `device`, the options are vLLM's for torchcodec. `backend` plays no part."""
+    from vllm import envs
     from vllm.multimodal import video_decoders as vllm
 
-    from pydecode.torchcodec import VideoDecoder
+    from pydecode.torchcodec.video_decoder import VideoDecoder, core_of
 
     if frame_recovery:
         raise ValueError(f"frame_recovery is not supported by the {NAME} loader")
-    options: dict[str, Any] = {"seek_mode": seek_mode, "device": device, "dimension_order": "NHWC"}
+    budget = FrameFormat(max_pixels=max_pixels, multiple_of=multiple_of, interpolation="bicubic")
+    limits = Limits(pixels=max(envs.VLLM_MAX_IMAGE_PIXELS, 0) or None, seconds=seconds)
+    header = probe(data, limits=limits)
+    vllm.check_frame_pixel_limit(header.width or 0, header.height or 0)
+    options: dict[str, Any] = {"seek_mode": seek_mode, "device": device, "limits": limits}
     decoder = VideoDecoder(data, num_ffmpeg_threads=num_ffmpeg_threads, **options)
-    found = decoder.metadata
-    vllm.check_frame_pixel_limit(found.width, found.height)
-    source = vllm.VideoSourceMetadata(len(decoder), found.average_fps, found.duration_seconds)
-    source = cls._prepare_source(source)
-    target = vllm.VideoTargetMetadata(num_frames, fps, max_duration)
-    indices = list(cls.compute_frames_index_to_sample(source=source, target=target, **sampling))
-    vllm.charge_sampled_frames(len(indices), found.width, found.height)
-    frames = decoder.get_frames_at(indices).data
+    (video, settings), found = core_of(decoder), decoder.metadata
+    with video:
+        source = vllm.VideoSourceMetadata(len(decoder), found.average_fps, found.duration_seconds)
+        source = cls._prepare_source(source)
+        target = vllm.VideoTargetMetadata(num_frames, fps, max_duration)
+        chosen = cls.compute_frames_index_to_sample(source=source, target=target, **sampling)
+        indices = frame_list(list(chosen), len(video))
+        settings = video.reformat(settings, budget if budget.resizers else None)
+        vllm.charge_sampled_frames(len(indices), *settings.conversion.shape[1::-1])
+        with video.timed():
+            if tolerance:
+                indices = frames_at(video, video.index.times[indices], tolerance).tolist()
+            frames = video.read(indices, settings, "torch")
     metadata = cls.create_hf_metadata(source, indices, NAME + cls._sampling_suffix)
     return frames if frames.is_cuda else frames.numpy(), metadata
 

@@ -19,8 +19,10 @@ from pydecode._devices.cuda.gpu import Gpu, get_gpu
 from pydecode._devices.cuda.self_check import SelfCheck
 from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat
+from pydecode._devices.layers import Layer, find_layers, has_layers
 from pydecode._devices.schedule import Staffing
-from pydecode._ext.cuda.convert import GpuConverter, HostConverter
+from pydecode._ext.converting.framing import FramingConverter
+from pydecode._ext.cuda.convert import GpuBackground, GpuConverter, HostConverter
 from pydecode._ext.cuda.driver import Event, Queue
 from pydecode._ext.cuda.fallback_decoder import FallbackDecoder
 from pydecode._ext.cuda.nvdec import NvdecDecoder
@@ -109,13 +111,23 @@ class GpuDevice:
         queue = Queue(gpu.context)
         slots, uploader = Surfaces(queue, gpu.allocate), Uploader(queue, gpu.allocate)
 
-        def make_converter(conversion: Conversion) -> Converter:
+        def launching(conversion: Conversion, layer: Layer | None = None) -> Converter:
             def find_kernel_params(source: dict[str, Any]) -> KernelParams:
                 return gpu.find_kernel_params(conversion, PictureFormat(**source))
 
             return GpuConverter(
-                gpu.kernel, queue, fence, slots, uploader, conversion, find_kernel_params
+                gpu.kernel, queue, fence, slots, uploader, conversion, find_kernel_params, layer
             )
+
+        def make_converter(conversion: Conversion) -> Converter:
+            if not has_layers(conversion):
+                return launching(conversion)
+            colours, alpha = (
+                its and launching(its.conversion, its) for its in find_layers(conversion)
+            )
+            black = gpu.upload(conversion.black_frame())
+            background = GpuBackground(black, conversion, queue, fence, colours is None)
+            return FramingConverter(background, colours, alpha)
 
         def make_host_converter(conversion: Conversion) -> Converter:
             ours = cpu.make_converter(replace(conversion, converter="pydecode"))

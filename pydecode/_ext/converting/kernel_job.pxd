@@ -27,7 +27,7 @@ cdef extern from "kernel/job.h" nogil:
         kernel_filter across[2]
         kernel_filter down[2]
         unsigned long long target
-        long long pixel_stride, channel_stride
+        long long row_stride, pixel_stride, channel_stride
         int width, height, channels, sample_type, transpose, deep_source
         int components, middle, down_shift
         float matrix[3][4]
@@ -49,6 +49,7 @@ cdef inline int shape_job(kernel_job* job, conversion) except -1:
     job.pixel_stride, job.channel_stride = job.channels, 1
     if conversion.layout == "CHW":
         job.pixel_stride, job.channel_stride = 1, plane_samples(conversion)
+    job.row_stride = job.width * job.pixel_stride
     return 0
 
 

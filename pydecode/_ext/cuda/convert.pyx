@@ -31,15 +31,20 @@ cdef class GpuConverter(Converter):
     # What `params` and `job` were made for.
     cdef PictureFormat source
     cdef kernel_job job
+    # Of a layer in its frame.
+    cdef size_t offset
 
     def __cinit__(
         self, uintptr_t kernel, Queue queue not None, Event fence not None, Surfaces slots not None,
-        Uploader uploader not None, conversion, find_kernel_params,
+        Uploader uploader not None, conversion, find_kernel_params, layer=None,
     ):
         self.kernel, self.queue, self.fence = <cu_handle>kernel, queue, fence
         self.slots, self.uploader, self.find_kernel_params = slots, uploader, find_kernel_params
         self.deinterlaces = conversion.deinterlace
         shape_job(&self.job, conversion)
+        if layer is not None:
+            _, offset, self.job.row_stride, self.job.pixel_stride, self.job.channel_stride = layer
+            self.offset = offset * conversion.sample_bytes
 
     cdef int prepare(self, PictureFormat source) except -1 with gil:
         self.params = self.find_kernel_params(source)
@@ -61,7 +66,7 @@ cdef class GpuConverter(Converter):
         if memcmp(&surface.source, &self.source, sizeof(PictureFormat)):
             self.prepare(surface.source)
         memcpy(self.job.planes, surface.planes, sizeof(surface.planes))
-        self.job.target = <uintptr_t>target
+        self.job.target = <uintptr_t>target + self.offset
         code = cu.wait_for_event(self.queue.handle, self.fence.handle, 0) or cu.launch(
             self.kernel, (self.job.width + BLOCK_WIDTH - 1) // BLOCK_WIDTH,
             (self.job.height + BLOCK_HEIGHT - 1) // BLOCK_HEIGHT, 1, BLOCK_WIDTH, BLOCK_HEIGHT, 1,
@@ -71,6 +76,29 @@ cdef class GpuConverter(Converter):
         if code or not self.slots.mapped:
             self.queue.finish(code, "convert a picture")
         return 0
+
+
+cdef class GpuBackground(Converter):
+    """It copies a frame that is on the GPU. Unless it `is_last`, a later layer waits for that."""
+
+    cdef object owner
+    cdef uintptr_t frame
+    cdef size_t size
+    cdef Queue queue
+    cdef Event fence
+    cdef bint is_last
+
+    def __cinit__(
+        self, memory, conversion, Queue queue not None, Event fence not None, bint is_last
+    ):
+        self.owner, self.frame, self.size = memory, memory.address, conversion.frame_bytes
+        self.queue, self.fence, self.is_last = queue, fence, is_last
+
+    cdef int convert(self, const av.AVFrame* picture, uint8_t* target) except -1 nogil:
+        cdef int code = cu.wait_for_event(self.queue.handle, self.fence.handle, 0) or cu.copy(
+            <uintptr_t>target, self.frame, self.size, self.queue.handle
+        )
+        return self.queue.finish(code, "copy on the GPU") if code or self.is_last else 0
 
 
 cdef class HostConverter(Converter):

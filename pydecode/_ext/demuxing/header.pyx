@@ -1,8 +1,9 @@
 """What a container's header says of all its streams."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.av_log cimport enter, leave
 from pydecode._ext.demuxing.demux cimport Demuxer
 
 
@@ -17,7 +18,6 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     ctypedef struct Parsed "AVCodecParserContext":
         int width, height
 
-    const Parsed* av_stream_get_parser(const av.AVStream*)
     int av_find_best_stream(av.AVFormatContext*, int, int, int, void*, int)
     unsigned int avutil_version()
     const char* av_get_media_type_string(int)
@@ -106,24 +106,33 @@ def probe(Demuxer demuxer not None, int64_t max_pixels):
 
 def parse_picture_size(Demuxer demuxer not None):
     """The width and height that FFmpeg's parser finds in the first packets, or None."""
-    cdef const Parsed* parser
-    cdef int code
+    cdef const av.AVCodecParameters* codec = demuxer.context.streams[demuxer.stream_index].codecpar
+    cdef av.AVCodecParserContext* parser = av.av_parser_init(codec.codec_id)
+    if not parser:
+        return None
+    cdef const Parsed* found = <const Parsed*>parser
+    cdef av.AVCodecContext* setup = av.avcodec_alloc_context3(NULL)
     cdef av.AVPacket* packet = av.av_packet_alloc()
-    if not packet:
-        raise MemoryError
+    cdef uint8_t* parsed
+    cdef int parsed_size, _
     try:
-        for _ in range(MAX_PARSED_PACKETS):
-            parser = av_stream_get_parser(demuxer.context.streams[demuxer.stream_index])
-            if parser and min(parser.width, parser.height) > 0:
-                return parser.width, parser.height
-            with nogil:
-                code = demuxer.read(packet)
-            demuxer.halt.raise_if_stopped()
-            if code < 0:
-                break
+        if not (setup and packet) or av.avcodec_parameters_to_context(setup, codec) < 0:
+            raise MemoryError
+        parser.flags |= av.PARSER_FLAG_COMPLETE_FRAMES
+        with nogil:
+            for _ in range(MAX_PARSED_PACKETS):
+                if min(found.width, found.height) > 0 or demuxer.read(packet) < 0:
+                    break
+                enter()
+                leave(av.av_parser_parse2(
+                    parser, setup, &parsed, &parsed_size, packet.data, packet.size, 0, 0, -1
+                ))
+        demuxer.halt.raise_if_stopped()
+        return (found.width, found.height) if min(found.width, found.height) > 0 else None
     finally:
+        av.av_parser_close(parser)
+        av.avcodec_free_context(&setup)
         av.av_packet_free(&packet)
-    return None
 
 
 def describe_container(Demuxer demuxer not None):

@@ -47,8 +47,8 @@ typedef struct {
     /* For the first plane, and for the other two. */
     kernel_filter across[2], down[2];
     unsigned long long target;
-    /* In samples. */
-    long long pixel_stride, channel_stride;
+    /* In samples. The vector versions take only rows that follow each other directly. */
+    long long row_stride, pixel_stride, channel_stride;
     int width, height, channels, sample_type;
     int transpose, deep_source;
     /* How many planes count. The others' sums are 0. */

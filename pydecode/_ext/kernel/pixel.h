@@ -156,7 +156,7 @@ PIXEL_FUNCTION void write_pixel(const kernel_job *job, int column, int row, cons
         roll_off(&job->tones, values);
         code_as_sdr(&job->tones, values);
     }
-    long long at = ((long long)y * job->width + x) * job->pixel_stride;
+    long long at = y * job->row_stride + x * job->pixel_stride;
     UNROLLED for (int c = 0; c < 3; c++, at += job->channel_stride) {
         const float value = scale_sample(job, c, values[c]);
         if (c == job->channels)

@@ -16,7 +16,7 @@ from pydecode._ext.halt import Halt
 from pydecode.errors import Kind, MediaError
 from pydecode.index.build import damage, headers, repair
 from pydecode.index.build.facts import Yield
-from pydecode.index.build.learn import learn_yield
+from pydecode.index.build.learn import MAX_NOT_CODED_BYTES, learn_yield
 from pydecode.index.build.order import (
     MAX_REORDER_DEPTH,
     depth_within_gops,
@@ -157,12 +157,22 @@ class _Builder:
                 return f"the decoder finds fault with the keyframe in packet {row}"
         return ""
 
+    def fewest_frames(self, found: Yield) -> int:
+        """Only a decode can tell the exact number, but that is what a limit is to prevent."""
+        scan = self.scan
+        is_sure = np.logical_or.accumulate(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+        is_sure = (is_sure | ~is_sure[-1]) & scan.has(Fact.PICTURE) & ~scan.has(Fact.DISCARD)
+        is_sure &= ~(scan.has(Fact.NEEDS_EARLIER) & (found.entry == LOST))
+        if self.setup.codec.name == "mpeg4":
+            is_sure &= scan.rows["size"] > MAX_NOT_CODED_BYTES
+        # The last packet may be cut short, and a decoder may drop a picture at a join.
+        return int(np.count_nonzero(is_sure)) * 63 // 64 - 1
+
     def settle_yield(self) -> Yield:
         """Also completes `setup`, and drops a last packet that turns out to be cut short."""
         found = headers.read_yield(self.scan)
-        # Only a decode can tell the exact number, but that is what the limit is to prevent.
-        promised = int(np.count_nonzero(found.pictures[~self.scan.has(Fact.DISCARD)]))
-        self.halt.limits.check_frames(promised - promised // 16 - 16)
+        if self.halt.limits.frames:
+            self.halt.limits.check_frames(self.fewest_frames(found))
         if self.ends_inside_a_packet(found):
             found, self.is_truncated = self.drop_last_packet(), True
         if len(self.scan) > 1 and self.scan.rows["facts"][-1] & Fact.FIRST_FIELD:
@@ -217,6 +227,7 @@ class _Builder:
     def build(self, identity: Identity) -> Index:
         found = self.settle_yield()
         table = make_table(self.scan, found, self.setup.entries_proven)
+        self.halt.limits.check_frames(len(table.row))
         start = int(table.entry[table.row[0]]) if len(table.row) else LOST
         picture = self.pictures().glance(start) or self.pictures().first(table)
         if self.setup.codec.name == "mjpeg" and self.scanned.state_varies:

@@ -51,7 +51,9 @@ class Pictures:
 
     def _new_decoder(self, expects_stumps: bool = False) -> TrialDecoder:
         packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
-        decoder = SoftwareDecoder(self.setup, PICTURE_PIXELS.most(self.storage.size), expects_stumps)
+        decoder = SoftwareDecoder(
+            self.setup, PICTURE_PIXELS.most(self.storage.size), expects_stumps
+        )
         decoder.limit_pixels(self.halt.limits)
         return TrialDecoder(packets, decoder)
 

@@ -95,7 +95,9 @@ static bool translate(kernel_job *job)
     }
     if (job->tones.curves && !translate(&job->tones.curves, 0, 8LL * CURVES * CURVE_PIECES))
         return false;
-    return translate(&job->target, 0, 1LL * job->width * job->height * job->channels * output);
+    const long long last = (job->height - 1) * job->row_stride + (job->width - 1) * job->pixel_stride +
+                           (job->channels - 1) * job->channel_stride;
+    return translate(&job->target, 0, (last + 1) * output);
 }
 
 // Flattened: calls would cost more than the pixels.

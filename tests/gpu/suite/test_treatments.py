@@ -10,6 +10,7 @@ from tests import pictures
 from tests.corpus import encode, video, x264, x265
 from tests.gpu.suite.helpers import allowing_fallback, open_gpu, open_without_nvdec
 from tests.pictures import GEOMETRIES, HLG, PQ, assert_tones, encoded_tags, hdr_noise
+from tests.test_planes import joined, noise
 
 # NVDEC takes no smaller HEVC.
 SIZE = 160, 144
@@ -111,3 +112,32 @@ def test_square_pixels(tmp_path):
     for source, stretched in (path, {"width": 192}), (pictures.rotated(path), {"height": 192}):
         frame = open_gpu(source, format=FrameFormat(square_pixels=True))[1].asnumpy()
         assert np.array_equal(frame, open_gpu(source, **stretched)[1].asnumpy())
+
+
+@pytest.mark.parametrize("name", ["h264_plain", "rotate_90", "gif_transparent"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_pixels": 9000, "multiple_of": 28},
+        {"size": (50, 90), "fit": "cover"},
+        {"size": (50, 90), "fit": "pad", "flip": True},
+        {"size": 81, "fit": "pad", "layout": "CHW", "dtype": "float16", "mean": 0.4, "std": 0.3},
+        {"size": (200, 40), "fit": "pad", "crop": (0, 0, 9, 9)},
+        {"channels": "rgba", "converter": "pydecode"},
+        {"channels": "rgba", "size": 64, "fit": "pad", "layout": "CHW", "dtype": "float32"},
+    ],
+    ids=str,
+)
+def test_budgets_bars_and_alpha_are_the_cpus(name, options):
+    frames, frame_format = [11, 2, 11, 3], FrameFormat(**options)
+    with allowing_fallback():
+        found = open_gpu(name, format=frame_format)[frames].asnumpy()
+    assert np.array_equal(found, VideoReader(video(name), format=frame_format)[frames])
+
+
+def test_alpha_is_uploaded_and_planes_stay_on_the_host(tmp_path):
+    path = noise(tmp_path, "yuva420p", "ffv1")
+    rgba = FrameFormat(channels="rgba", size=(20, 31))
+    reader, on_cpu = open_without_nvdec(path, format=rgba), VideoReader(path, format=rgba)
+    assert np.array_equal(reader[:].asnumpy(), on_cpu[:])
+    assert joined(reader.get_planes([1])) == joined(on_cpu.get_planes([1]))
