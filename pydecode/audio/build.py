@@ -113,7 +113,9 @@ def obtain_audio_index(
         builder = _Builder(source.storage, lookup.identity, halt, wanted)
         may_be_listed = lookup.may_be_quick and mp4.may_be_mp4(source.storage)
         try:
-            index = (builder.from_table() if may_be_listed else None) or builder.from_scan()
+            if not (index := builder.from_table() if may_be_listed else None):
+                with source.scanning():
+                    index = builder.from_scan()
         except MediaError as error:
             if error.kind is Kind.NO_STREAM:
                 raise open_error(source.name, str(error), NoAudioError) from None
@@ -123,5 +125,6 @@ def obtain_audio_index(
 
 def complete_audio_index(source: Source, halt: Halt, quick: AudioIndex) -> AudioIndex:
     """The full index for a quick one. It takes that one's place in the cache."""
-    index = _Builder(source.storage, quick.identity, halt, quick.files[0].number).from_scan()
+    with source.scanning():
+        index = _Builder(source.storage, quick.identity, halt, quick.files[0].number).from_scan()
     return store(source, index, quick.cache_key)

@@ -54,6 +54,7 @@ class AudioIndex:
     # Whether the packets are known from the sample table alone.
     is_quick: bool
     stamp: object = None
+    validator: str = ""
     cache_key: str = ""
 
     def to_bytes(self, stamp: str) -> bytes:
@@ -65,6 +66,7 @@ class AudioIndex:
         ]
         header = {"stamp": stamp, "files": files, "parts": parts, "is_quick": self.is_quick}
         header["headers"] = schema.write_checksums(self.headers)
+        header["validator"] = self.validator
         columns = {
             **vars(self.places),
             "starts": np.concatenate([timeline.starts for timeline in timelines]),
@@ -92,6 +94,7 @@ def read_cached(data: bytes) -> AudioIndex | None:
             parts.append(Part(**fields, timeline=timeline))
             at += rows
         file = unpacked.identity, schema.read_checksums(header)
-        return AudioIndex(*file, files, places, parts, header["is_quick"], header["stamp"])
+        version = header["stamp"], header.get("validator", "")
+        return AudioIndex(*file, files, places, parts, header["is_quick"], *version)
     except (FormatError, KeyError, TypeError):
         return None

@@ -77,7 +77,8 @@ def load_track(state: State) -> Track:
     check_version(state)
     source = open_recipe(state["source"])
     with indexing(source):
-        has_changed = source.digest() != state["digest"]
+        is_validated = source.validator and source.validator == state.get("validator")
+        has_changed = not is_validated and source.digest() != state["digest"]
     if has_changed:
         source.storage.close()
         raise open_error(source.name, "it has changed since its reader was pickled")
@@ -126,6 +127,7 @@ class Track(Locked):
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"version": VERSION, "source": self.open_source().recipe}
         state |= {"options": self.options._asdict(), "digest": self.index.identity.digest}
+        state["validator"] = self.open_source().validator
         return load_track, (state | {"limits": asdict(self.limits)},)
 
     def _lay_out(self, index: AudioIndex) -> tuple[list[_Section], list[int]]:

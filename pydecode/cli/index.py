@@ -26,7 +26,6 @@ from pydecode.cli.writing import check_writable
 from pydecode.errors import OpenError, PydecodeError
 from pydecode.index import cache
 from pydecode.index.build.builder import RULES_VERSION
-from pydecode.index.file_format import Identity
 from pydecode.index.folder import find_in, save_in
 from pydecode.index.index import Index
 from pydecode.source.opening import Source, open_source
@@ -65,9 +64,8 @@ def _clear_cache() -> str:
 
 
 def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:
-    identity = Identity(source.storage.size, source.digest())
     try:
-        index = find_in(folder, source, identity, stream)
+        index = find_in(folder, source, stream)
     except OpenError as error:
         raise OSError(f"--overwrite replaces its unusable index ({error})") from None
     if index and index.rules != RULES_VERSION:

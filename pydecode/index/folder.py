@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 import zlib
@@ -11,22 +12,29 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from pydecode._base.atomic_write import atomic_write
 from pydecode._base.forks import lock_for
 from pydecode.errors import OpenError
 from pydecode.index import file_format, recent
 from pydecode.index.file_format import Identity
-from pydecode.index.header_checksums import headers_match
+from pydecode.index.fit import fits, has_headers, identity_of
 from pydecode.index.index import Index
 from pydecode.source.opening import Source
 
 # Some file systems keep times no finer than this.
 SETTLED_SECONDS = 2
 MAX_FOLDERS = 8
+# Holds a small file for each index of a URL, which gives the digest for the server's validator.
+VALIDATORS = ".validators"
 
 
 def _path(folder: Path, identity: Identity, stream: int | None, suffix: str = "") -> Path:
     number = "" if stream is None else f"-{stream}"
     return folder / f"{identity.digest.hex()}{number}{suffix}{file_format.SUFFIX}"
+
+
+def _note_of(folder: Path, validator: str) -> Path:
+    return folder / VALIDATORS / hashlib.sha256(validator.encode()).hexdigest()[:32]
 
 
 def save_in(folder: Path, index: Index) -> Path:
@@ -37,7 +45,12 @@ def save_in(folder: Path, index: Index) -> Path:
             if Index.load(path).headers not in (index.headers, ()):
                 suffix = f"-{zlib.crc32(repr(index.headers).encode()):08x}"
                 path = _path(folder, index.identity, stream, suffix)
-        return index.save(path)
+        index.save(path)
+    if index.validator:
+        (note := _note_of(folder, index.validator)).parent.mkdir(exist_ok=True)
+        with atomic_write(note) as draft:
+            draft.write_bytes(index.identity.digest)
+    return path
 
 
 def _peek(path: str) -> Identity | None:
@@ -85,10 +98,27 @@ def _files_of(identity: Identity, folder: Path, stream: int | None) -> Iterator[
     yield from map(folder.joinpath, _catalogue_of(os.path.abspath(folder)).names_for(identity))
 
 
-def find_in(folder: Path, source: Source, identity: Identity, stream: int | None) -> Index | None:
-    for path in _files_of(identity, folder, stream):
-        index = recent.load(path)
-        is_wanted = index.stream.is_default if stream is None else index.stream.number == stream
-        if is_wanted and index.identity == identity and headers_match(source, index.headers):
-            return index
+def _identities(folder: Path, source: Source) -> Iterator[Identity]:
+    """A note is only a hint: the index that it leads to is checked like any other."""
+    noted = b""
+    if source.validator:
+        with suppress(OSError), open(_note_of(folder, source.validator), "rb") as note:
+            noted = note.read(16)
+    if noted:
+        yield Identity(source.storage.size, noted)
+    yield identity_of(source)
+
+
+def find_in(folder: Path, source: Source, stream: int | None) -> Index | None:
+    for identity in _identities(folder, source):
+        for path in _files_of(identity, folder, stream):
+            index = recent.load(path)
+            is_wanted = index.stream.is_default if stream is None else index.stream.number == stream
+            if is_wanted and index.identity == identity and _fits(source, index):
+                return index
     return None
+
+
+def _fits(source: Source, index: Index) -> bool:
+    """Without a validator, the identity has just been measured."""
+    return fits(source, index) if source.validator else has_headers(source, index.headers)

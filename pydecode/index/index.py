@@ -42,7 +42,9 @@ class Index:
         self._tables = tables
         # For an entry of the cache: its key, and the version of the video that it was made for.
         self.cache_key, self.uses_cache = "", True
-        self.stamp: object = tables.header.get("stamp") if isinstance(tables, Unpacked) else None
+        stored = tables.header if isinstance(tables, Unpacked) else {}
+        self.stamp: object = stored.get("stamp")
+        self.validator = str(stored.get("validator", ""))
 
     def __len__(self) -> int:
         return self.stream.frame_count
@@ -58,7 +60,9 @@ class Index:
     def checking_hashes(self) -> Index:
         """The same, for decoders that hold each picture against the hash in the stream."""
         stream = replace(self.stream, setup=replace(self.stream.setup, checks_hashes=True))
-        return Index(self.identity, self.headers, self.rules, stream, self._tables, self.name)
+        other = Index(self.identity, self.headers, self.rules, stream, self._tables, self.name)
+        other.validator = self.validator
+        return other
 
     @lazy
     def claims(self) -> Claims:
@@ -133,6 +137,7 @@ class Index:
         columns = {n: getattr(its, n) for its in self._tables for n in schema.COLUMNS[type(its)]}
         header = {"rules": self.rules, "stamp": stamp, "stream": schema.STREAM.write(self.stream)}
         header["headers"] = schema.write_checksums(self.headers)
+        header |= {"validator": self.validator} if self.validator else {}
         header |= {"top_layer": self.top_layer} if self.is_quick else {}
         return file_format.pack(self.identity, header, columns, self.is_quick)
 

@@ -18,9 +18,9 @@ from pydecode._ext.halt import Halt
 from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, kind_of, open_error
 from pydecode.index import cache, recent
 from pydecode.index.build.builder import RULES_VERSION, build_index
-from pydecode.index.file_format import Checksum, Identity
+from pydecode.index.file_format import Identity
+from pydecode.index.fit import NO_DIGEST, Described, fits, has_headers, identity_of, is_validated
 from pydecode.index.folder import find_in
-from pydecode.index.header_checksums import headers_match
 from pydecode.index.index import Index
 from pydecode.index.quick.build import list_index
 from pydecode.source.opening import Source
@@ -39,11 +39,9 @@ def cache_key(source: Source, identity: Identity | None, what: object) -> str:
     return repr((source.location or identity, what, RULES_VERSION, ffmpeg_version()))
 
 
-class Cacheable(Protocol):
+class Cacheable(Described, Protocol):
     """An index of video or of audio."""
 
-    identity: Identity
-    headers: tuple[Checksum, ...]
     is_quick: bool
     # For an entry of the cache: its key, and the version of the file that it was made for.
     cache_key: str
@@ -55,8 +53,16 @@ class Cacheable(Protocol):
 AnyIndex = TypeVar("AnyIndex", bound=Cacheable)
 
 
+def _sign(source: Source, index: Cacheable) -> None:
+    """A full index can be saved, and so needs a digest. The scan has just fetched its samples."""
+    index.validator = source.validator
+    if index.identity.digest == NO_DIGEST and not index.is_quick:
+        index.identity = identity_of(source)
+
+
 def store(source: Source, index: AnyIndex, key: str) -> AnyIndex:
-    """An empty key stores nothing."""
+    """For a new index. An empty key stores nothing."""
+    _sign(source, index)
     if key:
         cache.put(key, index.to_bytes(source.stamp()))
     index.cache_key = key
@@ -86,7 +92,10 @@ class Lookup:
 
     @lazy
     def identity(self) -> Identity:
-        return Identity(self.source.storage.size, self.source.digest())
+        """For a new index."""
+        if self.source.is_metered and self.source.validator:
+            return Identity(self.source.storage.size, NO_DIGEST)
+        return identity_of(self.source)
 
     def find(self, load: Callable[[bytes], AnyIndex | None]) -> AnyIndex | None:
         """The entry, if there is one that loads, and fits the file."""
@@ -97,12 +106,21 @@ class Lookup:
         if not (
             index is not None
             and (self.may_be_quick or not index.is_quick)
-            and (index.identity, index.stamp) == (self.identity, self.source.stamp())
-            and (self.source.has_strong_version or headers_match(self.source, index.headers))
+            and index.stamp == self.source.stamp()
+            and (is_validated(self.source, index) or self._has_same_bytes(index))
         ):
             return None
         index.cache_key = self.key
         return index
+
+    def _has_same_bytes(self, index: Cacheable) -> bool:
+        source = self.source
+        # Under the same stamp, another validator means another head.
+        if index.validator and source.validator:
+            return False
+        return index.identity == (identity_of(source) if source.validator else self.identity) and (
+            source.has_strong_version or has_headers(source, index.headers)
+        )
 
 
 @contextmanager
@@ -125,9 +143,13 @@ def obtain_index(
 ) -> Index:
     with indexing(source), Halt() as halt:
         if choice not in (False, None, True, "auto"):
-            identity = Identity(source.storage.size, source.digest())
-            index = _passed(source, identity, choice, stream_index)
-            if index.rules == RULES_VERSION and not (index.is_quick and scan == "full"):
+            index = _passed(source, choice, stream_index)
+            is_known = index.identity.digest != NO_DIGEST or is_validated(source, index)
+            if (
+                is_known
+                and index.rules == RULES_VERSION
+                and not (index.is_quick and scan == "full")
+            ):
                 return _adopted(source, index, stream_index)
             # The caller had a full index, or asks for one.
             stream_index = None if index.stream.is_default else index.stream.number
@@ -161,8 +183,11 @@ def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Inde
     if index := lookup.find(partial(_load_cached, source.name)):
         return recent.remember(lookup.file, index)
     arguments = source.storage, halt, lookup.identity, stream_index
-    index = (list_index(*arguments) if lookup.may_be_quick else None) or build_index(*arguments)
+    if not (index := list_index(*arguments) if lookup.may_be_quick else None):
+        with source.scanning():
+            index = build_index(*arguments)
     halt.raise_if_stopped()
+    _sign(source, index)
     index.cache_key, index.uses_cache = lookup.key, bool(lookup.key)
     if lookup.key and (source.is_worth_caching or not index.stream.setup.entries_proven):
         store(source, index, lookup.key)
@@ -175,7 +200,8 @@ def _find_or_build(lookup: Lookup, halt: Halt, stream_index: int | None) -> Inde
 
 def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
     """The full index for a quick one. It takes that one's place in the cache."""
-    index = build_index(source.storage, halt, quick.identity, quick.stream.number)
+    with source.scanning():
+        index = build_index(source.storage, halt, quick.identity, quick.stream.number)
     halt.raise_if_stopped()
     store(source, index, quick.cache_key).uses_cache = quick.uses_cache
     if not np.array_equal(index.table.row, quick.table.row):
@@ -183,19 +209,26 @@ def complete_index(source: Source, halt: Halt, quick: Index) -> Index:
     return index
 
 
-def _passed(source: Source, identity: Identity, choice: Choice, stream_index: int | None) -> Index:
+def _may_fit(source: Source, index: Index) -> bool:
+    """One without a digest is not used for another source, but is no mistake if it is a copy's."""
+    if index.identity.digest == NO_DIGEST and not is_validated(source, index):
+        return index.identity.size == source.storage.size and has_headers(source, index.headers)
+    return fits(source, index)
+
+
+def _passed(source: Source, choice: Choice, stream_index: int | None) -> Index:
     if not isinstance(choice, Index | str | os.PathLike):
         raise TypeError(f'index must be "auto", False, a FrameIndex or a path; not {choice!r}')
     if isinstance(choice, Index):
         index = choice
     elif not os.path.isdir(choice):
         index = recent.load(choice)
-    elif found := find_in(Path(choice), source, identity, stream_index):
+    elif found := find_in(Path(choice), source, stream_index):
         return found
     else:
         missing = MediaError(f"the folder {choice} holds no index that fits it", Kind.NO_INDEX)
         raise open_error(source.name, missing, MissingFileError)
-    if index.identity != identity or not headers_match(source, index.headers):
+    if not _may_fit(source, index):
         cause = f"{index.name} does not fit: it is another file's"
         raise open_error(source.name, MediaError(cause, Kind.CHANGED))
     if stream_index not in (None, index.stream.number):

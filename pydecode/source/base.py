@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -40,6 +41,10 @@ class Source:
     is_public: bool = False
     # Whether `version` is more than a date, which an editor may have kept.
     has_strong_version: bool = False
+    # Where a server vouches for the bytes: an index that was made with the same needs no digest.
+    validator: str = ""
+    # Whether each request for its bytes counts against a quota.
+    is_metered: bool = False
 
     @property
     def is_in_memory(self) -> bool:
@@ -74,6 +79,11 @@ class Source:
             for offset, count in ranges:
                 digest.update(self.storage.read(offset, count))
         return digest.digest()[:16]
+
+    def scanning(self) -> AbstractContextManager[None]:
+        """Around a full scan. Reading ahead in growing steps would cost a quota many requests."""
+        whole = [(0, self.storage.size)]
+        return self.storage.expecting(whole) if self.is_metered else nullcontext()
 
     def watched(self, tell: Callable[[int], None]) -> Source:
         """The same bytes. `tell` gets the length of each read."""

@@ -17,6 +17,8 @@ from pydecode.source.base import Source, concealed
 from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.memory import name_by_size, open_bytes
 from pydecode.source.ranges import narrow
+from pydecode.source.remote.background import interruptibly
+from pydecode.source.remote.buffered_file import has_ranges, is_buffered_file, open_buffered_file
 from pydecode.source.remote.versions import version_in
 
 PIECE_BYTES = 2**20
@@ -44,7 +46,8 @@ def _read_rest(file: Any) -> bytes:
 
 def read_whole(file: Any) -> bytes:
     _check_binary(file)
-    return locked(files_to_lock(file), _read_rest, file)
+    read = partial(locked, files_to_lock(file), _read_rest, file)
+    return interruptibly(read) if is_buffered_file(file) else read()
 
 
 def open_whole(file: Any) -> Source:
@@ -74,7 +77,10 @@ def open_lazily(file: Any, start: int | None) -> Source:
         return open_whole(file)
     start, end = span
     holder, offset = _place_in_tar(file) or (file, 0)
-    whole = _identified(_open_up_to(holder, offset + end), holder, holder is file)
+    if has_ranges(holder):
+        whole = open_buffered_file(holder)
+    else:
+        whole = _identified(_open_up_to(holder, offset + end), holder, holder is file)
     size = max(end - start, 0)
     name = name_by_size(size, getattr(file, "name", None))
     return narrow(whole, offset + start, size, name, ("file_object", file, start))
@@ -98,7 +104,7 @@ def _place_in_tar(file: Any) -> tuple[Any, int] | None:
     if len(getattr(member, "map", ())) != 1 or not member.map[0][0]:
         return None
     is_direct = _is_plain(member.fileobj) or type(member.fileobj) is io.BytesIO
-    return (member.fileobj, member.offset) if is_direct else None
+    return (member.fileobj, member.offset) if is_direct or has_ranges(member.fileobj) else None
 
 
 def _open_up_to(file: Any, end: int) -> Source:
@@ -134,7 +140,7 @@ def _identified(source: Source, file: Any, reaches_end: bool) -> Source:
         # Unlike `getbuffer`, `getvalue` makes no copy of bytes that the object shares.
         if isinstance(file, io.BytesIO) and shows(len(file.getvalue())):
             return replace(source, content=lambda: memoryview(file.getvalue()))
-        if _is_instance(file, "fsspec.spec", "AbstractBufferedFile"):
+        if is_buffered_file(file):
             version, is_strong = version_in(file.details)
             if is_strong:
                 location = f"fsspec {concealed(file.fs.protocol, file.path)}"

@@ -16,7 +16,7 @@ from pydecode.source.files import is_remote, local_path, open_path
 from pydecode.source.kinds import ByteRange, Uri
 from pydecode.source.memory import bytes_of_array, open_bytes
 from pydecode.source.ranges import cut
-from pydecode.source.remote.opening import open_url, reopen_url
+from pydecode.source.remote.opening import open_url
 
 __all__ = [
     "QUICK_LOCAL_BYTES",
@@ -74,7 +74,7 @@ def open_recipe(recipe: Recipe) -> Source:
         case "file_object", file, start:
             return open_lazily(file, start)
         case "url", url, options, version:
-            return reopen_url(url, options, version)
+            return open_url(url, options, version)
         case "range", whole, offset, size:
             return cut(open_recipe(whole), offset, size)
     raise ValueError(f"there is no such kind of source: {recipe[0]!r}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydecode._ext.demuxing.storage import PartStorage
 from pydecode.errors import open_error
-from pydecode.source.base import Recipe, Source
+from pydecode.source.base import Recipe, Source, concealed
 from pydecode.source.kinds import part_name
 from pydecode.source.memory import open_bytes
 
@@ -22,6 +22,7 @@ def narrow(whole: Source, offset: int, size: int, name: str, recipe: Recipe) -> 
         location=whole.location and part_name(whole.location, offset, size),
         # For a source without a location, the offset counts only here.
         version=f"{whole.version} at {offset} " if offset else whole.version,
+        validator=whole.validator and concealed(whole.validator, offset, size),
         content=(lambda: content()[offset : offset + size]) if content else None,
     )
 

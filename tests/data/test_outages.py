@@ -36,7 +36,7 @@ def pauses(monkeypatch):
     """Those that were asked for. None is waited out."""
     asked = []
     monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0)
-    monkeypatch.setattr(outage, "time", type("Clock", (), {"sleep": asked.append}))
+    monkeypatch.setattr(outage, "pause", asked.append)
     return asked
 
 

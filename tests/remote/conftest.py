@@ -4,8 +4,10 @@ import socket
 import pytest
 
 from pydecode import VideoReader
-from pydecode.source.remote import origin
+from pydecode.source.remote import origin, route
 from tests import corpus
+from tests.corpus.mp4 import find_box
+from tests.remote.hub import serving
 from tests.remote.server import Server
 
 
@@ -19,6 +21,8 @@ def only_loopback(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path / "absent"))
     monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(origin, "FIRST_PAUSE_SECONDS", 0.001)
+    # A later server may get the same port.
+    monkeypatch.setattr(route, "_single_use_servers", set())
     look_up, strangers = socket.getaddrinfo, []
 
     def look_up_loopback(host, *arguments, **options):
@@ -58,6 +62,23 @@ def long_video(clip):
     return repeated(clip, 12, "long.mp4")
 
 
+@pytest.fixture(scope="session", params=["-movflags +faststart", ""])
+def half_hour(clip, request):
+    """With its table at the front, or at the end."""
+    path = clip.with_name("half_hour.mp4")
+    corpus.ffmpeg(f"-stream_loop 89 -i {corpus.quote(clip)} -c copy {request.param}", path)
+    data = path.read_bytes()
+    moov = find_box(data, "moov")
+    return data, moov.stop - moov.start
+
+
 @pytest.fixture(scope="session")
 def local(long_video):
     return VideoReader(long_video, index=False)
+
+
+@pytest.fixture
+def hub(long_video, monkeypatch, tmp_path):
+    with serving(monkeypatch, tmp_path / "hub") as server:
+        server.put(long_video)
+        yield server

@@ -3,12 +3,14 @@
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from pydecode import VideoReader
+from pydecode import PydecodeError, VideoReader
 from pydecode.source.remote import origin
+from pydecode.source.remote.outage import is_outage
 from tests.remote.server import Handler
 
 SPREAD = list(range(100, 6000, 300))
@@ -44,6 +46,32 @@ def test_retry_after_is_seconds_or_a_date(server, clip, monkeypatch, header, lea
     server.faults.append(503)
     assert len(VideoReader(server.put(clip))) == 500
     assert least <= pauses[0] <= most
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ('"resolvers";r=0;t=55', 55),
+        ('"burst"; t=3; r=0, "day";r=9;t=80000, "hour";r=0;t=40;pk=:YQ==:', 40),
+        ('"resolvers";r=12;t=55', 0),
+        ('"resolvers";r=0;t=soon', 0),
+    ],
+)
+def test_a_used_up_quota_is_waited_for(server, clip, monkeypatch, header, seconds):
+    pauses = []
+    monkeypatch.setattr(origin, "Event", lambda: SimpleNamespace(wait=pauses.append))
+    server.headers["RateLimit"] = header
+    server.faults.append(429)
+    assert len(VideoReader(server.put(clip))) == 500
+    assert [int(pause) for pause in pauses] == [seconds]
+
+
+def test_a_quota_that_lasts_for_hours_is_an_outage(server, clip):
+    server.headers["RateLimit"], server.always = '"day";r=0;t=80000', 429
+    with pytest.raises(PydecodeError, match="quota is used up for 80000 s") as caught:
+        VideoReader(server.put(clip))
+    assert is_outage(caught.value)
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize("encoding", ["", "Identity", "identity "])

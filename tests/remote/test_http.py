@@ -18,6 +18,7 @@ from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode.errors import ClosedError, DecodeError
 from pydecode.index import cache
 from pydecode.source.remote import buffer, http, origin
+from pydecode.source.remote.outage import is_outage
 from tests.oracle import reference_frames
 from tests.remote.server import Server
 
@@ -83,7 +84,8 @@ def test_a_proxy_that_fails_is_named(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("status", "kind"), [(404, FileNotFoundError), (403, PermissionError), (400, RuntimeError)]
+    ("status", "kind"),
+    [(404, FileNotFoundError), (403, PermissionError), (400, RuntimeError), (501, RuntimeError)],
 )
 def test_a_refusal_is_named_and_not_retried(server, status, kind):
     server.always = status
@@ -99,6 +101,33 @@ def test_a_refusal_is_named_and_not_retried(server, status, kind):
 def test_what_is_no_video_is_refused(server, content, cause):
     with pytest.raises(PydecodeError, match=cause):
         VideoReader(server.put(content))
+
+
+@pytest.mark.parametrize("status", [507, 520, 522, 524, 599])
+def test_any_5xx_that_may_pass_is_tried_again_and_then_an_outage(server, clip, status):
+    server.faults.append(status)
+    assert len(VideoReader(server.put(clip))) == 500
+    server.always = status
+    with pytest.raises(PydecodeError, match=f"{status}.*5 attempts") as caught:
+        VideoReader(server.put(clip))
+    assert is_outage(caught.value)
+
+
+@pytest.mark.parametrize("stated", [None, "bytes */0", "bytes */123456"])
+def test_a_416_does_not_mean_that_the_file_is_empty(server, clip, stated):
+    server.headers = {"Content-Range": stated} if stated else {}
+    server.always = 416
+    with pytest.raises(PydecodeError, match="answered 416"):
+        VideoReader(server.put(clip))
+    server.always = None
+    server.faults.append(416)
+    assert len(VideoReader(server.put(clip))) == 500
+
+
+def test_a_416_for_a_range_that_the_file_has_is_no_change(server, remote, long_video, local):
+    server.headers["Content-Range"] = f"bytes */{long_video.stat().st_size}"
+    server.faults.append(416)
+    assert np.array_equal(remote[700], local[700])
 
 
 @pytest.mark.parametrize("url", ["http://", "http://127.0.0.1:99999/v.mp4", "https://[::1/v"])
@@ -256,6 +285,7 @@ def test_closing_stops_a_stalled_read_of_sound(server, long_video, monkeypatch):
 
 
 def test_a_failure_in_unpickling_sound_names_the_file(server, long_video):
+    server.validator = "Last-Modified"  # So that the digest is fetched.
     pickled = pickle.dumps(AudioReader(server.put(long_video)))
     server.faults += [None] * 3
     server.always = 503
@@ -305,7 +335,7 @@ def test_the_cache_serves_a_url_until_its_file_changes(server, clip, long_video,
 
 def test_a_pickled_reader_needs_no_scan(server, remote, local):
     assert np.array_equal(pickle.loads(pickle.dumps(remote))[700], local[700])
-    assert len(server.requests) == 8 + 1 + 1  # The digest, the headers and the frame.
+    assert len(server.requests) == 2  # The head and the frame.
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -1,10 +1,12 @@
 """Which URLs share an index."""
 
+import pickle
+
 import fsspec
 import numpy as np
 import pytest
 
-from pydecode import VideoReader
+from pydecode import PydecodeError, VideoReader
 from pydecode.index import cache
 from pydecode.source.opening import open_source
 from pydecode.source.remote.versions import location_of
@@ -50,6 +52,31 @@ def test_the_query_names_the_video(server, url, twins, validator, parameter, mon
     scans = count_scans(monkeypatch)
     for number in (0, 1, 0, 1):
         assert np.array_equal(VideoReader(f"{url}?{parameter}={number}")[5], wanted[number])
+    assert len(scans) == 2
+
+
+@pytest.mark.parametrize("on_the_hub", [False, True])
+def test_a_changed_file_is_never_read_with_its_old_index(hub, server, twins, on_the_hub, tmp_path):
+    store, url = (hub, hub.web_address) if on_the_hub else (server, server.put(twins[0]))
+    store.put(twins[0])
+    (folder := tmp_path / "indexes").mkdir()
+    saved = (first := VideoReader(url)).frame_index.save(folder)
+    pickled = pickle.dumps(first)
+    store.put(twins[1])
+    assert np.array_equal(VideoReader(url)[5], fifth_frames(twins)[1])
+    with pytest.raises(PydecodeError, match="has changed"):
+        pickle.loads(pickled)
+    store.put(twins[1].read_bytes()[:-1] + b"!")
+    for index in (saved, folder):
+        with pytest.raises(PydecodeError, match="fit"):
+            VideoReader(url, index=index)
+
+
+def test_a_tag_that_stays_is_not_believed_if_the_head_changes(server, long_video, monkeypatch):
+    server.headers["ETag"] = '"same"'
+    data, scans = long_video.read_bytes(), count_scans(monkeypatch)
+    for content in (data, data, data.replace(b"x264 - core", b"x264 - CORE", 1)):
+        VideoReader(server.put(content), scan="full")
     assert len(scans) == 2
 
 

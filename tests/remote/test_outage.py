@@ -9,7 +9,7 @@ from pydecode import AudioReader, PydecodeError, VideoReader
 from pydecode.source.remote.outage import is_outage
 from tests.remote.test_filesystems import options_for
 
-FAULTS = [(503, True), (502, True), ("hang up", True), (403, False), (400, False)]
+FAULTS = [(503, True), (502, True), (522, True), ("hang up", True), (403, False), (400, False)]
 
 
 def hasty(server):

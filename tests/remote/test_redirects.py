@@ -80,6 +80,26 @@ def test_a_remembered_target_that_redirects_later_passes_nothing_on(
     assert "SECRET" not in repr(mirror.requests)
 
 
+def test_a_server_that_signs_for_one_range_refuses_one_request_in_a_process(server, long_video):
+    refused = []
+
+    class Signing(Handler):
+        def do_GET(self):
+            signed = f"/video?{self.headers['Range']}"
+            if self.path == "/start":
+                return self.begin(302, 0, {"Location": signed})
+            if self.path == signed:
+                return super().do_GET()
+            refused.append(self.path)
+            self.begin(403, 0)
+
+    server.RequestHandlerClass = Signing
+    server.put(long_video)
+    for _ in range(2):
+        read(f"{server.root}/start", long_video, {})
+    assert len(refused) == 1
+
+
 def test_another_server_cannot_aim_the_headers_at_the_first(server, mirror, clip):
     server.redirects["/start"], mirror.redirects["/back"] = f"{mirror.root}/back", server.put(clip)
     read(f"{server.root}/start", clip, {"headers": HEADERS})

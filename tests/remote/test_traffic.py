@@ -8,8 +8,6 @@ import pytest
 from pydecode import AudioReader, ByteRange, VideoReader
 from pydecode._base.ranges import GAP_BYTES, merge
 from pydecode.source.remote import buffer, chunk
-from tests.corpus import ffmpeg, quote
-from tests.corpus.mp4 import find_box
 from tests.remote.conftest import repeated
 
 # Opening fetches the ranges that the digest samples.
@@ -114,21 +112,11 @@ def test_only_neighbours_merge():
     assert merge(ranges) == [(0, 200), (far, far + 1), (50, 60)]
 
 
-@pytest.fixture(scope="session", params=["-movflags +faststart", ""])
-def half_hour(clip, request):
-    """With its table at the front, or at the end."""
-    path = clip.with_name("half_hour.mp4")
-    ffmpeg(f"-stream_loop 89 -i {quote(clip)} -c copy {request.param}", path)
-    data = path.read_bytes()
-    moov = find_box(data, "moov")
-    return data, moov.stop - moov.start
-
-
 def test_a_first_open_costs_the_table_and_a_second_does_not(server, half_hour):
     data, table = half_hour
     url, frames = server.put(data), range(30_100, 30_164, 4)
     expected = VideoReader(data, scan="full")[frames]
-    for most_bytes, most_requests in (table + 2**20, 16), (2**19, OPEN_REQUESTS + 1):
+    for most_bytes, most_requests in (table + 2**20, 16), (2**19, 2):
         server.forget()
         assert np.array_equal(VideoReader(url)[frames], expected)
         assert server.sent < most_bytes < len(data) / 20
@@ -146,7 +134,7 @@ def test_sound_costs_its_table_and_its_own_stretch(server, half_hour):
     data, table = half_hour
     url, part = server.put(data), slice(8000 * 1000, 8000 * 1010)
     expected = AudioReader(data, scan="full")[part]
-    for most_bytes, most_requests in (table + 2**20, 18), (2**19 + 2**17, OPEN_REQUESTS + 2):
+    for most_bytes, most_requests in (table + 2**20, 18), (2**19 + 2**17, 3):
         server.forget()
         assert np.array_equal(AudioReader(url)[part], expected)
         assert server.sent < most_bytes

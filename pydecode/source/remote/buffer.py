@@ -10,11 +10,12 @@ import math
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from operator import attrgetter
 
 from pydecode._base import forks
-from pydecode._base.ranges import GAP_BYTES, Range, merge
+from pydecode._base.ranges import GAP_BYTES, Range, merge, merge_widely
+from pydecode.errors import MediaError
 from pydecode.source.remote.chunk import Chunk
 from pydecode.source.remote.origin import Origin
 from pydecode.source.remote.throttle import Throttle
@@ -27,6 +28,8 @@ MAX_HELD_BYTES = 2**26
 # Of which already read: a demuxer steps back, and the next read may want the same GOP.
 MAX_SPENT_BYTES = 2**23
 MAX_SPENT_CHUNKS = 256
+# Where each request counts against a quota: fewer and larger chunks.
+METERED_MIN_CHUNK_BYTES, METERED_MAX_CHUNK_BYTES, METERED_AHEAD = 2**18, 2**24, 2
 
 _START = attrgetter("start")
 
@@ -34,10 +37,15 @@ _START = attrgetter("start")
 class Buffer:
     """Any number of threads may read, under one plan at a time."""
 
-    def __init__(self, origin: Origin, head: bytes) -> None:
-        self.origin = origin
+    def __init__(self, origin: Origin) -> None:
+        self.origin, self.is_closed = origin, False
+        self.smallest, self.largest, self.ahead = (
+            (METERED_MIN_CHUNK_BYTES, METERED_MAX_CHUNK_BYTES, METERED_AHEAD)
+            if origin.is_metered
+            else (MIN_CHUNK_BYTES, MAX_CHUNK_BYTES, AHEAD)
+        )
         self.reset()
-        if head:
+        if head := origin.head:
             chunk = Chunk(0, len(head))
             chunk.data = head
             chunk.done.set()
@@ -75,6 +83,7 @@ class Buffer:
                 self._drop(chunk)
 
     def close(self) -> None:
+        self.is_closed = True
         with self.lock:
             for chunk in self.held:
                 chunk.cancelled.set()
@@ -83,22 +92,29 @@ class Buffer:
     @contextmanager
     def expecting(self, ranges: Iterable[Range], lanes: int = 1) -> Iterator[None]:
         """Fetch these ranges as they come due."""
-        share = min(max(MAX_HELD_BYTES // (2 * AHEAD * lanes), MIN_CHUNK_BYTES), MAX_CHUNK_BYTES)
+        fits = False
+        if self.origin.is_metered:
+            joined = merge_widely(ranges := list(ranges))
+            # If all of it can be kept, the order of reading does not matter.
+            if fits := sum(stop - start for start, stop in joined) <= self.window:
+                ranges, lanes = joined, 1
+        share = min(max(MAX_HELD_BYTES // (2 * self.ahead * lanes), MIN_CHUNK_BYTES), self.largest)
         # A chunk with one run's end and another's start would be spent before both were read.
         merged = merge(ranges, share if lanes > 1 else math.inf)
-        try:
-            with self.lock:
-                self.chunk_bytes = share
-                # Frame-by-frame reading would otherwise make a request for each packet.
-                if len(merged) == 1 and self._is_next_step(*merged[0]):
-                    merged = []
-                for start, stop in merged:
-                    self._plan(max(start, 0), min(stop, self.origin.size))
-            yield
-        except BaseException:
-            self._end_plan(True)
-            raise
-        self._end_plan(False)
+        with self.keeping() if fits else nullcontext():
+            try:
+                with self.lock:
+                    self.chunk_bytes = share
+                    # Frame-by-frame reading would otherwise make a request for each packet.
+                    if len(merged) == 1 and self._is_next_step(*merged[0]):
+                        merged = []
+                    for start, stop in merged:
+                        self._plan(max(start, 0), min(stop, self.origin.size))
+                yield
+            except BaseException:
+                self._end_plan(True)
+                raise
+            self._end_plan(False)
 
     @property
     def window(self) -> int:
@@ -116,16 +132,17 @@ class Buffer:
 
     def prefetch(self, ranges: Iterable[Range]) -> None:
         with self.lock:
-            for start, stop in ranges:
+            for start, stop in merge_widely(ranges) if self.origin.is_metered else ranges:
                 stop = min(stop, start + self.window, self.origin.size)
                 while start < stop:
                     if (chunk := self._find(start)) is None:
-                        self._hold(chunk := self._add(start, min(start + MAX_CHUNK_BYTES, stop)))
+                        self._hold(chunk := self._add(start, min(start + self.largest, stop)))
                         self._spend(chunk)
                     start = chunk.stop
 
     def _is_next_step(self, start: int, stop: int) -> bool:
-        return 0 <= start - self.frontier <= GAP_BYTES and stop - start <= MAX_CHUNK_BYTES
+        most = self.smallest if self.origin.is_metered else MAX_CHUNK_BYTES
+        return 0 <= start - self.frontier <= GAP_BYTES and stop - start <= most
 
     def _plan(self, start: int, stop: int) -> None:
         while start < stop:
@@ -155,10 +172,23 @@ class Buffer:
         while offset < stop:
             with self.lock:
                 chunk = self._take(offset, stop)
-            parts.append(chunk.wait()[offset - chunk.start : stop - chunk.start])
-            offset = chunk.stop
+            # Another reader of the same file object may have cancelled it.
+            if (data := self._wait(chunk)) is not None:
+                parts.append(data[offset - chunk.start : stop - chunk.start])
+                offset = chunk.stop
+            elif self.is_closed:
+                raise MediaError("the read was cancelled")
         self.frontier = stop
         return b"".join(parts)
+
+    def _wait(self, chunk: Chunk) -> bytes | None:
+        try:
+            return chunk.wait()
+        except BaseException:
+            # The next read must not wait for a request that has stalled.
+            if not (chunk.done.is_set or self.plan):
+                self._end_plan(True)
+            raise
 
     def _take(self, offset: int, stop: int) -> Chunk:
         """Return the chunk at `offset`, with its fetch and those of the next ones under way."""
@@ -182,15 +212,23 @@ class Buffer:
             self._read_ahead(chunk)
         else:
             self.current[thread] = chunk
-            for later in map(self._find, self.plan[place + 1 : place + AHEAD]):
-                if later is not None and later not in self.held:
+            room = self.ahead * self.chunk_bytes - chunk.size
+            for later in filter(None, map(self._find, self.plan[place + 1 : place + AHEAD])):
+                if (room := room - later.size) < 0 and self.origin.is_metered:
+                    break
+                if later not in self.held:
                     self._hold(later)
         self._trim()
         return chunk
 
+    @property
+    def _guess_bytes(self) -> int:
+        """A guess counts as spent at once, so a large one would be dropped before it is read."""
+        return min(self.chunk_bytes, MAX_CHUNK_BYTES)
+
     def _read_ahead(self, chunk: Chunk) -> None:
         at = chunk.stop
-        limit = min(at + min(chunk.streak // 2, (AHEAD - 1) * self.chunk_bytes), self.origin.size)
+        limit = min(at + min(chunk.streak // 2, (AHEAD - 1) * self._guess_bytes), self.origin.size)
         while at < limit and chunk.streak >= 4 * MIN_CHUNK_BYTES:
             if (later := self._find(at)) is None:
                 self._hold(later := self._guess(at, 0))
@@ -211,7 +249,7 @@ class Buffer:
                 if not before.is_guess and place > 1 and self._find(before.start - 1):
                     before = self.chunks[place - 2]
                 streak = before.streak + before.size if before.is_guess else 0
-        size = min(max(count, streak, MIN_CHUNK_BYTES), self.chunk_bytes)
+        size = min(max(count, streak, self.smallest), self._guess_bytes)
         chunk = self._add(offset, min(offset + size, self.origin.size))
         chunk.is_guess, chunk.streak = True, streak
         return chunk

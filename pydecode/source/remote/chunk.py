@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 
 from pydecode._ext.halt import Halt
@@ -20,11 +21,19 @@ class Chunk:
         self.data: bytes | None = None
         self.error: BaseException | None = None
         self.done, self.cancelled = Event(), Event()
+        # A fetch that waits until its bytes are needed.
+        self.deferred: list[Task] = []
 
     def fetch(self, origin: Origin, throttle: Throttle) -> None:
         """Only these threads touch the network, so a stalled server never holds up Ctrl-C."""
-        if not start(task := Task(partial(self._fetch, origin, throttle), Halt())):
-            task.run()
+        self.deferred.append(Task(partial(self._fetch, origin, throttle), Halt()))
+        if not origin.is_borrowed:
+            self._begin()
+
+    def _begin(self) -> None:
+        with suppress(IndexError):
+            if not start(task := self.deferred.pop()):
+                task.run()
 
     def _fetch(self, origin: Origin, throttle: Throttle) -> None:
         try:
@@ -36,8 +45,11 @@ class Chunk:
         finally:
             self.done.set()
 
-    def wait(self) -> bytes:
+    def wait(self) -> bytes | None:
+        """None if its fetch was cancelled."""
+        if self.deferred:
+            self._begin()
         self.done.wait()
-        if self.data is None:
+        if self.data is None and not self.cancelled.is_set:
             raise self.error or MediaError("the read was stopped")
         return self.data

@@ -6,9 +6,11 @@ import logging
 import re
 import ssl
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol, Self
 
 import requests
 import urllib3
@@ -21,6 +23,10 @@ from pydecode.source.remote.urls import scrub, shown
 
 # Idle connections kept to each host, for all of the process's readers.
 POOL_SIZE = 32
+LOGGERS = (
+    *("urllib3.connectionpool", "urllib3.connection"),
+    *("httpx", "httpx2", "huggingface_hub.utils._http"),
+)
 
 _adapter = PerProcess(lambda: HTTPAdapter(pool_maxsize=POOL_SIZE))
 
@@ -28,14 +34,26 @@ _thread = threading.local()
 
 
 def _hide_queries(record: logging.LogRecord) -> bool:
-    """urllib3 logs each request's path and query."""
+    """The clients log each request's path and query. httpx has a class of its own for URLs."""
     if getattr(_thread, "is_ours", False) and isinstance(record.args, tuple):
-        record.args = tuple(shown(part) if isinstance(part, str) else part for part in record.args)
+        record.args = tuple(
+            shown(str(part)) if isinstance(part, str) or hasattr(part, "query") else part
+            for part in record.args
+        )
     return True
 
 
-for _name in ("urllib3.connectionpool", "urllib3.connection"):
+for _name in LOGGERS:
     logging.getLogger(_name).addFilter(_hide_queries)
+
+
+@contextmanager
+def hiding_queries() -> Iterator[None]:
+    _thread.is_ours = True
+    try:
+        yield
+    finally:
+        _thread.is_ours = False
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -44,7 +62,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _plain_error(error: Exception, url: str, timeout: float) -> OSError:
+def plain_error(error: Exception, url: str, timeout: float) -> OSError:
     """The libraries' own messages quote the URL."""
     if isinstance(error, requests.TooManyRedirects):
         return OSError("the server redirects without end")
@@ -72,19 +90,44 @@ def _plain_error(error: Exception, url: str, timeout: float) -> OSError:
 
 @contextmanager
 def _plain_errors(url: str, timeout: float) -> Iterator[None]:
-    _thread.is_ours = True
     try:
-        yield
+        with hiding_queries():
+            yield
     except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-        raise _plain_error(error, url, timeout) from None
-    finally:
-        _thread.is_ours = False
+        raise plain_error(error, url, timeout) from None
 
 
 class Address(NamedTuple):
     url: str
     # For that URL's server alone. None leaves a header out.
     headers: Mapping[str, Any]
+
+    def redirected(self, target: str) -> Address:
+        return Address(target, self.headers if is_same_server(self.url, target) else {})
+
+
+@dataclass
+class Reply:
+    status: int
+    # Their names match in any case.
+    headers: Mapping[str, str]
+    # Returns what has arrived, as soon as anything has; nothing at the end.
+    read_some: Callable[[], bytes]
+    close: Callable[[], None]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Client(Protocol):
+    """This module is one."""
+
+    def get(
+        self, address: Address, wanted: str | None, timeout: float, follows: bool = True
+    ) -> tuple[Reply, Address]: ...
 
 
 def _prepare(
@@ -102,8 +145,10 @@ def _prepare(
     return request
 
 
-def get(address: Address, wanted: str | None, timeout: float) -> tuple[requests.Response, Address]:
-    """Ask for the range `wanted`, and return once the headers are in. Close the response.
+def get(
+    address: Address, wanted: str | None, timeout: float, follows: bool = True
+) -> tuple[Reply, Address]:
+    """Ask for the range `wanted`, and return once the headers are in. Close the reply.
 
     Also returns where the redirects led; `address` itself if there were none. They are followed
     here, since `requests` would pass the caller's headers to any server, and keep the first proxy.
@@ -118,19 +163,16 @@ def get(address: Address, wanted: str | None, timeout: float) -> tuple[requests.
             request = _prepare(session, address, {"Range": f"bytes={wanted}"} if wanted else {})
             settings = session.merge_environment_settings(str(request.url), {}, True, None, None)
             response = session.send(request, allow_redirects=False, timeout=timeout, **settings)
-            if response.next is None:
+            if response.next is None or not follows:
                 if redirects and (cookie := request.headers.get("Cookie")):
                     others = {k: v for k, v in address.headers.items() if k.lower() != "cookie"}
                     address = Address(address.url, {**others, "Cookie": cookie})
-                return response, address
-            target = str(response.next.url)
-            address = Address(
-                target, address.headers if is_same_server(address.url, target) else {}
-            )
+                body = partial(_read_some, response, timeout)
+                return Reply(response.status_code, response.headers, body, response.close), address
+            address = address.redirected(str(response.next.url))
         raise requests.TooManyRedirects
 
 
-def read_some(response: requests.Response, timeout: float) -> bytes:
-    """Return what has arrived, as soon as anything has; nothing at the end."""
+def _read_some(response: requests.Response, timeout: float) -> bytes:
     with _plain_errors(response.url, timeout):
         return response.raw.read1(2**18, decode_content=True)

@@ -11,8 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pydecode._base.forks import PerProcess, lock_for
+from pydecode.source.base import END_BYTES
+from pydecode.source.remote.background import interruptibly
 from pydecode.source.remote.filesystem_errors import plain_errors
-from pydecode.source.remote.origin import CHANGED, persist
+from pydecode.source.remote.origin import CHANGED, Origin, persist
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.redirects import with_private_headers
 from pydecode.source.remote.storage import RemoteStorage
@@ -57,6 +59,10 @@ def _walk(system: Any, folder: str) -> Iterator[str]:
 
 def list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
     """The paths below a folder, relative to it; None if the URL names no folder."""
+    return interruptibly(partial(_list_folder, url, options))
+
+
+def _list_folder(url: str, options: Mapping[str, Any]) -> list[str] | None:
     system, path = connect(url, options)
     from fsspec import AbstractFileSystem
 
@@ -126,17 +132,28 @@ class _Link:
             if locked:
                 self.system_lock.release()
 
-    def version(self) -> tuple[int, str, bool]:
-        """The size, the stamp, and whether that is strong."""
+    def _ask_for_info(self) -> Mapping[str, Any]:
+        if not self.is_async:
+            return self.system.info(self.path)
+        # gcsfs's `info` also lists the bucket, in case the path is a folder's.
+        if "gcs" in self.system.protocol:
+            bucket, key, generation = self.system.split_path(self.path)
+            options = {"generation": generation, "json_out": True, "timeout": DEADLINE_SECONDS}
+            if key and not key.endswith("/"):
+                with suppress(FileNotFoundError):
+                    return self.system.call("GET", "b/{}/o/{}", bucket, key, **options)
+        return self.system.info(self.path, timeout=DEADLINE_SECONDS)
+
+    def info(self) -> Mapping[str, Any]:
+        """What the server says of the file now. It has a size."""
         with self._turn(), plain_errors(self.url):
             self.system.invalidate_cache(self.path)
-            deadline = {"timeout": DEADLINE_SECONDS} if self.is_async else {}
-            info = self.system.info(self.path, **deadline)
+            info = self._ask_for_info()
         if info.get("type") == "directory":
             raise OSError("it is a folder")
         if info.get("size") is None:
             raise OSError("its file system does not tell its size")
-        return int(info["size"]), *version_in(info)
+        return info
 
     def _open(self, size: int) -> Any:
         from fsspec.implementations.cached import CachingFileSystem
@@ -167,17 +184,21 @@ class _Link:
             return bytes(data)
 
 
-class FilesystemOrigin:
+class FilesystemOrigin(Origin):
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self.link = PerProcess(partial(_Link, url, options))
-        self.size, self.stamp, self.has_strong_stamp = 0, "", False
 
     def close(self) -> None:
         if link := self.link.peek():
             link.close()
 
     def open(self) -> RemoteStorage:
-        self.size, self.stamp, self.has_strong_stamp = persist(lambda: self.link.get().version())
+        info = persist(lambda: self.link.get().info())
+        self.size, (self.stamp, self.has_strong_stamp) = int(info["size"]), version_in(info)
+        self.other_stamps = (str(info["etag"]),) if "etag" in info else ()
+        # A cache in a chain may hold other bytes than those that the stamp names.
+        if self.has_strong_stamp and self.size and not self.link.get().is_chain:
+            self.head = persist(lambda: b"".join(self.pieces(0, min(END_BYTES, self.size))))
         return RemoteStorage(self)
 
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
@@ -196,5 +217,6 @@ class FilesystemOrigin:
         yield data
 
     def _check_version(self, link: _Link) -> None:
-        if link.version()[:2] != (self.size, self.stamp):
+        info = link.info()
+        if (int(info["size"]), version_in(info)[0]) != (self.size, self.stamp):
             raise OSError(CHANGED)

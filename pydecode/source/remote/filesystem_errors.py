@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydecode.errors import Kind, kind_of_code
-from pydecode.source.remote.origin import PASSING_STATUSES
 from pydecode.source.remote.outage import OutageError
+from pydecode.source.remote.statuses import may_pass, quota_error
 from pydecode.source.remote.urls import scrub
 
 # By name, since the clients are optional: Python's, botocore's, aiohttp's, Azure's, httpx's.
@@ -30,7 +30,7 @@ def _status(error: BaseException) -> object:
 def _outage_behind(error: BaseException) -> BaseException | None:
     """The client's own error, if that is of a server that cannot be reached or is in trouble."""
     names = {kind.__name__ for kind in type(error).__mro__}
-    if names & CONNECTION_ERRORS or _status(error) in PASSING_STATUSES:
+    if names & CONNECTION_ERRORS or may_pass(_status(error)):
         return error
     # s3fs gives EIO to any answer that it has no name for, so a cause knows better.
     if error.__cause__ is not None:
@@ -44,6 +44,9 @@ def _plain_error(error: Exception, url: str) -> OSError:
         return TimeoutError("the server timed out")
     # Over HTTP, fsspec reports any failure as a missing file.
     outage = _outage_behind(error)
+    headers = getattr(getattr(outage, "response", outage), "headers", None)
+    if outage and headers and (quota := quota_error(_status(outage), headers)):
+        return quota
     text = " ".join(scrub(str(outage or error), url).split()) or type(outage or error).__name__
     if isinstance(error, ConnectionError):
         return ConnectionError(text)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.waiting import Event
+from pydecode.source.base import concealed
 from pydecode.source.remote.outage import OutageError
 from pydecode.source.remote.throttle import Throttle
 
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 ATTEMPTS = 5
 # Each costs the whole timeout.
 STALLED_ATTEMPTS = 2
 FIRST_PAUSE_SECONDS = 0.25
 MAX_PAUSE_SECONDS = 10.0
+# The Hub's quotas last five minutes. One that lasts much longer is an outage.
+MAX_QUOTA_SECONDS = 600.0
 # An attempt that brought this much is progress, and does not count against the limit.
 PROGRESS_BYTES = 65536
 
@@ -25,27 +28,44 @@ CHANGED = "the file has changed since it was opened"
 Result = TypeVar("Result")
 
 
-class Origin(Protocol):
+class Origin(ABC):
     """One version of a remote file. Any thread, of any process, may ask for its bytes.
 
     Failures are OSErrors whose text holds no credential. Those that are a ConnectionError or a
     TimeoutError are worth another attempt.
     """
 
-    size: int
+    size = 0
     # Names the version. Empty if the server does not.
-    stamp: str
+    stamp = ""
     # Whether the stamp is a strong validator, such as an ETag, and not a time.
-    has_strong_stamp: bool
+    has_strong_stamp = False
+    # Other names of the same version, which pickles may hold.
+    other_stamps: tuple[str, ...] = ()
+    # The file's first bytes, if `pieces` holds every answer against the stamp.
+    head = b""
+    # Whether each request counts against a quota, so that few large ones are best.
+    is_metered = False
+    # Whether the caller may use the connection between reads, so that nothing is fetched ahead.
+    is_borrowed = False
 
+    @abstractmethod
     def open(self) -> Storage:
-        """Make the first request, which sets the three fields."""
+        """Make the first request, which sets the size, the stamps and the head."""
 
+    @abstractmethod
     def pieces(self, start: int, stop: int) -> Iterator[bytes]:
         """Make one request, and yield bytes from `start` on. It may end before `stop`."""
 
+    @abstractmethod
     def close(self) -> None:
         """It does not wait for a request that is under way."""
+
+    def validator(self, location: str) -> str:
+        """With the head, since many servers make an ETag from no more than a time and a size."""
+        if not (self.has_strong_stamp and self.head):
+            return ""
+        return concealed(location, self.size, self.stamp, self.head)
 
 
 class BusyError(ConnectionError):
@@ -54,6 +74,14 @@ class BusyError(ConnectionError):
     def __init__(self, cause: str, seconds: float, is_crowded: bool) -> None:
         super().__init__(cause)
         self.seconds, self.is_crowded = seconds, is_crowded
+
+
+class QuotaError(ConnectionError):
+    """The server will refuse every request for so many seconds."""
+
+    def __init__(self, cause: str, seconds: float) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
 
 
 class Attempts:
@@ -72,8 +100,12 @@ class Attempts:
         seconds = FIRST_PAUSE_SECONDS * 2 ** (self.failures - 1)
         seconds *= random.SystemRandom().uniform(0.5, 1)
         if isinstance(error, BusyError):
-            seconds = max(seconds, error.seconds)
-        self.cancelled.wait(min(seconds, MAX_PAUSE_SECONDS))
+            seconds = min(max(seconds, error.seconds), MAX_PAUSE_SECONDS)
+        elif isinstance(error, QuotaError):
+            if error.seconds > MAX_QUOTA_SECONDS:
+                raise OutageError(str(error)) from None
+            seconds += error.seconds
+        self.cancelled.wait(seconds)
 
 
 def persist(request: Callable[[], Result]) -> Result:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import mmap
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
+from pydecode._ext.waiting import Event
 from pydecode.errors import DecodeError, Kind, OpenError, OutOfMemoryError, PydecodeError, kind_of
 
 # Before each further attempt. They come on top of a reader's own, which span about three seconds.
@@ -43,6 +43,11 @@ def _has_ample_memory() -> bool:
     return True
 
 
+def pause(seconds: float) -> None:
+    """Unlike `time.sleep`, it ends when this thread's work is stopped."""
+    Event().wait(seconds)
+
+
 def _outlasting(read: Callable[[], Result], pauses: Iterable[float]) -> Result:
     for seconds in pauses:
         try:
@@ -50,7 +55,7 @@ def _outlasting(read: Callable[[], Result], pauses: Iterable[float]) -> Result:
         except PydecodeError as error:
             if not is_outage(error):
                 raise
-        time.sleep(seconds)
+        pause(seconds)
     return read()
 
 

@@ -12,7 +12,7 @@ from pydecode.source.remote.urls import is_http
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def _server(url: str) -> tuple[object, ...]:
+def server_of(url: str) -> tuple[object, ...]:
     # The client's own parser, since parsers disagree on the hosts of odd URLs.
     from urllib3.util import parse_url
 
@@ -21,7 +21,7 @@ def _server(url: str) -> tuple[object, ...]:
 
 
 def is_same_server(first: str, second: str) -> bool:
-    return _server(first) == _server(second)
+    return server_of(first) == server_of(second)
 
 
 async def _on_redirect(session: object, context: object, redirect: Any) -> None:

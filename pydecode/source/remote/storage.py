@@ -10,18 +10,16 @@ from pydecode.source.remote.origin import Origin
 
 
 class RemoteStorage(CallbackStorage):
-    """`head` is as much of the file's start as has been fetched already."""
-
     buffer: Buffer
 
-    def __new__(cls, origin: Origin, head: bytes = b"") -> Self:
+    def __new__(cls, origin: Origin) -> Self:
         # The base class is set up as it is allocated.
-        buffer = Buffer(origin, head)
+        buffer = Buffer(origin)
         storage = super().__new__(cls, buffer.read, origin.size)  # type: ignore[call-arg]
         storage.buffer = buffer
         return storage
 
-    def __init__(self, origin: Origin, head: bytes = b"") -> None:
+    def __init__(self, origin: Origin) -> None:
         for name in ("expecting", "keeping", "prefetch", "drop_spare_bytes"):
             setattr(self, name, getattr(self.buffer, name))
 

@@ -10,7 +10,8 @@ from pydecode.source.base import concealed
 from pydecode.source.remote import urls
 
 # What file systems call a file's version, the most telling first. Many files may share one time.
-TAG_KEYS = ("ETag", "etag", "generation", "blob_id", "CRC")
+# Google's "etag" changes with an object's metadata too, and its "generation" does not.
+TAG_KEYS = ("generation", "ETag", "etag", "blob_id", "CRC")
 TIME_KEYS = ("mtime", "LastModified", "last_modified", "Last-Modified", "updated", "modify")
 
 # The parameters that sign a URL: those of S3, Google, Alibaba, CloudFront, Akamai and Azure.
