@@ -57,7 +57,8 @@ def read_videos(
         on_error: "raise"; "skip", which leaves out what is broken; or "repeat" or "black", which
             substitute damaged frames and leave out videos that do not open.
         packets_per_task: A video is cut at the next entry point after so many packets.
-        ray_remote_args: For the tasks or actors that decode. Each runs `num_cpus` threads.
+        ray_remote_args: For the tasks or actors that decode, as named parameters of Ray's
+            `map_batches`. Each runs `num_cpus` threads.
     """
     sampling, ctx = Sampling(every, fps, count, start, end, tolerance), as_context(ctx)
     packets = positive_integer("packets_per_task", packets_per_task)

@@ -5,13 +5,16 @@ from tests.corpus import video
 from tests.gpu import standin
 
 PROGRAM = """
-import functools, sys
+import functools, sys, warnings
 import ray
 from pydecode.ray import read_videos
 
+# Ray 2.64 takes only named options, and earlier versions warn of any other.
+warnings.filterwarnings("error", ".*removed in Ray")
 ray.init = functools.partial(ray.init, _node_ip_address="127.0.0.1", include_dashboard=False)
 assert not ray.is_initialized()
-rows = read_videos(sys.argv[1], count=3).take_all()
+options = {"num_cpus": 1, "memory": 2**20}
+rows = read_videos(sys.argv[1], count=3, ray_remote_args=options).take_all()
 print("frames", sorted(int(row["frame_index"]) for row in rows))
 ray.shutdown()
 """
@@ -23,10 +26,11 @@ def test_ray_starts_by_itself():
 
 
 ON_A_GPU = """
-import sys
+import sys, warnings
 import ray
 from pydecode.ray import read_videos
 
+warnings.filterwarnings("error", ".*removed in Ray")
 ray.init(num_cpus=2, num_gpus=1, _node_ip_address="127.0.0.1", include_dashboard=False)
 options = {"packets_per_task": 1, "ray_remote_args": {"num_gpus": 1}}
 frames = read_videos(sys.argv[1], every=0.4, ctx="cuda", **options)
