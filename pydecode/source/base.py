@@ -81,9 +81,9 @@ class Source:
         return digest.digest()[:16]
 
     def scanning(self) -> AbstractContextManager[None]:
-        """Around a full scan. Reading ahead in growing steps would cost a quota many requests."""
+        """Around a full scan. Reading ahead in growing steps would take many more requests."""
         whole = [(0, self.storage.size)]
-        return self.storage.expecting(whole) if self.is_metered else nullcontext()
+        return self.storage.expecting(whole) if self.is_metered or self.is_borrowed else nullcontext()
 
     def watched(self, tell: Callable[[int], None]) -> Source:
         """The same bytes. `tell` gets the length of each read."""
