@@ -83,7 +83,9 @@ class Source:
     def scanning(self) -> AbstractContextManager[None]:
         """Around a full scan. Reading ahead in growing steps would take many more requests."""
         whole = [(0, self.storage.size)]
-        return self.storage.expecting(whole) if self.is_metered or self.is_borrowed else nullcontext()
+        return (
+            self.storage.expecting(whole) if self.is_metered or self.is_borrowed else nullcontext()
+        )
 
     def watched(self, tell: Callable[[int], None]) -> Source:
         """The same bytes. `tell` gets the length of each read."""
