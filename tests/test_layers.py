@@ -109,9 +109,29 @@ def test_a_private_name_would_be_noticed(code):
 
 def test_one_module_handles_forks():
     """`cached_property` has a lock on Python 3.11, which a fork can leave held."""
-    signs = re.compile(r"register_at_fork|getpid|import .*cached_property|functools.cached_prop")
+    signs = re.compile(r"at_fork|getpid|import .*cached_property|functools.cached_prop")
     found = [module for module, tree in TREES.items() if signs.search(ast.unparse(tree))]
-    assert found == ["pydecode._base.forks"]
+    assert sorted(found) == ["pydecode._base.forks", "pydecode._base.system"]
+
+
+# Asking which system this is, or using what only some systems have.
+SYSTEM_IN_PYTHON = re.compile(
+    r"sys\.platform|os\.name\b|IS_WINDOWS|hasattr\(os,|getattr\(os,|['\"]/(proc|sys|dev)/"
+    r"|(import|from) (ctypes|fcntl|grp|msvcrt|pwd|resource|select|termios|_?winapi|winreg)\b"
+    r"|os\.(O_(?!RDONLY|WRONLY|RDWR)|sysconf|sched_|cpu_count|fork|register_at|memfd|posix_|getuid)"
+)
+SYSTEM_IN_C = re.compile(
+    r"\b(_WIN(32|64)|__(APPLE|MACH|linux|unix|GLIBC|MINGW\d\d)__|UNAME_SYSNAME)\b|from posix\b"
+    r"|<(sys/\w+|unistd|pthread|dlfcn|windows|io|fcntl|malloc|poll|time)\.h>"
+)
+
+
+def test_one_module_and_one_header_know_the_system():
+    texts = {module: ast.unparse(tree) for module, tree in TREES.items()} | EXTENSIONS
+    found = [module for module, text in texts.items() if SYSTEM_IN_PYTHON.search(text)]
+    assert found == ["pydecode._base.system"]
+    files = [*PACKAGE.rglob("*.p[xy][dx]"), *PACKAGE.rglob("*.[ch]"), *ROOT.glob("vendor/abi/*")]
+    assert [file.name for file in files if SYSTEM_IN_C.search(file.read_text())] == ["platform.h"]
 
 
 def test_one_module_starts_threads():

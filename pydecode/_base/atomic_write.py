@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pydecode._base.system import once_closed
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
@@ -17,7 +19,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{secrets.token_hex(8)}{path.suffix}.tmp")
     try:
         yield draft
-        draft.replace(path)
+        once_closed(lambda: draft.replace(path))
     except BaseException as error:
         with suppress(OSError):
             draft.unlink()

@@ -18,7 +18,8 @@ def unknown_version() -> str:
 def file_version(status: os.stat_result) -> str:
     """Programs can put back the modification time, but not the inode's change time.
 
-    The device is left out, since machines number one network mount differently.
+    The status is from `system.status_of`. The device is left out, since machines number one
+    network mount differently.
     """
     is_coarse = status.st_ctime_ns % 10**9 == 0
     if is_coarse and abs(time.time() - status.st_ctime) < COARSE_TICK_SECONDS:

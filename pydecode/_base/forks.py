@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, MutableMapping
 from typing import Generic, Protocol, TypeVar
+
+from pydecode._base.system import at_fork
 
 Value = TypeVar("Value")
 
@@ -25,11 +26,11 @@ def _in_child() -> None:
         watcher.after_fork()
 
 
-os.register_at_fork(after_in_child=_in_child)
+at_fork(after_in_child=_in_child)
 
 
 def before_fork(prepare: Callable[[], None]) -> Callable[[], None]:
-    os.register_at_fork(before=prepare)
+    at_fork(before=prepare)
     return prepare
 
 

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.layout import check_out
-from pydecode._base.limits import MAX_PIXELS, memory_limit, usable_cpus
+from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._base.registry import Backend
+from pydecode._base.system import memory_limit
 from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
 from pydecode._devices.schedule import Staffing, staff_cpu

@@ -4,9 +4,9 @@ from libc cimport errno as system
 from libc.errno cimport EAGAIN, ENOMEM, EPERM
 from libc.stdio cimport fputs, stderr
 from libc.string cimport strlen, strncmp, strstr
-from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
 from pydecode._ext cimport libav as av
+from pydecode._ext.platform cimport PYDECODE_OWN_FFMPEG, can_allocate
 
 from pydecode.errors import MediaError
 
@@ -17,9 +17,12 @@ cdef extern from "<stdio.h>" nogil:
     void va_end(av.va_list)
 
 
-cdef extern from "platform.h" nogil:
-    bint PYDECODE_OWN_FFMPEG
-    int calls_under_way, log_answered
+cdef extern from *:
+    """static _Thread_local int calls_under_way, log_answered;"""
+    # How many calls into FFmpeg this thread is inside on our behalf.
+    int calls_under_way
+    # Whether our log callback has heard this thread's question.
+    int log_answered
 
 
 cdef extern from "<libavutil/log.h>" nogil:
@@ -159,14 +162,6 @@ cdef int times_log_was_lost() noexcept nogil:
     return log_losses
 
 
-cdef bint has_ample_memory() noexcept nogil:
-    # Untouched, so it costs nothing.
-    cdef void* trial = mmap(
-        NULL, AMPLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
-    )
-    return trial != MAP_FAILED and munmap(trial, AMPLE_BYTES) == 0
-
-
 cdef void enter() noexcept nogil:
     global calls_under_way
     claim_log()
@@ -181,7 +176,7 @@ cdef int leave(int code) noexcept nogil:
     calls_under_way -= 1
     claim_log()
     # An allocator that succeeds on its second try leaves errno set too.
-    if was_refused and (code < 0 and code != av.AVERROR(EAGAIN) or not has_ample_memory()):
+    if was_refused and (code < 0 and code != av.AVERROR(EAGAIN) or not can_allocate(AMPLE_BYTES)):
         return av.AVERROR(ENOMEM)
     return code
 

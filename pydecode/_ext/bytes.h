@@ -6,12 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Built twice where the loader can choose by the CPU. */
-#if __x86_64__ && __GLIBC__ && !__clang__ && !__SANITIZE_ADDRESS__
-#define FOR_EACH_CPU __attribute__((target_clones("avx2", "default"), unused))
-#else
-#define FOR_EACH_CPU inline
-#endif
+#include "platform.h"
 
 typedef uint64_t words __attribute__((vector_size(32), aligned(1), may_alias));
 

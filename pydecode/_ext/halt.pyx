@@ -4,7 +4,8 @@ import threading
 from concurrent.futures import CancelledError
 
 from cpython.exc cimport PyErr_CheckSignals
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from pydecode._ext.platform cimport monotonic_seconds as now
 
 
 cdef extern from "pythread.h" nogil:
@@ -13,12 +14,6 @@ cdef extern from "pythread.h" nogil:
 
 cdef double POLL_SECONDS = 0.05
 cdef object this_thread = threading.local()
-
-
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + time.tv_nsec * 1e-9
 
 
 cdef Halt current_halt():

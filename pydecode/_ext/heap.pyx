@@ -4,10 +4,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy
 
-
-cdef extern from "platform.h" nogil:
-    void trim_heap()
-    void claim_pages(void* start, size_t size)
+from pydecode._ext.platform cimport claim_pages, trim_heap
 
 
 def return_free_memory():

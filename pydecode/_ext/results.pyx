@@ -6,10 +6,7 @@ The system clears each fresh page, and for a large frame that takes longer than 
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.string cimport memmove
 
-
-cdef extern from "platform.h" nogil:
-    void* take_pages(size_t size)
-    void give_pages(void* start, size_t size)
+from pydecode._ext.platform cimport give_pages, take_pages
 
 
 cdef enum:

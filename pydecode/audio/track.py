@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import memory_limit
+from pydecode._base.system import memory_limit
 from pydecode._ext.audio.resample import resample
 from pydecode._ext.waiting import Turn
 from pydecode._read import memory_budget

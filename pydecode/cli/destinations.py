@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from pydecode._base.system import allowed_name
 from pydecode.source.listing import base_name, shown
 from pydecode.source.opening import is_remote, local_path
 from pydecode.source.remote import urls
@@ -30,14 +31,14 @@ def _mark(text: str) -> str:
 
 
 def fitted_name(stem: str, ending: str) -> str:
-    """A stem that is too long is cut, and marked so that it stays apart from others like it."""
-    room = MAX_NAME_BYTES - len(os.fsencode(ending))
-    if len(os.fsencode(stem)) <= room:
-        return stem + ending
-    mark = _mark(stem)
-    while len(os.fsencode(stem + mark)) > room:
+    """A stem that is too long or forbidden is changed, and marked to keep it apart from others."""
+    name = stem + ending
+    if len(os.fsencode(name)) <= MAX_NAME_BYTES and allowed_name(name) == name:
+        return name
+    ending, stem = _mark(stem) + ending, allowed_name(stem)
+    while len(os.fsencode(stem + ending)) > MAX_NAME_BYTES:
         stem = stem[:-1]
-    return stem + mark + ending
+    return stem + ending
 
 
 def _steps(place: str) -> tuple[str, ...]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import secrets
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from pydecode._base.atomic_write import atomic_write
+from pydecode._base.system import once_closed
 from pydecode.cli.terminal import UsageError
 
 JPEG_QUALITY = 95
@@ -24,7 +25,10 @@ def check_writable(folder: Path) -> None:
     """Once, before many videos would each fail alike, or fill a cache that says nothing."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, `tempfile` takes a refusal for a name in use, and tries for hours.
+        trial = folder / f".{secrets.token_hex(8)}.tmp"
+        trial.touch(exist_ok=False)
+        once_closed(trial.unlink)
     except OSError as error:
         raise OSError(f"cannot write in {folder}: {error.strerror}") from None
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from pydecode._base.atomic_write import atomic_write
 from pydecode._base.limits import size_in_variable
+from pydecode._base.system import once_closed
 from pydecode.index.file_format import SUFFIX
 
 DEFAULT_LIMIT = 4 * 2**30
@@ -50,7 +51,7 @@ def _folder(chosen: str | None, *homes: str | None) -> Path:
         return Path(os.path.expanduser(chosen))
     from platformdirs import user_cache_path
 
-    return user_cache_path("pydecode")
+    return user_cache_path("pydecode", appauthor=False)
 
 
 def size_limit() -> int:
@@ -110,7 +111,7 @@ def write(key: str, data: bytes) -> None:
 
 def discard(key: str) -> None:
     with suppress(OSError):
-        os.unlink(path_of(key))
+        once_closed(lambda: os.unlink(path_of(key)))
 
 
 def _on_disk(size: int) -> int:

@@ -104,7 +104,7 @@ class FrameIndex:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write to a file; or into a folder, named so that `index=folder` finds it."""
         full, target = self._full(), Path(path)
-        if os.fspath(path).endswith(os.sep):
+        if os.fspath(path).endswith((os.sep, "/")):
             target.mkdir(parents=True, exist_ok=True)
         return save_in(target, full) if target.is_dir() else full.save(target)
 

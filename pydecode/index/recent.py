@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydecode._base.file_versions import file_version
+from pydecode._base.system import status_of
 from pydecode.index.index import Index
 
 MAX_FILES = 128
@@ -47,7 +48,7 @@ max_bytes = 2**24
 
 def file_at(path: str | os.PathLike[str]) -> File:
     try:
-        status = os.stat(path)
+        status = status_of(path)
         return File(os.fspath(path), file_version(status), status.st_mtime)
     except (OSError, ValueError):
         return File(os.fspath(path))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import stat
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+from pydecode._base import system
 from pydecode._base.file_versions import file_version
 from pydecode._ext.demuxing.storage import FileStorage
 from pydecode.errors import open_error
@@ -24,16 +25,15 @@ def local_path(text: str) -> str:
         return text
     path = text.removeprefix("file://" if text.startswith("file://") else "file:")
     # Programs often put "file://" before a path without escaping it.
-    return path if os.path.lexists(path) else unquote(urlsplit(text).path)
+    return path if os.path.lexists(path) else system.url_path(*urlsplit(text)[1:3])
 
 
 def open_path(path: str) -> Source:
     try:
-        # Without O_NONBLOCK, opening a named pipe waits for a writer.
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+        descriptor = system.open_for_reading(path)
     except (OSError, ValueError) as error:
-        raise open_error(path, error) from None
-    status = os.fstat(descriptor)
+        raise open_error(path, "it is a folder" if os.path.isdir(path) else error) from None
+    status = system.status_of(descriptor)
     storage = FileStorage(descriptor, status.st_size)
     if not stat.S_ISREG(status.st_mode):
         storage.close()

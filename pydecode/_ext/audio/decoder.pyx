@@ -4,14 +4,13 @@
 from libc.errno cimport EAGAIN, ENOMEM
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
-from posix.types cimport pid_t
-from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.audio_headers cimport AV_CODEC_ID_AC3, AV_CODEC_ID_EAC3, ac3_size_without_tag
 from pydecode._ext.demuxing.demux cimport Demuxer
 from pydecode._ext.demuxing.packets cimport PacketReader
 from pydecode._ext.av_log cimport Complaints, check, enter, explain, leave, watch_decoder
+from pydecode._ext.platform cimport process_id
 
 from pydecode.errors import MediaError
 
@@ -91,7 +90,7 @@ cdef class AudioDecoder:
     cdef int mixer_format
     cdef int mixed_channels
     cdef bint verifies_checksums
-    cdef pid_t owner
+    cdef int owner
     cdef Complaints complaints
     cdef int rejection
     cdef float[:, ::1] out
@@ -107,7 +106,7 @@ cdef class AudioDecoder:
 
     def __cinit__(self, codec, bint verifies_checksums, int mixed_channels=0, sound=None):
         self.verifies_checksums, self.mixed_channels = verifies_checksums, mixed_channels
-        self.owner = getpid()
+        self.owner = process_id()
         self.rejection = av.AVERROR_INVALIDDATA
         self.parameters = av.avcodec_parameters_alloc()
         self.packet = av.av_packet_alloc()
@@ -125,7 +124,7 @@ cdef class AudioDecoder:
 
     def __dealloc__(self):
         # A fork may have caught another thread halfway through changing any of these.
-        if self.owner != getpid():
+        if self.owner != process_id():
             return
         av.avcodec_free_context(&self.context)
         av.avcodec_parameters_free(&self.parameters)

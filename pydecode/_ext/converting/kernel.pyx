@@ -10,10 +10,7 @@ from pydecode._ext.converting.planes cimport (
 )
 from pydecode._ext.converting.scaler cimport Scaler, picture_bytes
 from pydecode._ext.interfaces cimport Converter
-
-
-cdef extern from "platform.h" nogil:
-    void claim_pages(void* start, size_t size)
+from pydecode._ext.platform cimport claim_pages
 
 
 cdef extern from "kernel/cpu.h" nogil:

@@ -5,12 +5,9 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcmp
 
 from pydecode._ext.av_log cimport enter, leave
+from pydecode._ext.platform cimport PYDECODE_OWN_FFMPEG
 
 from pydecode.errors import MediaError
-
-
-cdef extern from "platform.h" nogil:
-    bint PYDECODE_OWN_FFMPEG
 
 
 # Most Intel servers' microcode slows gather instructions down. swscale's SSSE3 scaler gives the

@@ -12,10 +12,7 @@ from pydecode._ext.converting.samples cimport Packing, pack_samples
 from pydecode._ext.converting.scaler cimport Scaler, picture_bytes, shape_frame
 from pydecode._ext.interfaces cimport Converter
 from pydecode._ext.converting.turn cimport Box, Turn, can_turn, cut_picture, turn_picture
-
-
-cdef extern from "platform.h" nogil:
-    void claim_pages(void* start, size_t size)
+from pydecode._ext.platform cimport claim_pages
 
 
 cdef extern from "bytes.h" nogil:

@@ -1,6 +1,6 @@
 # vendor/abi/cuda_driver.h and cuvid.h, for Cython.
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "abi/cuda_driver.h" nogil:
@@ -86,11 +86,11 @@ cdef extern from "abi/cuvid.h" nogil:
         uint16_t min_width, min_height
 
     ctypedef struct nv_decoder_options:
-        uint64_t coded_width, coded_height, decode_surfaces
+        unsigned long coded_width, coded_height, decode_surfaces
         int32_t codec, chroma
-        uint64_t flags, extra_depth, max_width, max_height
+        unsigned long flags, extra_depth, max_width, max_height
         int32_t surface_format
-        uint64_t target_width, target_height, output_surfaces
+        unsigned long target_width, target_height, output_surfaces
 
     ctypedef struct nv_resize_options:
         uint32_t coded_width, coded_height, target_width, target_height, decode_surfaces
@@ -117,7 +117,7 @@ cdef extern from "abi/cuvid.h" nogil:
         int (*on_display)(void*, void*) noexcept nogil
 
     ctypedef struct nv_packet:
-        uint64_t flags, size
+        unsigned long flags, size
         const uint8_t* data
 
     ctypedef struct nv_map_options:

@@ -2,11 +2,17 @@
 
 cimport cython
 from libc.stdint cimport uint8_t, uintptr_t
-from posix.dlfcn cimport RTLD_LOCAL, RTLD_NOW, dlerror, dlopen, dlsym
-from posix.types cimport pid_t
-from posix.unistd cimport getpid
 
 from pydecode._ext.cuda cimport abi
+from pydecode._ext.platform cimport (
+    CUDA_LIBRARY,
+    CUVID_LIBRARY,
+    find_symbol,
+    library_error,
+    library_holding,
+    load_library,
+    process_id,
+)
 
 import atexit
 import os
@@ -15,12 +21,6 @@ import os
 cdef extern from *:
     """static _Thread_local int context_depth, outer_capture_mode;"""
     int context_depth, outer_capture_mode
-
-cdef extern from "<dlfcn.h>" nogil:
-    ctypedef struct Dl_info:
-        const char* dli_fname
-
-    int dladdr(const void*, Dl_info*)
 
 
 cdef enum:
@@ -52,7 +52,7 @@ CURES = {
 }
 
 # The process that initialised CUDA, or 0.
-cdef pid_t owner = 0
+cdef int owner = 0
 cdef bint exiting = False
 
 
@@ -80,19 +80,20 @@ cdef int check(int code, const char* action) except -1 nogil:
 
 
 cdef int refuse_fork() except -1 nogil:
-    if owner and owner != getpid():
+    if owner and owner != process_id():
         with gil:
             raise CudaError(FORK_CURE)
     return 0
 
 
 cdef int load(str library, const char* const* symbols, void** table, str cure) except -1:
-    cdef void* handle = dlopen(library.encode(), RTLD_NOW | RTLD_LOCAL)
+    cdef void* handle = load_library(library.encode())
     cdef int i = 0
     if not handle:
-        raise CudaError(f"cannot load {library} ({dlerror().decode('utf-8', 'replace')}): {cure}")
+        cause = library_error().decode("utf-8", "replace")
+        raise CudaError(f"cannot load {library} ({cause}): {cure}")
     while symbols[i]:
-        table[i] = dlsym(handle, symbols[i])
+        table[i] = find_symbol(handle, symbols[i])
         if not table[i]:
             raise CudaError(
                 f"{library} lacks {symbols[i].decode()}: {CURES[<int>abi.CU_PTX_TOO_NEW]}"
@@ -107,11 +108,11 @@ def start_cuda():
     cdef int code, version = 0, count = 0
     refuse_fork()
     if not owner:
-        load("libcuda.so.1", abi.cu_symbols, <void**>&cu, DRIVER_CURE)
+        load(CUDA_LIBRARY.decode(), abi.cu_symbols, <void**>&cu, DRIVER_CURE)
         with nogil:
             code = cu.init(0)
         check(code, "start CUDA")
-        owner = getpid()
+        owner = process_id()
     check(cu.version(&version), "read the driver's version")
     check(cu.count_devices(&count), "count the GPUs")
     return version, count
@@ -119,15 +120,13 @@ def start_cuda():
 
 def driver_path():
     """The real path of the driver's library. It has the release, which no function tells."""
-    cdef Dl_info found
-    if not dladdr(<void*>cu.init, &found):
-        return ""
-    return os.path.realpath(os.fsdecode(<bytes>found.dli_fname))
+    cdef const char* path = library_holding(<void*>cu.init)
+    return os.path.realpath(os.fsdecode(<bytes>path)) if path else ""
 
 
 def load_nvdec():
     if not nv.unmap:
-        load("libnvcuvid.so.1", abi.nv_symbols, <void**>&nv, NVDEC_CURE)
+        load(CUVID_LIBRARY.decode(), abi.nv_symbols, <void**>&nv, NVDEC_CURE)
 
 
 @atexit.register
@@ -179,7 +178,7 @@ cdef class Context:
 
     cdef bint enter_to_free(self) noexcept nogil:
         """For destructors. If this returns false, they leave their handles alone."""
-        return not exiting and owner == getpid() and self.push() == 0
+        return not exiting and owner == process_id() and self.push() == 0
 
     cdef void leave(self) noexcept nogil:
         global context_depth

@@ -5,13 +5,13 @@ therefore copied out before its slot is decoded into again. Others are never map
 """
 
 from libc.string cimport memset
-from posix.unistd cimport usleep
 
 from pydecode._ext.cuda cimport abi
 from pydecode._ext.cuda.driver cimport check, cu, name_error, nv
 from pydecode._ext.cuda.session cimport OUTPUTS
 from pydecode._ext.cuda.surface cimport kernel_plane
 from pydecode._ext.interfaces cimport Interest
+from pydecode._ext.platform cimport sleep_microseconds
 
 from pydecode._ext.cuda.driver import CudaError
 
@@ -143,7 +143,7 @@ cdef class Surfaces:
             # A later picture is done, so this driver keeps no status for those never mapped.
             self.asks_of_unmapped &= polls < POLLS
             if polls:
-                usleep(POLL_INTERVAL)
+                sleep_microseconds(POLL_INTERVAL)
             else:
                 self.queue.finish(0, "wait for a picture")
             status, polls = self.read_status(slot), polls + 1

@@ -1,5 +1,3 @@
-from posix.types cimport pid_t
-
 from pydecode._ext cimport libav as av
 from pydecode._ext.av_log cimport Complaints
 from pydecode._ext.decoding.missing_slices cimport SliceCoverage
@@ -26,7 +24,7 @@ cdef class Context:
     cdef av.AVCodecContext* pointer
     cdef Watch watch
     cdef SliceCoverage coverage
-    cdef pid_t owner
+    cdef int owner
     # All that it was opened with.
     cdef tuple key
 

@@ -3,10 +3,10 @@
 cimport cython
 from libc.errno cimport ENOMEM
 from libc.stdint cimport INT64_MAX
-from posix.unistd cimport getpid
 
 from pydecode._ext.av_log cimport enter, leave, watch_decoder
 from pydecode._ext.converting.scaler cimport picture_bytes
+from pydecode._ext.platform cimport process_id
 
 
 cdef enum:
@@ -56,14 +56,14 @@ cdef class Context:
 
     def __dealloc__(self):
         # A fork leaves the decoder's threads behind, and freeing it would wait for them forever.
-        if self.pointer and self.owner == getpid():
+        if self.pointer and self.owner == process_id():
             with nogil:
                 av.avcodec_free_context(&self.pointer)
                 if self.watch.coverage:
                     self.coverage.has_gaps(INT64_MAX)
 
     cdef int allocate(self, const av.AVCodec* codec) except -1:
-        self.pointer, self.owner = av.avcodec_alloc_context3(codec), getpid()
+        self.pointer, self.owner = av.avcodec_alloc_context3(codec), process_id()
         if not self.pointer:
             raise MemoryError
         if codec.id == av.AV_CODEC_ID_HEVC:
@@ -101,7 +101,7 @@ cpdef size_t limit_spare_decoders(size_t size) except? 0:
         others += context.key != (<Context>before[-1]).key
         if (
             total + context.held_bytes() <= size and len(kept) < MAX_SPARES
-            and others <= MAX_OTHER_SPARES and context.owner == getpid()
+            and others <= MAX_OTHER_SPARES and context.owner == process_id()
         ):
             total += context.held_bytes()
             kept.append(context)
@@ -112,7 +112,7 @@ cpdef size_t limit_spare_decoders(size_t size) except? 0:
 
 
 cdef void give_spare(Context context) noexcept:
-    if context.owner == getpid() and context.held_bytes() <= spare_limit:
+    if context.owner == process_id() and context.held_bytes() <= spare_limit:
         spares.append(context)
         limit_spare_decoders(spare_limit)
 
@@ -120,6 +120,6 @@ cdef void give_spare(Context context) noexcept:
 cdef Context take_spare(tuple key):
     """One that was opened just so, and has yet to be flushed; or None."""
     for at in reversed(range(len(spares))):
-        if (<Context>spares[at]).key == key and (<Context>spares[at]).owner == getpid():
+        if (<Context>spares[at]).key == key and (<Context>spares[at]).owner == process_id():
             return spares.pop(at)
     return None

@@ -3,12 +3,11 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free, malloc
-from posix.types cimport pid_t
-from posix.unistd cimport getpid
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.demuxing.packets cimport PacketReader
 from pydecode._ext.interfaces cimport Audience, Converter, Decoder, Interest, Status
+from pydecode._ext.platform cimport process_id
 
 
 cpdef enum Outcome:
@@ -79,7 +78,7 @@ cdef class Lane:
     cdef object make_converter
     cdef object table
     cdef tuple states
-    cdef pid_t owner
+    cdef int owner
     cdef const int32_t[::1] entry, frame, state, row
     cdef const uint8_t[::1] lifetime, barrier, first_field, side_data
     cdef const Work* work
@@ -103,7 +102,7 @@ cdef class Lane:
         self, PacketReader packets not None, Decoder decoder not None, make_converter, tuple states
     ):
         self.packets, self.decoder, self.make_converter = packets, decoder, make_converter
-        self.states, self.owner, self.converters = states, getpid(), {}
+        self.states, self.owner, self.converters = states, process_id(), {}
         self.always_feeds_on = decoder.loses_by_draining
         self.packet = av.av_packet_alloc()
         self.picture, self.held = av.av_frame_alloc(), av.av_frame_alloc()
@@ -113,7 +112,7 @@ cdef class Lane:
     def __dealloc__(self):
         av.av_packet_free(&self.packet)
         # After a fork, a decoder's thread that stayed behind may hold the lock of their pool.
-        if self.owner == getpid():
+        if self.owner == process_id():
             av.av_frame_free(&self.picture)
             av.av_frame_free(&self.held)
 

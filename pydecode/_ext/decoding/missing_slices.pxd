@@ -1,11 +1,7 @@
 from libc.stdint cimport int64_t
 
 from pydecode._ext cimport libav as av
-
-
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_mutex_t:
-        pass
+from pydecode._ext.platform cimport system_mutex
 
 
 cdef enum:
@@ -14,7 +10,7 @@ cdef enum:
 
 
 cdef class SliceCoverage:
-    cdef pthread_mutex_t lock
+    cdef system_mutex lock
     cdef av.AVFrame* marked[MAX_MARKED]
     cdef bint is_marked_all_over[MAX_MARKED]
     cdef int count

@@ -7,12 +7,7 @@ a slice ends. So a pattern is put into each new buffer, and looked for once the 
 from libc.stdint cimport uint8_t, uint16_t
 
 from pydecode._ext.bitstream.units cimport Syntax, Units, in_base_layer, next_unit, split_units
-
-
-cdef extern from "<pthread.h>" nogil:
-    int pthread_mutex_init(pthread_mutex_t*, void*)
-    int pthread_mutex_lock(pthread_mutex_t*)
-    int pthread_mutex_unlock(pthread_mutex_t*)
+from pydecode._ext.platform cimport init_mutex, lock_mutex, unlock_mutex
 
 
 cdef enum:
@@ -75,7 +70,7 @@ cdef class SliceCoverage:
     """Its owner empties it with `has_gaps`: after a fork, the pictures must not be freed."""
 
     def __cinit__(self):
-        pthread_mutex_init(&self.lock, NULL)
+        init_mutex(&self.lock)
 
     cdef void expect(self, const av.AVPacket* packet, int length_bytes) noexcept nogil:
         """A lone slice begins at the first block, so it can only fall short of the last."""
@@ -99,12 +94,12 @@ cdef class SliceCoverage:
         if not kept:
             return False
         visit(picture, all_over, True)
-        pthread_mutex_lock(&self.lock)
+        lock_mutex(&self.lock)
         if self.count < MAX_MARKED:
             self.marked[self.count], self.is_marked_all_over[self.count] = kept, all_over
             self.count += 1
             kept = NULL
-        pthread_mutex_unlock(&self.lock)
+        unlock_mutex(&self.lock)
         av.av_frame_free(&kept)
         return True
 
@@ -112,7 +107,7 @@ cdef class SliceCoverage:
         """Judge, and let go of, the pictures of the packets up to one that has been decoded."""
         cdef bint found = False
         cdef int i
-        pthread_mutex_lock(&self.lock)
+        lock_mutex(&self.lock)
         for i in reversed(range(self.count)):
             if self.marked[i].pts <= last_tag:
                 found |= visit(self.marked[i], self.is_marked_all_over[i], False)
@@ -120,5 +115,5 @@ cdef class SliceCoverage:
                 self.count -= 1
                 self.marked[i] = self.marked[self.count]
                 self.is_marked_all_over[i] = self.is_marked_all_over[self.count]
-        pthread_mutex_unlock(&self.lock)
+        unlock_mutex(&self.lock)
         return found

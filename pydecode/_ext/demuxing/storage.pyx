@@ -4,7 +4,8 @@ import os
 
 from libc.errno cimport EINTR, errno
 from libc.string cimport memcpy
-from posix.unistd cimport close, pread
+
+from pydecode._ext.platform cimport close_file, read_at
 
 from pydecode._ext.waiting import NOTHING
 from pydecode.errors import MediaError, changed_error, kind_of_code
@@ -83,12 +84,12 @@ cdef class FileStorage(Storage):
 
     def __dealloc__(self):
         if self.size >= 0:
-            close(self.descriptor)
+            close_file(self.descriptor)
 
     def close(self):
         if self.size >= 0:
             self.size = -1
-            close(self.descriptor)
+            close_file(self.descriptor)
 
     cdef int64_t fetch(
         self, uint8_t* target, int64_t offset, int64_t count, Halt halt
@@ -96,7 +97,7 @@ cdef class FileStorage(Storage):
         cdef int64_t done = 0, step
         cdef int cause
         while done < count:
-            step = pread(self.descriptor, target + done, count - done, offset + done)
+            step = read_at(self.descriptor, target + done, count - done, offset + done)
             cause = errno
             if step > 0:
                 done += step
