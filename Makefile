@@ -32,8 +32,11 @@ help:
 	@echo "make fuzz [SECONDS=600]  fuzz the parsers under AddressSanitizer"
 	@echo "make bench [ARGS=...]    time pydecode beside its peers"
 	@echo "make bench-gpu-host      time the host's share of GPU reads, on the stand-in"
-	@echo "make wheel [ARCH=...]    build a wheel that needs no system FFmpeg"
-	@echo "make check-wheel         install it, and import it beside other libraries"
+	@echo "make wheel               build a wheel that needs no system FFmpeg"
+	@echo "                         [PLATFORM=windows] [ARCH=aarch64] [CODECS=free]"
+	@echo "make check-wheel         install that wheel, and test it"
+	@echo "make check-macos         compile the extensions for macOS"
+	@echo "make check-workflow      run actionlint on the workflow that publishes"
 
 demo: $(BUILT) $(if $(VIDEO),,$(FFMPEG_READY))
 	@$(PYTHON) -m scripts.demo $(if $(VIDEO),"$$VIDEO")

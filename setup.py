@@ -54,7 +54,7 @@ class BuildWithFFmpeg(build_ext):  # type: ignore[misc]
         link_flags = pkg_config("--libs", *wanted)
         # pkg-config leaves out the system's folders, so any -L is one that the loader lacks.
         link_flags += [f"-Wl,-rpath,{flag[2:]}" for flag in link_flags if flag.startswith("-L")]
-        if sys.platform == "linux":
+        if self.plat_name.startswith("linux"):
             link_flags.append("-ldl")  # Before glibc 2.34, dlopen is there.
         self.parallel = os.cpu_count()
         translated = cythonize(

@@ -173,7 +173,7 @@ class Sampling:
             frames = on_screen(index, times)
             frames[0] = span[0]
         else:
-            return np.arange(span.start, span.stop)
+            return np.arange(span.start, span.stop, dtype=np.int64)
         return _cheapest(video, times, frames, float(self.tolerance), span)
 
 

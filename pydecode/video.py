@@ -341,7 +341,7 @@ def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -
         for frames in batches:
             try:
                 yield label_frames(
-                    next(results), np.array(frames), video.index, settings.conversion
+                    next(results), np.array(frames, np.int64), video.index, settings.conversion
                 )
             except PydecodeError as error:
                 reword_video_read(error)

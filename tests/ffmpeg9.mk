@@ -11,12 +11,20 @@ WITH_FFMPEG9 := PATH="$(FFMPEG9)/bin:$$PATH" PKG_CONFIG_PATH="$(FFMPEG9)/lib/pkg
 # Python's hashlib may load the system's libcrypto, which can be too old for that FFmpeg's libssl.
 FFMPEG9_SSL := LD_PRELOAD="$$(find $(FFMPEG9)/lib -maxdepth 1 -name 'libssl.so.*')"
 
-.PHONY: test-ffmpeg9
+# Runs Python in that copy.
+PYTHON_ON_FFMPEG9 := cd $(FFMPEG9_COPY) && SPARE_FFMPEG="$$(command -v ffmpeg)" \
+	$(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) $(abspath $(PYTHON))
 
-# The ordinary build comes first, so that only the C compiler runs again.
-test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(FFMPEG9)/bin/ffmpeg
+.PHONY: test-ffmpeg9 ffmpeg9-copy
+
+test-ffmpeg9: ffmpeg9-copy
+	$(PYTHON_ON_FFMPEG9) -m pytest $(WORKERS) $(ARGS)
+
+# The ordinary build comes first, so that only the C compiler runs again. It has used the
+# Linux branch of platform.h, so this one takes the portable branch, which macOS runs.
+ffmpeg9-copy: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(FFMPEG9)/bin/ffmpeg
 	@echo "Compiling the extensions against FFmpeg 9."
-	@$(WITH_FFMPEG9) CFLAGS=-O0 $(PYTHON) setup.py --quiet build_ext \
+	@$(WITH_FFMPEG9) CFLAGS="-O0 -DPYDECODE_PORTABLE" $(PYTHON) setup.py --quiet build_ext \
 		--build-lib $(FFMPEG9_FOLDER)/lib --build-temp $(FFMPEG9_FOLDER)/temp
 	@rm -rf $(FFMPEG9_COPY)
 	@mkdir -p $(FFMPEG9_COPY)
@@ -25,9 +33,6 @@ test-ffmpeg9: $(BUILT) $(TEST_READY) $(FFMPEG_READY) $(FFMPEG9)/bin/ffmpeg
 		| tar -xf - -C $(FFMPEG9_COPY)
 	@cp -R $(FFMPEG9_FOLDER)/lib/pydecode $(FFMPEG9_COPY)
 	@ln -s $(abspath build) $(FFMPEG9_COPY)/build
-	cd $(FFMPEG9_COPY) && SPARE_FFMPEG="$$(command -v ffmpeg)" \
-		$(WITH_FFMPEG9) $(FFMPEG9_SSL) PYTHONPATH=$(FFMPEG9_COPY) \
-		$(abspath $(PYTHON)) -m pytest $(WORKERS) $(ARGS)
 
 $(FFMPEG9_FOLDER)/prefix/bin/ffmpeg: vendor/ffmpeg/pins.toml
 	@command -v micromamba >/dev/null || { \

@@ -41,7 +41,7 @@ def frame_list(indices: Any, count: int) -> list[int]:
 def frame_numbers(indices: Any, count: int) -> NDArray[np.int64]:
     """Keeps the shape of `indices`. Floats are truncated."""
     if isinstance(indices, slice):
-        return np.arange(*indices.indices(count))
+        return np.arange(*indices.indices(count), dtype=np.int64)
     if isinstance(indices, range) and len(indices) > 2 * count:
         indices = [indices[0], indices[-1]]  # One is out of range; the rest may not fit in memory.
     array = as_array(indices)

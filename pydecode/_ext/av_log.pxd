@@ -15,4 +15,5 @@ cdef int times_log_was_lost() noexcept nogil
 cdef void watch_demuxer(AVFormatContext* context, Complaints* complaints) noexcept nogil
 cdef void watch_decoder(AVCodecContext* context, Complaints* complaints) noexcept nogil
 cdef str explain(int code, const Complaints* complaints)
+cdef str no_decoder(str what)
 cdef int check(int code, const Complaints* complaints) except -1

@@ -6,7 +6,7 @@ from libc.stdio cimport fputs, stderr
 from libc.string cimport strlen, strncmp, strstr
 
 from pydecode._ext cimport libav as av
-from pydecode._ext.platform cimport PYDECODE_OWN_FFMPEG, can_allocate
+from pydecode._ext.platform cimport PYDECODE_FREE_CODECS, PYDECODE_OWN_FFMPEG, can_allocate
 
 from pydecode.errors import MediaError
 
@@ -199,6 +199,13 @@ cdef str explain(int code, const Complaints* complaints):
     if complaints and complaints.text[0]:
         detail = <bytes><const char*>complaints.text
         cause += f" ({detail.decode('utf-8', 'replace').strip()})"
+    return cause
+
+
+cdef str no_decoder(str what):
+    cause = f"this FFmpeg has no decoder for the {what}"
+    if PYDECODE_FREE_CODECS:
+        cause += ": the wheel was built with CODECS=free, which leaves out the patented decoders"
     return cause
 
 

@@ -130,7 +130,7 @@ def spoiled_by(lost: NDArray[np.bool_], sizes: NDArray[np.int32], codec: str) ->
     """The lost packets, and those after them that need something of theirs."""
     spoiled = lost.copy()
     if codec == "mp3":
-        held = np.cumsum(np.maximum(sizes - SIDE_BYTES, 1))
+        held = np.cumsum(np.maximum(sizes - SIDE_BYTES, 1), dtype=np.int64)
         for row in np.flatnonzero(lost):
             spoiled[row : np.searchsorted(held, held[row] + RESERVOIR_BYTES) + 1] = True
     if not codec.startswith(INDEPENDENT_CODECS):

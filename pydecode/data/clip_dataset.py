@@ -73,7 +73,7 @@ class ClipDataset(DatasetBase, Dataset):  # type: ignore[misc]
         if not is_random(clip_sampler):
             counts = self._count_clips(range(self.num_videos), (group_seat() or Seat()).total > 1)
         # Per video, and one more: the number of its first item.
-        self._firsts = np.cumsum([0, *counts])
+        self._firsts = np.cumsum([0, *counts], dtype=np.int64)
         if not len(self):
             raise TooManyFailuresError(f"none of the {self.num_videos} videos gives a clip")
         self._forget_iterations()

@@ -67,7 +67,7 @@ class Clipping:
             return plan._replace(frames=video.at(wanted))
         if not (self.frame_stride and count):
             return plan._replace(frames=video.between(start, end, count)[:: self.frame_stride])
-        steps = np.arange(count) * self.frame_stride
+        steps = np.arange(count, dtype=np.int64) * self.frame_stride
         first = max(min(int(video.between(start, end, 1)[0]), last - int(steps[-1])), first)
         after = first + int(steps[-1]) + 1
         # Frames that a short video lacks count at its mean rate.

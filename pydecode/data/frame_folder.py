@@ -75,11 +75,11 @@ class FrameFolder:
     def between(self, start: float, end: float, count: int | None) -> Numbers:
         first, stop = self.before(start), self.before(end)
         if count is None:
-            return np.arange(first, stop)
+            return np.arange(first, stop, dtype=np.int64)
         # A span so short that no frame begins in it still shows one.
         last = max(stop - 1, 0)
         first = min(first, last)
-        return first + np.arange(count) * (last - first) // max(count - 1, 1)
+        return first + np.arange(count, dtype=np.int64) * (last - first) // max(count - 1, 1)
 
     def view(self, frame: int, clip_index: int, aug_index: int) -> ClipView:
         with VideoReader(self._paths[frame], index=False) as reader:

@@ -246,7 +246,7 @@ class LabeledVideoDataset(DatasetBase, IterableDataset):  # type: ignore[misc]
             # Videos differ in length, so ranks get equal numbers of clips, not of videos. Workers
             # under Accelerate need whole batches, since it trims or pads any other.
             turns, counts = np.arange(len(order)), self._clip_counts(rank)[order]
-            total = int(counts.sum())
+            total = int(counts.sum(dtype=np.int64))
             length = Seat(0, rank.total).portion(total)
             clips = range(*(total * n // rank.total for n in (rank.number, rank.number + 1)))
             parts = deal_clips(turns, counts, clips, length, worker, batch_size)

@@ -87,7 +87,7 @@ class Sharding:
 def deal_videos(turns: Integers, worker: Seat) -> Integers:
     """As `deal_clips`, where the videos' numbers of clips are not known."""
     own = np.array_split(turns, worker.total)[worker.number]
-    return np.stack([own, np.zeros_like(own), np.full_like(own, ALL_CLIPS)], axis=1)
+    return np.stack([own, np.zeros_like(own), np.full_like(own, ALL_CLIPS, np.int64)], axis=1)
 
 
 def deal_clips(
@@ -101,6 +101,6 @@ def deal_clips(
     seats = [Seat(number, worker.total) for number in range(worker.number + 1)]
     sizes = [s.portion(due, batch_size) + s.portion(max(len(clips) - due, 0)) for s in seats]
     own = clips[sum(sizes[:-1]) : sum(sizes)]
-    before = np.cumsum(counts) - counts
+    before = np.cumsum(counts, dtype=np.int64) - counts
     firsts, stops = np.maximum(own.start - before, 0), np.minimum(own.stop - before, counts)
     return np.stack([turns, firsts, stops], axis=1)[firsts < stops]

@@ -9,7 +9,15 @@ from pydecode._ext cimport libav as av
 from pydecode._ext.audio_headers cimport AV_CODEC_ID_AC3, AV_CODEC_ID_EAC3, ac3_size_without_tag
 from pydecode._ext.demuxing.demux cimport Demuxer
 from pydecode._ext.demuxing.packets cimport PacketReader
-from pydecode._ext.av_log cimport Complaints, check, enter, explain, leave, watch_decoder
+from pydecode._ext.av_log cimport (
+    Complaints,
+    check,
+    enter,
+    explain,
+    leave,
+    no_decoder,
+    watch_decoder,
+)
 from pydecode._ext.platform cimport process_id
 
 from pydecode.errors import MediaError
@@ -118,7 +126,7 @@ cdef class AudioDecoder:
         self.codec = av.avcodec_find_decoder(self.parameters.codec_id)
         if not self.codec:
             name = av.avcodec_get_name(self.parameters.codec_id).decode()
-            raise MediaError(f"this FFmpeg has no decoder for the audio codec {name!r}")
+            raise MediaError(no_decoder(f"audio codec {name!r}"))
         if sound:
             self.expect(sound[0], sound[1], sound[2])
 

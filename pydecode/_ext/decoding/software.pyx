@@ -12,7 +12,7 @@ from pydecode._ext.bitstream.units cimport (
     Syntax, Units, configured_length_bytes, next_unit, split_units
 )
 from pydecode._ext.decoding.contexts cimport Context, Watch, give_spare, take_spare
-from pydecode._ext.av_log cimport check, enter, explain, leave, times_log_was_lost
+from pydecode._ext.av_log cimport check, enter, explain, leave, no_decoder, times_log_was_lost
 from pydecode._ext.converting.scaler cimport picture_bytes
 from pydecode._ext.interfaces cimport Decoder, Status
 
@@ -143,9 +143,7 @@ cdef class SoftwareDecoder(Decoder):
         self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
         # FFmpeg's own AV1 decoder only drives hardware.
         if not self.codec or <bytes>self.codec.name == b"av1":
-            raise MediaError(
-                f"this FFmpeg has no decoder for the codec {setup.codec.name!r}", Kind.NO_DECODER
-            )
+            raise MediaError(no_decoder(f"codec {setup.codec.name!r}"), Kind.NO_DECODER)
         # dav1d looks at no slot but those that a header names. Other decoders are untried.
         self.takes_parts = <bytes>self.codec.name == b"libdav1d"
         self.checks_hashes = self.codec.id == av.AV_CODEC_ID_HEVC and setup.checks_hashes

@@ -57,7 +57,7 @@ def _make_sample_table(columns: Columns, codec: str) -> tuple[SampleTable, int]:
 
 def _first_stretch(claims: Claims, depth: int) -> Stretch:
     samples = claims.samples
-    is_over = np.cumsum(samples.size[1:MAX_FIRST_ROWS]) > MAX_FIRST_BYTES
+    is_over = np.cumsum(samples.size[1:MAX_FIRST_ROWS], dtype=np.int64) > MAX_FIRST_BYTES
     is_over |= samples.key[1:MAX_FIRST_ROWS]
     return proofs.stretch_to(claims, 0, int(np.append(is_over, True).argmax()), depth)
 
