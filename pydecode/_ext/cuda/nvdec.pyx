@@ -344,7 +344,7 @@ cdef class NvdecDecoder(Decoder):
         if not self.parser:
             return self.slots.fail("NVDEC's parser was closed in the middle of a run", 0)
         memset(&packet, 0, sizeof(packet))
-        packet.data, packet.size, packet.flags = data, size, flags
+        packet.data, packet.size, packet.flags = data, <unsigned long>size, flags
         self.slots.mapped = NULL
         # The parser may swallow a callback's failure, so its code is only the last word.
         code = nv.parse(self.parser, &packet)
