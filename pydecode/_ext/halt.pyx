@@ -5,7 +5,8 @@ from concurrent.futures import CancelledError
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from pydecode._ext.platform cimport monotonic_seconds as now
 
 from pydecode.errors import LimitError
 from pydecode.limits import DEFAULT_LIMITS
@@ -17,12 +18,6 @@ cdef extern from "pythread.h" nogil:
 
 cdef double POLL_SECONDS = 0.05
 cdef object this_thread = threading.local()
-
-
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + time.tv_nsec * 1e-9
 
 
 cdef Halt current_halt():

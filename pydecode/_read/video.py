@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import MAX_PIXELS, memory_limit
+from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import backend
+from pydecode._base.system import memory_limit
 from pydecode._devices.interface import Batch, Device
 from pydecode._devices.planes import PLANES, Planes, planes_conversion, upright_planes
 from pydecode._devices.vectors import VECTOR_TYPE, VECTORS, WHOLE_PICTURE, ends_without_vectors

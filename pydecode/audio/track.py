@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import memory_limit
+from pydecode._base.system import memory_limit
 from pydecode._ext.audio.resample import resample
 from pydecode._ext.waiting import Turn
 from pydecode._read import memory_budget
@@ -29,7 +29,7 @@ from pydecode.audio.index import AudioIndex, Part
 from pydecode.audio.packets import Packets, Samples, part_of
 from pydecode.errors import Kind, MediaError, MemoryLimitError, OpenError, open_error, read_error
 from pydecode.index.obtain import SCANS, discard_if_unfit, indexing
-from pydecode.limits import Limits
+from pydecode.limits import DEFAULT_LIMITS, Limits
 from pydecode.source.opening import Source, open_recipe
 
 ON_ERROR = ("raise", "silence")
@@ -59,7 +59,7 @@ class TrackOptions(NamedTuple):
     on_error: str = "raise"
 
 
-def open_track(source: Source, options: TrackOptions, limits: Limits) -> Track:
+def open_track(source: Source, options: TrackOptions, limits: Limits = DEFAULT_LIMITS) -> Track:
     """Closes the source if it fails."""
     try:
         one_of("scan", options.scan, SCANS)

@@ -1,5 +1,4 @@
 from libc.stdint cimport int64_t
-from posix.types cimport pid_t
 
 from pydecode._ext cimport libav as av
 from pydecode._ext.av_log cimport Complaints
@@ -30,7 +29,7 @@ cdef class Context:
     cdef av.AVCodecContext* pointer
     cdef Watch watch
     cdef SliceCoverage coverage
-    cdef pid_t owner
+    cdef int owner
     # All that it was opened with.
     cdef tuple key
 
