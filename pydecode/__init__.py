@@ -32,6 +32,7 @@ from pydecode.limits import Limits
 from pydecode.loader import VideoLoader
 from pydecode.sampling import Frames
 from pydecode.source.kinds import ByteRange
+from pydecode.stream import VideoStream
 from pydecode.video import VideoReader
 
 __version__ = "0.2.0"
@@ -65,6 +66,7 @@ __all__ = [
     "TimeError",
     "VideoLoader",
     "VideoReader",
+    "VideoStream",
     "alias_as_decord",
     "alias_as_torchcodec",
     "bridge",

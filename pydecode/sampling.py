@@ -53,8 +53,8 @@ class Frames:
         return draw_preview(self.data, *captions, vars(self).get("_look"))
 
 
-def label_frames(data: Any, indices: Numbers, index: Index, conversion: Conversion) -> Frames:
-    frames = Frames(data, indices, index.times[indices])
+def label_frames(data: Any, indices: Numbers, times: Seconds, conversion: Conversion) -> Frames:
+    frames = Frames(data, indices, times)
     # No field, because callers build and unpack the three. Plain, because it goes into pickles.
     vars(frames)["_look"] = conversion.layout, conversion.channels, conversion.mean, conversion.std
     return frames

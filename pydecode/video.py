@@ -241,7 +241,7 @@ class VideoReader(Closeable):
         with video.timed():
             indices = choose(video, settings)
             data = self.__read(indices.tolist(), frame_format)
-        return label_frames(data, indices, video.index, settings.conversion)
+        return label_frames(data, indices, video.index.times[indices], settings.conversion)
 
     def get_frames_played_at(
         self, seconds: Any, tolerance: float = 0, format: FrameFormat | None = None
@@ -369,9 +369,8 @@ def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -
     with closing(video.iterate(batches, lambda: settings, output)) as results:
         for frames in batches:
             try:
-                yield label_frames(
-                    next(results), np.array(frames, np.int64), video.index, settings.conversion
-                )
+                labels = np.array(frames), video.index.times[list(frames)]
+                yield label_frames(next(results), *labels, settings.conversion)
             except PydecodeError as error:
                 reword_video_read(error)
                 raise

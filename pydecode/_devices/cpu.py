@@ -61,6 +61,19 @@ def _writable_view(out: Any, shape: tuple[int, ...], dtype: str) -> np.ndarray[A
     return out
 
 
+def allocate_batch(
+    counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
+) -> HostBatch:
+    shape, dtype = (*counts, *conversion.shape), conversion.dtype
+    if out is not None:
+        return HostBatch(_writable_view(out, shape, dtype), output, out)
+    # The system would promise the memory, and kill the process once it was used.
+    if (size := math.prod(counts) * conversion.frame_bytes) > memory_limit():
+        raise MemoryError
+    block: Any = Block(size)
+    return HostBatch(HostArray(shape, dtype, block), output, None)
+
+
 def staff_software(costs: Sequence[int], stream: Stream, num_threads: int) -> Staffing:
     """Share threads out for libavcodec, wherever the frames then go."""
     # Asked each time, because a reader may be carried into a DataLoader worker.
@@ -113,14 +126,7 @@ class CpuDevice:
     def allocate(
         self, counts: tuple[int, ...], conversion: Conversion, output: str, out: Any
     ) -> HostBatch:
-        shape, dtype = (*counts, *conversion.shape), conversion.dtype
-        if out is not None:
-            return HostBatch(_writable_view(out, shape, dtype), output, out)
-        # The system would promise the memory, and kill the process once it was used.
-        if (size := math.prod(counts) * conversion.frame_bytes) > memory_limit():
-            raise MemoryError
-        block: Any = Block(size)
-        return HostBatch(HostArray(shape, dtype, block), output, None)
+        return allocate_batch(counts, conversion, output, out)
 
     def join(self, batch: HostBatch) -> None:
         pass

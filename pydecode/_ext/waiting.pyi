@@ -5,6 +5,8 @@ from typing import Any
 
 from pydecode._ext.halt import Halt
 
+def give_way() -> int: ...
+
 class Event:
     @property
     def is_set(self) -> bool: ...

@@ -24,7 +24,7 @@ cdef extern from "pythread.h" nogil:
 cdef double POLL_SECONDS = 0.05
 
 
-cdef int give_way() except -1:
+cpdef int give_way() except -1:
     """To a signal, or to the halt of the work that this thread is in."""
     cdef Halt halt = current_halt()
     PyErr_CheckSignals()

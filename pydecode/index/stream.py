@@ -88,34 +88,16 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Stream:
-    number: int
-    # Whether this is the stream that a reader takes when none is named.
-    is_default: bool
-    container: str
-    frame_count: int
-    fps: float
-    # One tick is `tick_numerator / tick_denominator` seconds.
-    tick_numerator: int
-    tick_denominator: int
-    # Seconds.
-    duration: float
-    # When the first frame is shown, in seconds on the clock that all the file's streams share.
-    start_time: float
-    bit_rate: int
+class Appearance:
+    """All that a conversion depends on."""
+
     # Degrees clockwise.
     rotation: int
     orientation: Orientation
     picture: Picture
     setup: DecoderSetup
-    states: tuple[DecoderState, ...]
-    # Why indexing had to decode the stream, if it had to.
-    doubt: str
     # DOLBY_COMPATIBLE, DOLBY_ONLY or nothing.
     dolby_vision: str
-    rounding: Rounding
-    # Whether the file ends before its container says it should, or inside a packet.
-    truncated: bool
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -158,6 +140,30 @@ class Stream:
         if frame_format.deinterlace and self.setup.codec.name != "hevc":
             conversion = replace(conversion, deinterlace=True)
         return conversion
+
+
+@dataclass(frozen=True)
+class Stream(Appearance):
+    number: int
+    # Whether this is the stream that a reader takes when none is named.
+    is_default: bool
+    container: str
+    frame_count: int
+    fps: float
+    # One tick is `tick_numerator / tick_denominator` seconds.
+    tick_numerator: int
+    tick_denominator: int
+    # Seconds.
+    duration: float
+    # When the first frame is shown, in seconds on the clock that all the file's streams share.
+    start_time: float
+    bit_rate: int
+    states: tuple[DecoderState, ...]
+    # Why indexing had to decode the stream, if it had to.
+    doubt: str
+    rounding: Rounding
+    # Whether the file ends before its container says it should, or inside a packet.
+    truncated: bool
 
     @lazy
     def takes_decoder_threads(self) -> bool:

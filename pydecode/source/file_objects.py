@@ -13,39 +13,43 @@ from typing import Any
 
 from pydecode._base.file_versions import file_version, unknown_version
 from pydecode._ext.demuxing.storage import CallbackStorage
+from pydecode.errors import Kind, MediaError, open_error
 from pydecode.source.base import Source, concealed
 from pydecode.source.file_locks import files_to_lock, locked
 from pydecode.source.memory import name_by_size, open_bytes
+from pydecode.source.pipes import check_binary, checked_bytes, is_plain, open_pipe, read_some
 from pydecode.source.ranges import narrow
 from pydecode.source.remote.background import interruptibly
 from pydecode.source.remote.buffered_file import has_ranges, is_buffered_file, open_buffered_file
 from pydecode.source.remote.versions import version_in
 
 PIECE_BYTES = 2**20
+MAX_PIPE_BYTES = 2**30
+ENDLESS = (
+    "it cannot seek, so a reader would keep all of it in memory, and it passes the limit of 1 GiB"
+    " for that. Read it forwards with VideoStream, or save it to a file"
+)
 
 
-def _checked_bytes(data: object) -> bytes:
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise TypeError(f"the file object's read() gave {type(data).__name__}, not bytes")
-    return bytes(data)
-
-
-def _check_binary(file: Any) -> None:
-    if isinstance(file, io.TextIOBase):
-        raise TypeError("the file object is in text mode: open it with 'rb'")
+def _can_seek(file: Any) -> bool:
+    return hasattr(file, "seek") and getattr(file, "seekable", lambda: True)()
 
 
 def _read_rest(file: Any) -> bytes:
-    try:
-        data = file.read()
-    except TypeError:
-        # Its `read` needs a size.
-        return b"".join(iter(lambda: _checked_bytes(file.read(PIECE_BYTES)), b""))
-    return _checked_bytes(data)
+    if _can_seek(file):
+        # Unless its `read` needs a size.
+        with suppress(TypeError):
+            return checked_bytes(file.read())
+    whole = io.BytesIO()
+    while whole.write(read_some(file, PIECE_BYTES)):
+        if whole.tell() > MAX_PIPE_BYTES and not _can_seek(file):
+            whole.close()
+            raise open_error(open_pipe(file)[1], MediaError(ENDLESS, Kind.LIMIT))
+    return whole.getvalue()
 
 
 def read_whole(file: Any) -> bytes:
-    _check_binary(file)
+    check_binary(file)
     read = partial(locked, files_to_lock(file), _read_rest, file)
     return interruptibly(read) if is_buffered_file(file) else read()
 
@@ -70,8 +74,8 @@ def _span(file: Any, start: int | None) -> tuple[int, int] | None:
 
 def open_lazily(file: Any, start: int | None) -> Source:
     """The video is what lies between `start`, or else the object's position, and its end."""
-    _check_binary(file)
-    if not hasattr(file, "seek") or not getattr(file, "seekable", lambda: True)():
+    check_binary(file)
+    if not _can_seek(file):
         raise ValueError("lazy=True needs a file object that can seek")
     if (span := locked(files_to_lock(file), _span, file, start)) is None:
         return open_whole(file)
@@ -84,10 +88,6 @@ def open_lazily(file: Any, start: int | None) -> Source:
     size = max(end - start, 0)
     name = name_by_size(size, getattr(file, "name", None))
     return narrow(whole, offset + start, size, name, ("file_object", file, start))
-
-
-def _is_plain(file: Any) -> bool:
-    return type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
 
 
 def _is_instance(file: Any, module: str, name: str) -> bool:
@@ -103,19 +103,19 @@ def _place_in_tar(file: Any) -> tuple[Any, int] | None:
     # A sparse member has several extents.
     if len(getattr(member, "map", ())) != 1 or not member.map[0][0]:
         return None
-    is_direct = _is_plain(member.fileobj) or type(member.fileobj) is io.BytesIO
+    is_direct = is_plain(member.fileobj) or type(member.fileobj) is io.BytesIO
     return (member.fileobj, member.offset) if is_direct or has_ranges(member.fileobj) else None
 
 
 def _open_up_to(file: Any, end: int) -> Source:
-    is_plain = _is_plain(file)
+    is_direct = is_plain(file)
 
     def read_part(offset: int, count: int) -> bytes:
-        if is_plain:
+        if is_direct:
             # Threads and forked processes share an open file's position.
             return os.pread(file.fileno(), count, offset)
         file.seek(offset, os.SEEK_SET)
-        return _checked_bytes(file.read(count))
+        return checked_bytes(file.read(count))
 
     def read_range(offset: int, count: int) -> bytes:
         parts = []
@@ -124,8 +124,8 @@ def _open_up_to(file: Any, end: int) -> Source:
             offset, count = offset + len(part), count - len(part)
         return b"".join(parts)
 
-    read = partial(locked, [] if is_plain else files_to_lock(file), read_range)
-    return Source("", CallbackStorage(read, end), ("file_object", file, 0), is_costly=not is_plain)
+    read = partial(locked, [] if is_direct else files_to_lock(file), read_range)
+    return Source("", CallbackStorage(read, end), ("file_object", file, 0), is_costly=not is_direct)
 
 
 def _identified(source: Source, file: Any, reaches_end: bool) -> Source:

@@ -13,6 +13,8 @@ from pydecode.errors import open_error
 from pydecode.source.base import Source
 from pydecode.source.remote import urls
 
+NOT_A_FILE = "it is a pipe or a device, which only VideoStream reads"
+
 
 def is_remote(text: str) -> bool:
     """A file's name wins over any reading of it as a URL."""
@@ -38,7 +40,7 @@ def open_path(path: str) -> Source:
     if not stat.S_ISREG(status.st_mode):
         storage.close()
         is_folder = stat.S_ISDIR(status.st_mode)
-        raise open_error(path, "it is a folder" if is_folder else "it is a pipe or a device")
+        raise open_error(path, "it is a folder" if is_folder else NOT_A_FILE)
     real = os.path.realpath(path)
     return Source(
         path,

@@ -297,6 +297,10 @@ cdef class SoftwareDecoder(Decoder):
         self.pending_extradata = b""
         self.has_pending = bool(state.headers or state.palette)
 
+    def hold_back(self, int pictures):
+        """Have H.264's decoder keep at least so many from now on, to show them in order."""
+        self.context.has_b_frames = max(self.context.has_b_frames, pictures)
+
     def change_state(self, state):
         self.pending_extradata, self.pending_palette = state.extradata, state.palette
         self.has_pending, self.is_clean = True, False

@@ -53,6 +53,31 @@ cdef void hash_pixels(av.AVMurMur3* hasher, const av.AVFrame* picture) noexcept 
     av.av_murmur3_update(hasher, <const uint8_t*>&picture.color_range, sizeof(int))
 
 
+cdef dict describe_picture(const av.AVFrame* picture):
+    cdef const av.AVFrameSideData* side_data = av.av_frame_get_side_data(
+        picture, av.AV_FRAME_DATA_DISPLAYMATRIX
+    )
+    matrix = None
+    if side_data and side_data.size >= 9 * sizeof(int32_t):
+        matrix = [(<const int32_t*>side_data.data)[i] for i in range(9)]
+    return {
+        "width": picture.width,
+        "height": picture.height,
+        "pixel_format": name_or_unknown(av.av_get_pix_fmt_name(picture.format)),
+        "bit_depth": av.av_pix_fmt_desc_get(picture.format).comp[0].depth,
+        "color_range": name_or_unknown(av.av_color_range_name(picture.color_range)),
+        "color_space": name_or_unknown(av.av_color_space_name(picture.colorspace)),
+        "color_primaries": name_or_unknown(av.av_color_primaries_name(picture.color_primaries)),
+        "color_transfer": name_or_unknown(av.av_color_transfer_name(picture.color_trc)),
+        "interlaced": av.frame_is_interlaced(picture),
+        "sample_aspect": (picture.sample_aspect_ratio.num, picture.sample_aspect_ratio.den),
+        "display_matrix": matrix,
+        "has_dolby_data": (
+            av.av_frame_get_side_data(picture, AV_FRAME_DATA_DOVI_RPU_BUFFER) != NULL
+        ),
+    }
+
+
 cdef class TrialDecoder:
     """`feed` and `finish` return a (tag, hash, intact) for each picture that came out."""
 
@@ -132,32 +157,7 @@ cdef class TrialDecoder:
             if status != Status.DONE:
                 break
             if self.first_picture is None:
-                self.first_picture = self.describe()
+                self.first_picture = describe_picture(self.picture)
             tag = self.last_tag if self.picture.pts == av.AV_NOPTS_VALUE else self.picture.pts
             pictures.append((tag, (<char*>digest)[:8], not self.picture.decode_error_flags))
         return pictures
-
-    cdef dict describe(self):
-        cdef const av.AVFrame* picture = self.picture
-        cdef const av.AVFrameSideData* side_data = av.av_frame_get_side_data(
-            picture, av.AV_FRAME_DATA_DISPLAYMATRIX
-        )
-        matrix = None
-        if side_data and side_data.size >= 9 * sizeof(int32_t):
-            matrix = [(<const int32_t*>side_data.data)[i] for i in range(9)]
-        return {
-            "width": picture.width,
-            "height": picture.height,
-            "pixel_format": name_or_unknown(av.av_get_pix_fmt_name(picture.format)),
-            "bit_depth": av.av_pix_fmt_desc_get(picture.format).comp[0].depth,
-            "color_range": name_or_unknown(av.av_color_range_name(picture.color_range)),
-            "color_space": name_or_unknown(av.av_color_space_name(picture.colorspace)),
-            "color_primaries": name_or_unknown(av.av_color_primaries_name(picture.color_primaries)),
-            "color_transfer": name_or_unknown(av.av_color_transfer_name(picture.color_trc)),
-            "interlaced": av.frame_is_interlaced(picture),
-            "sample_aspect": (picture.sample_aspect_ratio.num, picture.sample_aspect_ratio.den),
-            "display_matrix": matrix,
-            "has_dolby_data": (
-                av.av_frame_get_side_data(picture, AV_FRAME_DATA_DOVI_RPU_BUFFER) != NULL
-            ),
-        }

@@ -17,7 +17,10 @@ cdef class Demuxer:
     cdef readonly int stream_index
     # Whether reads only pretend, and leave the memory as it is.
     cdef bint is_blind
+    # The packet that `await_video` has read, until `read` hands it on.
+    cdef av.AVPacket* first
 
+    cdef const av.AVInputFormat* find_format(self) except NULL
     cdef int fill(self, uint8_t* target, int count) noexcept nogil
     cdef int probe_streams(self, int64_t max_pixels) except -1
     cdef int read(self, av.AVPacket* packet) noexcept nogil

@@ -6,6 +6,7 @@ from libc.stdio cimport SEEK_CUR, SEEK_END, SEEK_SET
 from libc.stdlib cimport calloc, free
 
 from pydecode._ext.av_log cimport check, enter, leave, watch_demuxer
+from pydecode._ext.demuxing.storage cimport SequentialStorage
 
 from pydecode._containers import container_named
 from pydecode._ext.bitstream.raw import guess_raw_format
@@ -15,9 +16,23 @@ from pydecode.limits import LISTED_PACKETS
 
 cdef extern from "<libavformat/avformat.h>" nogil:
     enum:
+        AVPROBE_PADDING_SIZE
         AVPROBE_SCORE_RETRY
 
+    ctypedef struct AVProbeData:
+        const char* filename
+        unsigned char* buf
+        int buf_size
+        const char* mime_type
+
+    ctypedef struct Placed "AVIOContext":
+        int64_t pos
+        int seekable
+        void* seek
+
     const av.AVInputFormat* av_find_input_format(const char*)
+    const av.AVInputFormat* av_probe_input_format3(const AVProbeData*, int is_opened, int* score)
+    void av_packet_move_ref(av.AVPacket*, av.AVPacket*)
     int av_opt_set(void*, const char* name, const char* value, int flags)
 
 
@@ -26,7 +41,10 @@ cdef enum:
     RAW_HEAD_BYTES = 65536
     # Read errors in a row, each further into the file, after which the rest is given up.
     MAX_READ_ERRORS = 10000
+    # Packets of other streams, after which a stream is taken to have no video.
+    MAX_OTHER_PACKETS = 2000
 
+UNKNOWN_FORMAT = "it is not in any video format that FFmpeg knows"
 # Formats that name other files or addresses instead of holding a video.
 REFERRING_FORMATS = {
     "avisynth", "concat", "dash", "hls", "image2", "imf", "rtp", "rtsp", "sdp", "vapoursynth",
@@ -79,6 +97,21 @@ cdef bint is_described(const av.AVStream* stream) noexcept:
     )
 
 
+def probe_format(bytes head not None):
+    """The demuxer for a stream that begins so, or nothing; and FFmpeg's score, up to 100."""
+    cdef bytearray padded = bytearray(head + bytes(AVPROBE_PADDING_SIZE))
+    cdef AVProbeData data = AVProbeData("", padded, len(head), NULL)
+    cdef const av.AVInputFormat* kind
+    cdef int score = 0
+    with nogil:
+        enter()
+        kind = av_probe_input_format3(&data, True, &score)
+        leave(0)
+    if not kind or kind.name.decode() in TEXT_FORMATS:
+        return "", 0
+    return kind.name.decode().partition(",")[0], score
+
+
 cdef class Demuxer:
     def __cinit__(self, Storage storage not None, Halt halt not None, bint follows_index=False):
         self.storage = storage
@@ -86,7 +119,8 @@ cdef class Demuxer:
         self.stream_index = -1
 
     def __init__(self, Storage storage, Halt halt, bint follows_index=False):
-        cdef const av.AVInputFormat* kind = NULL
+        cdef SequentialStorage stream = storage if isinstance(storage, SequentialStorage) else None
+        cdef const av.AVInputFormat* kind
         cdef av.AVDictionary* options = NULL
         cdef uint8_t* buffer = <uint8_t*>av.av_malloc(BUFFER_BYTES)
         cdef int code
@@ -97,25 +131,18 @@ cdef class Demuxer:
         if not self.io:
             av.av_free(buffer)
             raise MemoryError
-        # FFmpeg never sees the name: content alone decides, for paths and bytes alike.
-        with nogil:
-            enter()
-            code = leave(av.av_probe_input_buffer2(self.io, &kind, "", NULL, 0, 0))
-        halt.raise_if_stopped()
-        if code == av.AVERROR_INVALIDDATA or 0 <= code <= AVPROBE_SCORE_RETRY:
-            name = guess_raw_format(storage.read(0, RAW_HEAD_BYTES)).encode()
-            if av_find_input_format(name):
-                kind, code = av_find_input_format(name), 0
-        if code == av.AVERROR_INVALIDDATA or (code >= 0 and kind.name.decode() in TEXT_FORMATS):
-            raise MediaError("it is not in any video format that FFmpeg knows")
-        check(code, NULL)
+        if stream is None:
+            kind = self.find_format()
+        else:
+            kind = av_find_input_format(stream.format_name)
+            (<Placed*>self.io).pos, (<Placed*>self.io).seekable = stream.position, False
+            (<Placed*>self.io).seek = NULL
+        if not kind:
+            raise MediaError(UNKNOWN_FORMAT)
         if kind.name.decode() in REFERRING_FORMATS or kind.flags & av.AVFMT_NOFILE:
             raise MediaError(
                 f"it is a playlist or script ({kind.name.decode()}) that refers to other files"
             )
-        listed = container_named(kind.name.decode()).listed_packets(storage)
-        if listed > LISTED_PACKETS.most(storage.size):
-            raise LISTED_PACKETS.refusal(storage.size)
         self.context = av.avformat_alloc_context()
         if not self.context:
             raise MemoryError
@@ -134,10 +161,31 @@ cdef class Demuxer:
         check(code, &self.complaints)
 
     def __dealloc__(self):
+        av.av_packet_free(&self.first)
         av.avformat_close_input(&self.context)
         if self.io:
             av.av_freep(&self.io.buffer)
             av.avio_context_free(&self.io)
+
+    cdef const av.AVInputFormat* find_format(self) except NULL:
+        cdef const av.AVInputFormat* kind = NULL
+        cdef int code
+        # FFmpeg never sees the name: content alone decides, for paths and bytes alike.
+        with nogil:
+            enter()
+            code = leave(av.av_probe_input_buffer2(self.io, &kind, "", NULL, 0, 0))
+        self.halt.raise_if_stopped()
+        if code == av.AVERROR_INVALIDDATA or 0 <= code <= AVPROBE_SCORE_RETRY:
+            name = guess_raw_format(self.storage.read(0, RAW_HEAD_BYTES)).encode()
+            if av_find_input_format(name):
+                kind, code = av_find_input_format(name), 0
+        if code == av.AVERROR_INVALIDDATA or (code >= 0 and kind.name.decode() in TEXT_FORMATS):
+            raise MediaError(UNKNOWN_FORMAT)
+        check(code, NULL)
+        listed = container_named(kind.name.decode()).listed_packets(self.storage)
+        if listed > LISTED_PACKETS.most(self.storage.size):
+            raise LISTED_PACKETS.refusal(self.storage.size)
+        return kind
 
     cdef int fill(self, uint8_t* target, int count) noexcept nogil:
         cdef int cause = system.errno
@@ -192,7 +240,30 @@ cdef class Demuxer:
         cdef int found = self.find_video(wanted)
         if found < 0 or self.is_byte_stream or not is_described(self.context.streams[found]):
             self.probe_streams(max_pixels)
+        self.select_listed(wanted)
+
+    def await_video(self, wanted):
+        """Choose as `select_video` does, but read no further than the stream's first packet."""
+        cdef int found, code = 0
+        self.first = av.av_packet_alloc()
+        if not self.first:
+            raise MemoryError
+        for _ in range(MAX_OTHER_PACKETS):
             found = self.find_video(wanted)
+            if code < 0 or (self.first.size and self.first.stream_index == found):
+                break
+            if found >= 0:
+                # libavformat would hold the video back while it probed another stream.
+                self.select(found)
+            av.av_packet_unref(self.first)
+            with nogil:
+                enter()
+                code = leave(av.av_read_frame(self.context, self.first))
+            self.halt.raise_if_stopped()
+        self.select_listed(wanted)
+
+    def select_listed(self, wanted):
+        cdef int found = self.find_video(wanted)
         if found < 0:
             which = "streams" if wanted is None else f"stream {wanted}"
             cause = f"cannot find video {which} among its {self.context.nb_streams} stream(s)"
@@ -237,6 +308,10 @@ cdef class Demuxer:
         """Read the chosen stream's next packet, stepping over damage. Negative at the end."""
         cdef int code, errors = 0
         cdef int64_t failed_at = -1
+        if self.first != NULL and self.first.size and self.first.stream_index == self.stream_index:
+            av.av_packet_unref(packet)
+            av_packet_move_ref(packet, self.first)
+            return 0
         while not self.halt.should_stop():
             av.av_packet_unref(packet)
             enter()

@@ -1,5 +1,6 @@
 """One pass over a stream's packets, noting where each is and what its headers say."""
 
+from libc.errno cimport ENOMEM
 from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
@@ -121,6 +122,28 @@ cdef class Scanner(RowReader):
         """The (extradata, headers, palette, x264 build) that the rows' `state` numbers name."""
         return list(self.state_numbers)
 
+    @property
+    def latest_state(self):
+        return self.extradata, self.parser.headers(), self.palette, self.parser.x264_build
+
+    def read_row(self):
+        """For a stream: the next packet's facts, order, time and duration; or None at the end."""
+        cdef Row row
+        cdef int code
+        with nogil:
+            code = self.demuxer.read(self.packet)
+            if code >= 0:
+                self.fill(&row)
+        self.demuxer.halt.raise_if_stopped()
+        if code == av.AVERROR(ENOMEM):
+            raise MemoryError("FFmpeg could not allocate a packet")
+        self.count += 1
+        self.state_numbers.clear()
+        return (row.facts, row.order, row.pts, row.duration) if code >= 0 else None
+
+    def go_on_with(self, Demuxer demuxer not None):
+        self.demuxer, self.errors_seen = demuxer, demuxer.complaints.count
+
     cdef int fill(self, void* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
         cdef Findings found = Findings(self.count, container_facts(packet), 0, 0, 0)
@@ -168,8 +191,7 @@ cdef class Scanner(RowReader):
         return before != (self.extradata, self.palette)
 
     cdef int record_state(self) except -1 with gil:
-        state = self.extradata, self.parser.headers(), self.palette, self.parser.x264_build
-        self.state = self.state_numbers.setdefault(state, len(self.state_numbers))
+        self.state = self.state_numbers.setdefault(self.latest_state, len(self.state_numbers))
         self.state_is_stale = False
         return 0
 

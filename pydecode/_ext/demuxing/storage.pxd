@@ -12,3 +12,9 @@ cdef class Storage:
     cdef int64_t fetch(
         self, uint8_t* target, int64_t offset, int64_t count, Halt halt
     ) noexcept nogil
+
+
+cdef class SequentialStorage(Storage):
+    cdef object read_some
+    cdef int64_t position
+    cdef bytes format_name

@@ -28,3 +28,8 @@ class CallbackStorage(Storage):
 
 class PartStorage(Storage):
     def __init__(self, whole: Storage, start: int, size: int, is_owner: bool) -> None: ...
+
+class SequentialStorage(Storage):
+    def __init__(
+        self, read_some: Callable[[int], bytes], position: int, format_name: str
+    ) -> None: ...

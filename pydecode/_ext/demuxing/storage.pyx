@@ -200,3 +200,25 @@ cdef class PartStorage(Storage):
         self.size = 0
         if self.is_owner:
             self.whole.close()
+
+
+cdef class SequentialStorage(Storage):
+    """A stream of a known format, from `position` on. `read_some(count)` may give any fewer."""
+
+    def __cinit__(self, read_some, int64_t position, str format_name):
+        self.read_some, self.position, self.format_name = read_some, position, format_name.encode()
+        self.size = <int64_t>1 << 62
+
+    cdef int64_t read_into(
+        self, uint8_t* target, int64_t offset, int64_t count, Halt halt
+    ) noexcept nogil:
+        with gil:
+            try:
+                halt.raise_if_stopped()
+                data = <bytes?>self.read_some(count)
+                count = min(count, len(data))
+                memcpy(target, <const char*>data, count)
+                return count
+            except BaseException as error:
+                halt.stop(error)
+                return -1

@@ -32,6 +32,7 @@ from pydecode.index.header_checksums import measure_headers
 from pydecode.index.index import Index
 from pydecode.index.rounding import find_rounding
 from pydecode.index.stream import (
+    Appearance,
     DecoderSetup,
     DecoderState,
     Picture,
@@ -58,6 +59,17 @@ def fallback_fps(heading: Heading) -> float:
     return _ratio(header["average_rate"]) or _ratio(header["base_rate"]) or DEFAULT_FPS
 
 
+def describe_appearance(heading: Heading, first: Description) -> Appearance:
+    header, picture = heading.header, dict(first)
+    turns = read_display_matrix(picture.pop("display_matrix") or header["display_matrix"])
+    signs = heading.setup.codec.tag, picture.pop("has_dolby_data"), picture["color_transfer"]
+    aspect = _ratio(header["sample_aspect"]) or _ratio(picture["sample_aspect"]) or 1.0
+    dolby_vision = judge_dolby_vision(header["dolby_vision"], *signs)
+    return Appearance(
+        *turns, Picture(**{**picture, "sample_aspect": aspect}), heading.setup, dolby_vision
+    )
+
+
 def make_stream(
     heading: Heading,
     places: Places,
@@ -70,10 +82,6 @@ def make_stream(
     doubt: str = "",
 ) -> Stream:
     header, tick = heading.header, heading.tick
-    matrix = picture.pop("display_matrix") or header["display_matrix"]
-    rotation, orientation = read_display_matrix(matrix)
-    signs = setup.codec.tag, picture.pop("has_dolby_data"), picture["color_transfer"]
-    aspect = _ratio(header["sample_aspect"]) or _ratio(picture["sample_aspect"]) or 1.0
     rates = [Fraction(*header[key]) for key in ("average_rate", "base_rate") if _ratio(header[key])]
     rounding = find_rounding(clock.start, Fraction(*tick), rates)
     end = int(clock.start[-1] + clock.duration[-1]) * tick[0] / tick[1]
@@ -83,6 +91,7 @@ def make_stream(
     if round(duration * rounding.frames / rounding.seconds) == len(clock.start):
         fps = rounding.frames / rounding.seconds
     return Stream(
+        **vars(describe_appearance(heading._replace(setup=setup), picture)),
         number=heading.number,
         is_default=heading.is_default,
         container=header["container"],
@@ -93,13 +102,8 @@ def make_stream(
         duration=duration,
         start_time=first_stamp * tick[0] / tick[1],
         bit_rate=round(8 * int(places.size.sum(dtype=np.int64)) / duration),
-        rotation=rotation,
-        orientation=orientation,
-        picture=Picture(**{**picture, "sample_aspect": aspect}),
-        setup=setup,
         states=states,
         doubt=doubt,
-        dolby_vision=judge_dolby_vision(header["dolby_vision"], *signs),
         rounding=rounding,
         truncated=truncated,
     )

@@ -73,21 +73,28 @@ def _select(storage: Storage, demuxer: Demuxer, wanted: int | None, limits: Limi
     demuxer.select_video(wanted, limits.probed_pixels(storage.size))
 
 
+def make_heading(demuxer: Demuxer) -> Heading:
+    """For its chosen stream, as far as that can be told without seeking."""
+    number, header = demuxer.stream_index, describe_stream(demuxer, demuxer.stream_index)
+    is_default, container = number == demuxer.find_video(None), container_named(header["container"])
+    if header["is_encrypted"]:
+        raise MediaError(mp4.ENCRYPTED)
+    setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
+    tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
+    return Heading(number, is_default, container, header, setup, tick, demuxer.track_id, False)
+
+
 def read_heading(
     storage: Storage, demuxer: Demuxer, stream_index: int | None, limits: Limits
 ) -> Heading:
     _select(storage, demuxer, stream_index, limits)
-    number, header = demuxer.stream_index, describe_stream(demuxer, demuxer.stream_index)
-    is_default, container = number == demuxer.find_video(None), container_named(header["container"])
-    setup = DecoderSetup(Codec(**header["codec"]), False, True, False, 0)
-    limits.check_picture(setup.codec.width, setup.codec.height, storage.size)
-    if header["is_encrypted"] or mp4.is_encrypted(storage, demuxer.track_id):
+    heading = make_heading(demuxer)
+    limits.check_picture(heading.setup.codec.width, heading.setup.codec.height, storage.size)
+    if mp4.is_encrypted(storage, demuxer.track_id):
         raise MediaError(mp4.ENCRYPTED)
     # A missing decoder should show before a long scan.
-    SoftwareDecoder(setup, MAX_PIXELS)
-    tick = header["time_base"] if min(header["time_base"]) > 0 else DEFAULT_TICK
-    is_short = container.stated_size(storage) > storage.size
-    return Heading(number, is_default, container, header, setup, tick, demuxer.track_id, is_short)
+    SoftwareDecoder(heading.setup, MAX_PIXELS)
+    return heading._replace(is_short=heading.container.stated_size(storage) > storage.size)
 
 
 def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scanned:

@@ -1,0 +1,48 @@
+"""Times for a stream's frames, from what has arrived so far."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from pydecode.index.build.builder import fallback_fps
+from pydecode.index.build.scanning import Heading
+from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
+
+MILLISECOND = Fraction(1, 1000)
+
+
+class StreamClock:
+    """They count from the first frame, and run on where the stream's own clock starts anew."""
+
+    def __init__(self, heading: Heading) -> None:
+        self.header, self.tick = heading.header, Fraction(*heading.tick)
+        stated = self.header["average_rate"]
+        # Such a clock rounds the times of most rates.
+        self.rate = Fraction(*stated) if self.tick == MILLISECOND and min(stated) > 0 else None
+        # In ticks: the latest frame's length and time, and what turns a stamp into a time.
+        self.step = 1 / (fallback_fps(heading) * float(self.tick))
+        self.ticks = 0.0
+        self.offset: float | None = None
+        self.number = -1
+
+    def time(self, number: int, stamp: int, duration: int) -> float:
+        ticks = self.ticks + self.step * (number - self.number) if self.number >= 0 else 0.0
+        if stamp != NO_TIME and self.header["has_timestamps"]:
+            if self.offset is None or not self._follows(stamp + self.offset, ticks):
+                self.offset = round(ticks) - stamp
+            ticks = stamp + self.offset
+            if self.number >= 0 and ticks > self.ticks:
+                self.step = (ticks - self.ticks) / (number - self.number)
+        self.ticks, self.number = ticks, number
+        self.step = duration if duration > 1 else self.step
+        seconds = Fraction(ticks) * self.tick
+        if (
+            self.rate
+            and abs((exact := round(seconds * self.rate) / self.rate) - seconds) < self.tick
+        ):
+            return float(exact)
+        return float(seconds)
+
+    def _follows(self, ticks: float, expected: float) -> bool:
+        is_jump = (ticks - expected) * self.tick > MAX_PAUSE_SECONDS
+        return ticks >= self.ticks and not (is_jump and self.header["clock_may_jump"])
