@@ -40,7 +40,7 @@ class Rounding:
         return np.where(np.abs(exact - times) <= 2 * self.resolution, exact, times)
 
 
-def _standard_rates(rate: float) -> list[Fraction]:
+def standard_rates(rate: float) -> list[Fraction]:
     rates = Fraction(round(rate)), round(rate / NTSC) * NTSC
     return sorted(rates, key=lambda standard: abs(standard - rate))
 
@@ -50,11 +50,11 @@ def _likely_rates(
 ) -> Iterator[Fraction]:
     """A short video fits several, so the headers' come first, if they are standard."""
     for rate in stated:
-        if abs((nearest := _standard_rates(float(rate))[0]) - rate) <= RATE_ERROR * rate:
+        if abs((nearest := standard_rates(float(rate))[0]) - rate) <= RATE_ERROR * rate:
             yield nearest
     if len(steps := steps[steps > 0]):
         usual = np.partition(steps, len(steps) // 4)[len(steps) // 4]
-        yield from _standard_rates(1 / steps[np.abs(steps - usual) <= 1.5 * error].mean())
+        yield from standard_rates(1 / steps[np.abs(steps - usual) <= 1.5 * error].mean())
     # An average over rounded times is only near a rate such as 7.5.
     yield from (rate.limit_denominator(10) for rate in stated)
     yield from stated

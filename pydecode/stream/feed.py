@@ -25,6 +25,7 @@ class Feed:
         self.file, self.ahead, self.is_waiting = file, bytearray(), False
         # Of the next byte, in the whole stream.
         self.position = 0
+        self.has_ended = False
 
     def fetch(self) -> bool:
         self.is_waiting = True
@@ -44,7 +45,7 @@ class Feed:
         self.peek(1)
         data = bytes(self.ahead[:count])
         del self.ahead[:count]
-        self.position += len(data)
+        self.position, self.has_ended = self.position + len(data), not data
         return data
 
     def find_format(self) -> str:

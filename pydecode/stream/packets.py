@@ -29,7 +29,7 @@ class Packets:
     """While it yields a packet, `scanner` holds that one's bytes."""
 
     def __init__(self, feed: Feed, halt: Halt, stream_index: int | None) -> None:
-        self.halt, self.format = halt, feed.find_format()
+        self.feed, self.halt, self.format = feed, halt, feed.find_format()
         self.fragments = Fragments(feed) if self.format == "mov" else None
         demuxer = self._open((self.fragments or feed), 0, stream_index)
         self.heading, self.is_byte_stream = make_heading(demuxer), demuxer.is_byte_stream
@@ -43,6 +43,11 @@ class Packets:
         demuxer = Demuxer(SequentialStorage(feed.read, position, self.format), self.halt)
         demuxer.await_video(stream_index)
         return demuxer
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the demuxer is giving out its last packets."""
+        return self.feed.has_ended
 
     def __iter__(self) -> Iterator[Packet]:
         count = 0

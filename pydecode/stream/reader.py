@@ -32,8 +32,9 @@ from pydecode.index.build.scanning import Heading
 from pydecode.limits import Limits, checked_limits
 from pydecode.sampling import Frames, label_frames
 from pydecode.source.pipes import open_pipe
-from pydecode.stream.decoding import Decoded, Loss, StreamDecoding
+from pydecode.stream.decoding import Loss, StreamDecoding
 from pydecode.stream.feed import Feed
+from pydecode.stream.numbering import Decoded
 from pydecode.stream.packets import Packets
 
 ON_ERROR = ("skip", "raise")

@@ -25,6 +25,9 @@ cdef extern from "<libavcodec/avcodec.h>":
         AV_CODEC_EXPORT_DATA_MVS
         AV_EF_CRCCHECK
 
+    ctypedef struct Timed "AVCodecContext":
+        av.AVRational framerate
+
 
 cdef extern from "compat.h" nogil:
     void flag_frame_interlaced(av.AVFrame*, int)
@@ -169,6 +172,12 @@ cdef class SoftwareDecoder(Decoder):
     @property
     def picture_pixels(self):
         return <int64_t>self.context.width * self.context.height if self.context else 0
+
+    @property
+    def frame_seconds(self):
+        """By the rate in the codec's headers; 0 if they state none."""
+        cdef av.AVRational rate = (<Timed*>self.context).framerate
+        return <double>rate.den / rate.num if min(rate.num, rate.den) > 0 else 0.0
 
     @property
     def has_spoken(self):

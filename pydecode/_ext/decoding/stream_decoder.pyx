@@ -8,10 +8,17 @@ from pydecode._ext.demuxing.rows cimport RowReader
 from pydecode._ext.interfaces cimport Converter, Decoder, Status
 
 
+cdef extern from "<libavutil/frame.h>":
+    ctypedef struct Repeated "AVFrame":
+        int repeat_pict
+
+
 cdef class HeldPicture:
     cdef av.AVFrame* frame
     # That of its packet.
     cdef readonly int64_t tag
+    # How long it is shown by the codec's headers, or 0.
+    cdef readonly double seconds
 
     def __cinit__(self):
         self.frame = av.av_frame_alloc()
@@ -36,6 +43,10 @@ cdef class StreamDecoder:
 
     def __cinit__(self, RowReader packets not None, Decoder decoder not None):
         self.packets, self.decoder = packets, decoder
+
+    @property
+    def packet(self):
+        return self.packets.packet.data[:self.packets.packet.size]
 
     def decode(self, int64_t tag):
         """Send the scanner's packet. Return the pictures that come out, and whether all is well."""
@@ -64,4 +75,6 @@ cdef class StreamDecoder:
             picture.tag = picture.frame.pts
             if picture.tag == av.AV_NOPTS_VALUE:
                 picture.tag = self.last_tag
+            fields = 2 + (<Repeated*>picture.frame).repeat_pict
+            picture.seconds = 0.5 * fields * self.decoder.frame_seconds
             pictures.append(picture)

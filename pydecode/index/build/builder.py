@@ -23,7 +23,7 @@ from pydecode.index.build.order import (
     display_order,
     reorder_depth,
 )
-from pydecode.index.build.pictures import NO_FRAMES, Description, Pictures
+from pydecode.index.build.pictures import FILLER, NO_FRAMES, Description, Pictures
 from pydecode.index.build.scanning import Heading, Scanned, scan_stream
 from pydecode.index.build.tables import make_places, make_table
 from pydecode.index.build.timing import average_rate, build_clock
@@ -143,7 +143,7 @@ class _Builder:
         outcome = trials.last_packet(entry, needed)
         if self.setup.codec.name == "hevc" and outcome is not None:
             # This decoder reads past a packet's end without complaint. Other bytes there show it.
-            return outcome != trials.last_packet(entry, needed, suffix=b"\xa5" * 64)
+            return outcome != trials.last_packet(entry, needed, suffix=FILLER)
         return outcome is None
 
     def drop_last_packet(self) -> Yield:

@@ -26,6 +26,8 @@ from pydecode.limits import PICTURE_PIXELS
 MAX_PROBES = 16
 # Trying entry points decodes most pictures again, and some several times.
 MAX_PASSES = 4
+# Put after a packet, it changes the picture only if the decoder reads past the end.
+FILLER = b"\xa5" * 64
 NO_FRAMES = "it holds no frame that can be decoded"
 
 # What `TrialDecoder.first_picture` gives.
