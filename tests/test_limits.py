@@ -149,8 +149,8 @@ def understated(folder):
 
 
 def repeated_silence(folder):
-    made(folder, "a.wv", "-f lavfi -i anullsrc=stereo:262144 -t 1")
-    return made(folder, "a.mka", f"-stream_loop 699 -i {quote(folder / 'a.wv')} -c copy")
+    one = made(folder, "a.flac", "-f lavfi -i anullsrc=7.1:65535 -t 3 -frame_size 65535")
+    return one + one[one.index(b"\xff\xf8") :] * 500
 
 
 COSTLY = {
@@ -191,7 +191,7 @@ OPEN_CAPPED = """
 def test_a_small_file_cannot_cost_much_to_open(tmp_path, name):
     make, cause = COSTLY[name]
     data = make(tmp_path)
-    assert len(data) < 250_000
+    assert len(data) < 150_000
     path = tmp_path / ("upload.mp4" if b"ftyp" in data[:8] else "upload")
     path.write_bytes(data)
     lines = run_python(OPEN_CAPPED, path, name).splitlines()

@@ -154,8 +154,8 @@ class Video(Locked):
         size = count * conversion.frame_bytes
         return MemoryLimitError(
             f"{count:,} frames of {self.name} need {size / 2**30:,.1f} GiB,"
-            " which is more than there is. Use iter_batches() or a loop, or read fewer or smaller"
-            " frames (sample(), width= and height=)."
+            " which passes the limit of this machine's memory. Use iter_batches() or a loop, or read"
+            " fewer or smaller frames (sample(), width= and height=)."
         )
 
     @property

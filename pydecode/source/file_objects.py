@@ -35,17 +35,24 @@ def _can_seek(file: Any) -> bool:
     return hasattr(file, "seek") and getattr(file, "seekable", lambda: True)()
 
 
-def _read_rest(file: Any) -> bytes:
-    if _can_seek(file):
-        # Unless its `read` needs a size.
-        with suppress(TypeError):
-            return checked_bytes(file.read())
+def _read_pieces(file: Any) -> bytes:
     whole = io.BytesIO()
     while whole.write(read_some(file, PIECE_BYTES)):
         if whole.tell() > MAX_PIPE_BYTES and not _can_seek(file):
             whole.close()
             raise open_error(open_pipe(file)[1], MediaError(ENDLESS, Kind.LIMIT))
     return whole.getvalue()
+
+
+def _read_rest(file: Any) -> bytes:
+    # Some objects' `read` needs a size, and some take none.
+    ways = [file.read, partial(_read_pieces, file)]
+    usual, other = ways if _can_seek(file) else ways[::-1]
+    try:
+        data = usual()
+    except TypeError:
+        data = other()
+    return checked_bytes(data)
 
 
 def read_whole(file: Any) -> bytes:

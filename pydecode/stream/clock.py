@@ -25,7 +25,8 @@ class StreamClock:
         self.header, self.tick = heading.header, Fraction(*heading.tick)
         stated = self.header["average_rate"]
         # Such a clock rounds the times of most rates.
-        self.rate = _meant(Fraction(*stated)) if self.tick == MILLISECOND and min(stated) > 0 else 0
+        is_rounded = self.tick == MILLISECOND and min(stated) > 0
+        self.rate = _meant(Fraction(*stated)) if is_rounded else None
         # In ticks: the latest frame's length and time, and what turns a stamp into a time.
         self.step = 1 / (fallback_fps(heading) * float(self.tick))
         self.ticks = 0.0

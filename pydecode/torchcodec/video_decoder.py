@@ -115,6 +115,8 @@ class VideoDecoder:
     _num_frames: int
     _steps: list[Step]
     _dtype: str
+    # Until the index is made: the open, and the other arguments of `_set_up`.
+    _postponed: tuple[Postponed, tuple[Any, ...]]
     metadata: VideoStreamMetadata
 
     def __init__(

@@ -1,7 +1,7 @@
 from hypothesis import strategies as st
 
 from pydecode import FrameFormat
-from pydecode.format import CHANNELS, DTYPES, INTERPOLATIONS, LAYOUTS, Orientation
+from pydecode.format import DTYPES, INTERPOLATIONS, LAYOUTS, Orientation
 from tests.converter.noise import SUBSAMPLING, Noise
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -39,7 +39,7 @@ def conversions(draw, transfers=("unknown",)):
     upright = picture[:2][:: -1 if picture.orientation.transpose else 1]
     region = draw(boxes(*upright))
     size = [draw(SIDES | st.just(side)) for side in (region or upright)[-2:]]
-    channels, dtype = draw(st.sampled_from(CHANNELS)), draw(st.sampled_from(DTYPES))
+    channels, dtype = draw(st.sampled_from(["rgb", "bgr", "gray"])), draw(st.sampled_from(DTYPES))
     count = 1 if channels == "gray" else 3
     scaling = {"mean": MEAN[:count], "std": STD[:count]} if dtype.startswith("float") else {}
     return picture, FrameFormat(

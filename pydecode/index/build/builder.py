@@ -164,8 +164,10 @@ class _Builder:
     def fewest_frames(self, found: Yield) -> int:
         """Only a decode can tell the exact number, but that is what a limit is to prevent."""
         scan = self.scan
-        is_sure = np.logical_or.accumulate(scan.has(Fact.ENTRY | Fact.CANDIDATE))
-        is_sure = (is_sure | ~is_sure[-1]) & scan.has(Fact.PICTURE) & ~scan.has(Fact.DISCARD)
+        starts = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+        # From a mere recovery point, a decoder may withhold its pictures until the next.
+        is_sure = (starts > 1) | (starts > 0) & (scan.has(Fact.OPAQUE) | (found.entry != LOST))
+        is_sure = (is_sure | (starts[-1] == 0)) & scan.has(Fact.PICTURE) & ~scan.has(Fact.DISCARD)
         is_sure &= ~(scan.has(Fact.NEEDS_EARLIER) & (found.entry == LOST))
         if self.setup.codec.name == "mpeg4":
             is_sure &= scan.rows["size"] > MAX_NOT_CODED_BYTES
