@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from pydecode.index.stream import Stream
 
@@ -42,12 +44,27 @@ class Metadata:
     dolby_vision: bool = False
     # The file ends before its container says it should, or inside a packet.
     truncated: bool = False
+    # Such as "creation_time" and "timecode": the container's, and over them the stream's.
+    tags: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> dict[str, str]:
+            """`describe` leaves `tags` to be read on first use. Earlier pickles have none."""
+            if name != "tags":
+                raise AttributeError(f"'Metadata' object has no attribute {name!r}")
+            vars(self).setdefault("tags", vars(self).get("_read_tags", dict)())
+            vars(self).pop("_read_tags", None)
+            return self.tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"tags": self.tags, **vars(self)}
 
 
-def describe(stream: Stream) -> Metadata:
+def describe(stream: Stream, read_tags: Callable[[], dict[str, str]] = dict) -> Metadata:
     picture, aspect = stream.picture, stream.pixel_aspect
     height, width = stream.upright_size
-    return Metadata(
+    metadata = Metadata(
         codec=stream.setup.codec.name,
         container=stream.container,
         stream_index=stream.number,
@@ -71,6 +88,9 @@ def describe(stream: Stream) -> Metadata:
         dolby_vision=bool(stream.dolby_vision),
         truncated=stream.truncated,
     )
+    del vars(metadata)["tags"]
+    vars(metadata)["_read_tags"] = read_tags
+    return metadata
 
 
 @dataclass(frozen=True)

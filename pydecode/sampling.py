@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
 from pydecode._base.limits import MAX_PACKETS
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
+from pydecode.context import CPU
 from pydecode.errors import Kind, MediaError, TimeError, read_error
 from pydecode.format import Conversion
 from pydecode.index.index import Index
@@ -34,6 +35,16 @@ class Frames:
 
     def __len__(self) -> int:
         return len(self.indices)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """The data, on the host."""
+        place = getattr(self.data, "__dlpack_device__", lambda: (CPU, 0))()[0]
+        if copy is False and place != CPU:
+            raise ValueError("frames on a GPU cannot reach NumPy without a copy")
+        array = as_array(self.data) if hasattr(self.data, "detach") else np.asarray(self.data)
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"frames of {array.dtype} cannot become {np.dtype(dtype)} uncopied")
+        return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
     def __repr__(self) -> str:
         text = f"{len(self):,} frame{'s' * (len(self) != 1)}"

@@ -166,3 +166,17 @@ def test_nearest_forgives_times_that_fall_just_short(reader):
     for time in (4.5, float("nan")):
         with pytest.raises(IndexError):
             reader.get_frames_nearest([time])
+
+
+@pytest.mark.parametrize("output", [None, "numpy", "torch"])
+def test_frames_are_an_array_of_their_data(output):
+    if output == "torch":
+        pytest.importorskip("torch")
+    frames = VideoReader(video("h264_plain"), output=output).sample(count=3)
+    array = np.asarray(frames)
+    assert (type(array), array.shape, array.dtype) == (np.ndarray, (3, 144, 192, 3), np.uint8)
+    assert np.shares_memory(array, np.asarray(frames.data))
+    assert not np.shares_memory(array, np.array(frames))
+    assert np.array_equal(np.asarray(frames, np.float32), array)
+    with pytest.raises(ValueError, match="uncopied"):
+        frames.__array__(np.float32, copy=False)

@@ -33,6 +33,7 @@ from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
 from pydecode._read.settings import Settings
 from pydecode._read.substitutes import substitute
+from pydecode._read.tags import TagReader
 from pydecode._read.trial import check_device
 from pydecode.context import GPU, DECORDContext
 from pydecode.errors import (
@@ -80,6 +81,7 @@ class Video(Locked):
         self.face: weakref.ref[FrameIndex] | None = None
         # A quick index may be completed after `close`, unless that would keep the bytes alive.
         self.reopenable = source if source.is_public or source.recipe[0] == "url" else None
+        self.tags = TagReader(self, self.reopenable, index.stream.number)
 
     @classmethod
     def open(
@@ -160,7 +162,13 @@ class Video(Locked):
 
     @property
     def metadata(self) -> Metadata:
-        return describe(self.index.stream)
+        metadata = describe(self.index.stream, self.tags)
+        # The result may outlive the bytes, or a temporary file. A URL's tags wait to be asked for.
+        if (source := self.source) and not (source.is_costly and self.reopenable):
+            # A failure comes again for a caller who wants the tags.
+            with suppress(Exception):
+                _ = metadata.tags
+        return metadata
 
     @property
     def frame_index(self) -> FrameIndex:

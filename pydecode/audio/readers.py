@@ -198,7 +198,7 @@ def audio_options(video_options: Mapping[str, Any]) -> dict[str, Any]:
 
 def align(audio: AudioReader, video: VideoReader) -> None:
     """Make sample 0 the one heard as the first frame appears, cutting or adding silence."""
-    audio._start_at(video.metadata.start_time)
+    audio._start_at(core_of(video).video.index.stream.start_time)
 
 
 def read_padded(audio: AudioReader, start: int, stop: int) -> Any:

@@ -10,10 +10,22 @@ from pydecode._ext.demuxing.demux cimport Demuxer
 cdef extern from "<libavformat/avformat.h>" nogil:
     enum:
         AV_TIME_BASE
+        AV_DICT_IGNORE_SUFFIX
 
     ctypedef struct Totals "AVFormatContext":
         int64_t duration
         int64_t bit_rate
+        av.AVDictionary* metadata
+
+    ctypedef struct Tag "AVDictionaryEntry":
+        char* key
+        char* value
+
+    ctypedef struct CodecTag "struct AVCodecTag":
+        pass
+
+    ctypedef struct Descriptor "AVCodecDescriptor":
+        int id
 
     ctypedef struct Parsed "AVCodecParserContext":
         int width, height
@@ -22,7 +34,11 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     unsigned int avutil_version()
     const char* av_get_media_type_string(int)
     const char* av_get_sample_fmt_name(int)
-    const void* av_dict_get(const av.AVDictionary*, const char*, const void*, int)
+    const Tag* av_dict_get(const av.AVDictionary*, const char*, const Tag*, int)
+    const CodecTag* avformat_get_riff_video_tags()
+    const CodecTag* avformat_get_mov_video_tags()
+    unsigned int av_codec_get_tag(const CodecTag* const*, int)
+    const Descriptor* avcodec_descriptor_get_by_name(const char*)
 
 
 cdef extern from "compat.h" nogil:
@@ -47,6 +63,26 @@ cdef enum:
 
 cdef object name_or_none(const char* name):
     return name.decode() if name else None
+
+
+cdef dict tags_in(const av.AVDictionary* metadata):
+    cdef const Tag* tag = av_dict_get(metadata, "", NULL, AV_DICT_IGNORE_SUFFIX)
+    tags = {}
+    while tag:
+        name = tag.key.decode("utf-8", "replace")
+        # Matroska writes in capitals the names that other containers have in small letters.
+        tags[name.lower() if name.isupper() else name] = tag.value.decode("utf-8", "replace")
+        tag = av_dict_get(metadata, "", tag, AV_DICT_IGNORE_SUFFIX)
+    return tags
+
+
+def read_tags(Demuxer demuxer not None, unsigned int number):
+    """The container's, and over them those of a stream."""
+    if number >= demuxer.context.nb_streams:
+        raise IndexError("no such stream")
+    tags = tags_in((<const Totals*>demuxer.context).metadata)
+    tags.update(tags_in(demuxer.context.streams[number].metadata))
+    return tags
 
 
 def describe_stream(Demuxer demuxer not None, unsigned int number):
@@ -146,6 +182,15 @@ def describe_container(Demuxer demuxer not None):
         "audio": av_find_best_stream(context, av.AVMEDIA_TYPE_AUDIO, -1, -1, NULL, 0),
         "streams": [describe_stream(demuxer, i) for i in range(context.nb_streams)],
     }
+
+
+def usual_codec_tag(str codec not None):
+    """The four letters that AVI has for a codec, or else QuickTime, as a number; or 0."""
+    cdef const Descriptor* descriptor = avcodec_descriptor_get_by_name(codec.encode())
+    cdef const CodecTag* tables[3]
+    tables[0], tables[1] = avformat_get_riff_video_tags(), avformat_get_mov_video_tags()
+    tables[2] = NULL
+    return av_codec_get_tag(tables, descriptor.id) if descriptor else 0
 
 
 def ffmpeg_major_version():

@@ -1,0 +1,53 @@
+"""A file's tags. They come from the file itself, since an index also fits a retagged copy."""
+
+from __future__ import annotations
+
+import weakref
+from contextlib import closing
+
+from pydecode._base.limits import MAX_PIXELS
+from pydecode._containers import mp4
+from pydecode._ext.demuxing.demux import Demuxer
+from pydecode._ext.demuxing.header import read_tags
+from pydecode._ext.halt import Halt
+from pydecode._read.locked import Locked
+from pydecode.errors import ClosedError, changed_error, open_error
+from pydecode.index.obtain import indexing
+from pydecode.source.opening import Source, open_recipe
+
+
+class TagReader:
+    """Read when they are first wanted, even after `close`. This keeps no file or bytes alive."""
+
+    def __init__(self, owner: Locked, reopenable: Source | None, stream_number: int) -> None:
+        self.owner, self.name, self.number = weakref.ref(owner), owner.name, stream_number
+        self.origin = reopenable and (reopenable.recipe, reopenable.version)
+        self.found: dict[str, str] | None = None
+
+    def __call__(self) -> dict[str, str]:
+        if self.found is None and (owner := self.owner()) is not None:
+            with owner.lock:
+                if source := owner.source:
+                    self.found = self._read(source)
+        if self.found is None:
+            self.found = self._read_again()
+        return dict(self.found)
+
+    def _read(self, source: Source) -> dict[str, str]:
+        with indexing(source), Halt() as halt:
+            source.storage.prefetch(mp4.foresee(source.storage))
+            demuxer = Demuxer(source.storage, halt)
+            # Some containers announce a stream, and their tags, only among the packets.
+            if demuxer.find_video(self.number) < 0:
+                demuxer.select_video(self.number, MAX_PIXELS)
+            return read_tags(demuxer, self.number)
+
+    def _read_again(self) -> dict[str, str]:
+        if not self.origin:
+            raise ClosedError(f"the reader of {self.name} was closed before its tags were read")
+        recipe, version = self.origin
+        source = open_recipe(recipe)
+        with closing(source.storage):
+            if source.version != version:
+                raise open_error(self.name, changed_error("its tags were not read before that"))
+            return self._read(source)
