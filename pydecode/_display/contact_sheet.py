@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pydecode._display.clock import format_time
+from pydecode._display.titles import draw_title
 from pydecode.metadata import Metadata
 
 BACKGROUND, BRIGHT, DIM, ALARM = "#16181d", "#f0f2f5", "#9aa3b0", "#ff7b72"
@@ -17,8 +19,6 @@ MARGIN, GAP, HEADING, CAPTION = 16, 10, 56, 22
 TILE_SIDE = 320
 # Room for the captions of a long video.
 MIN_CELL_WIDTH = 160
-
-Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
 def shown_aspect(metadata: Metadata, square_pixels: bool = True) -> float:
@@ -40,6 +40,17 @@ def summarise(metadata: Metadata) -> str:
     )
 
 
+def stretch(tiles: Any, is_intact: Any, bit_depth: int) -> tuple[Any, int, int]:
+    """From 16-bit grey to RGB, all on one scale; and the samples that became black and white."""
+    measured = tiles[is_intact] if is_intact.any() else tiles
+    low, high = int(measured.min()), int(measured.max())
+    levels = (
+        np.interp(np.arange(2**16), (low, max(high, low + 1)), (0, 255)).round().astype(np.uint8)
+    )
+    step = (2**16 - 1) / (2**bit_depth - 1)
+    return levels[tiles].repeat(3, axis=-1), round(low / step), round(high / step)
+
+
 def _columns(count: int, cell: tuple[int, int]) -> int:
     """Aim at the shape of a screen, with few cells left empty."""
 
@@ -49,12 +60,6 @@ def _columns(count: int, cell: tuple[int, int]) -> int:
         return abs(math.log(shape / 1.6)) + 2 * (rows * columns - count) / count
 
     return min(range(1, count + 1), key=flaw)
-
-
-def _fitted(text: str, font: Font, width: int) -> str:
-    while len(text) > 4 and font.getlength(text) > width:
-        text = "..." + text[4:]
-    return text
 
 
 def draw_sheet(
@@ -74,9 +79,8 @@ def draw_sheet(
     inner = columns * step[0] - GAP, HEADING + math.ceil(count / columns) * step[1] - GAP
     sheet = Image.new("RGB", (inner[0] + 2 * MARGIN, inner[1] + 2 * MARGIN), BACKGROUND)
     draw = ImageDraw.Draw(sheet)
-    large, small = ImageFont.load_default(20), ImageFont.load_default(14)
-    title = " ".join(title.encode(errors="replace").decode().split())
-    draw.text((MARGIN, MARGIN), _fitted(title, large, inner[0]), BRIGHT, large)
+    small = ImageFont.load_default(14)
+    draw_title(sheet, (MARGIN, MARGIN), title, inner[0], BRIGHT)
     draw.text((MARGIN, MARGIN + 27), facts, DIM, small)
     for place, (tile, number, time) in enumerate(zip(tiles, numbers, times, strict=True)):
         row, column = divmod(place, columns)

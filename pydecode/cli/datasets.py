@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -16,6 +17,8 @@ from pydecode.source.listing import files_in, is_video, shown
 from pydecode.source.opening import is_remote
 
 BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
+# Of the files in a folder that are passed over.
+MAX_NAMED = 20
 
 Result = TypeVar("Result")
 
@@ -42,9 +45,8 @@ def find_under_each(paths: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
         found = [path] if files is None else list(filter(is_video, files))
         if not found:
             errors.append(f"{shown(path)} holds no file that is named like a video")
-        elif files and len(files) > len(found):
-            others = counted(len(files) - len(found), "file")
-            remark(f"{shown(path)}: passing over {others} not named like a video")
+        if others := [file for file in files or () if not is_video(file)]:
+            remark(f"{shown(path)}: passing over {_name_others(path, others)}")
         for video in found:
             if (place := video if is_remote(video) else os.path.abspath(video)) not in seen:
                 seen.add(place)
@@ -52,6 +54,19 @@ def find_under_each(paths: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
     for problem in errors:
         complain(problem)
     return videos, not errors
+
+
+def _name_others(folder: str, files: list[str]) -> str:
+    """The rarest extensions come first: an odd video must not hide among thousands of captions."""
+    names = [shown(file).removeprefix(shown(folder)).lstrip("/" + os.sep) for file in files]
+    uses = Counter(os.path.splitext(name)[1].lower() for name in names)
+    names.sort(key=lambda name: uses[os.path.splitext(name)[1].lower()])
+    listing = ", ".join(names[:MAX_NAMED])
+    if len(names) > MAX_NAMED:
+        rest = Counter(os.path.splitext(name)[1].lower() or "none" for name in names[MAX_NAMED:])
+        endings = ", ".join(ending for ending, _ in rest.most_common(MAX_NAMED))
+        listing += f", and {rest.total():,} more (extensions: {endings})"
+    return f"{counted(len(files), 'file')} not named like a video: {listing}"
 
 
 class VideoBar:

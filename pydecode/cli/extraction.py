@@ -70,6 +70,8 @@ class Extraction:
         self.bar = VideoBar("Reading", len(self.destinations), not self.is_single)
         self.changed, self.open_videos = threading.Condition(), set[Video]()
         self.due, self.is_stopped = len(self.destinations), False
+        # Standard output may be for a program, and that may stop reading it.
+        self.tell, self.is_pipe_closed = say, False
 
     @property
     def jobs(self) -> int:
@@ -134,6 +136,7 @@ class Extraction:
                 with self.bar.video():
                     return work(uri, self.destinations[uri])
             except (UsageError, OSError, MemoryError) as error:
+                self.is_pipe_closed |= isinstance(error, BrokenPipeError)
                 # A time that this video lacks, or an output in the way, does not stop the rest.
                 line = one_line(error)
                 is_named = isinstance(error, PydecodeError) or one_line(shown(uri)) in line
@@ -147,6 +150,8 @@ class Extraction:
         with closing(self.bar):
             try:
                 for _, outcome in outcomes:
+                    if self.is_pipe_closed:
+                        raise BrokenPipeError
                     if isinstance(outcome, Exception):
                         complain(outcome)
                         tally["failed"] += 1
@@ -155,7 +160,7 @@ class Extraction:
             finally:
                 outcomes.close()  # That stops the reads.
                 self._stop()
-        say(self._summary(tally, noun))
+        self.tell(self._summary(tally, noun))
         return DONE if self.is_complete and not tally["failed"] else FAILED
 
     def _summary(self, tally: Counter[str], noun: str) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +13,10 @@ import numpy as np
 from PIL import Image
 
 from pydecode._read.settings import ON_ERROR
+from pydecode._read.video import Video
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
-from pydecode.cli.terminal import DONE, UsageError, aside, counted, say
+from pydecode.cli.terminal import DONE, UsageError, aside, counted, remark, say
 from pydecode.cli.writing import write_array
 from pydecode.errors import LostFrameError, PydecodeError
 
@@ -34,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     pictures.add_arguments(parser, FORMATS, "They are as stored, unless these say otherwise.")
     meaning = "what a frame lost to damage gives (default: raise)"
     parser.add_argument("--on-error", choices=ON_ERROR, default="raise", help=meaning)
+    meaning = "print one JSON object for each picture, with its file, frame and time"
+    parser.add_argument("--json", action="store_true", help=meaning)
     extraction.add_arguments(parser)
 
 
@@ -53,6 +58,10 @@ class _FramesCommand(extraction.Extraction):
         self.chosen = selection.Selection(arguments)
         super().__init__(arguments, FORMATS, ENDING)
         self.is_stack = self.writer.is_one_file and self.writer.format == "npy"
+        if arguments.json:
+            if self.writer.is_piped:
+                raise UsageError("--json does not go with -o -, which also takes standard output")
+            self.tell = remark
 
     def write(self, uri: str, output: Path, stem: str) -> _Summary:
         with self.opened(uri) as video:
@@ -69,19 +78,24 @@ class _FramesCommand(extraction.Extraction):
                 raise UsageError(f"{len(numbers)} frames do not fit in {place}: name a folder")
             is_due = np.array([self.writer.is_due(path) for path in paths])
             due = numbers[np.broadcast_to(is_due, len(numbers))]
+            files = paths * len(numbers) if self.is_stack else paths
+            listing = zip(numbers.tolist(), files, strict=True)
             if not len(due):
+                for number, path in listing:
+                    self._list(video, number, path, False)
                 return _Summary(0, len(numbers))
-            paths = [path for path, is_wanted in zip(paths, is_due, strict=True) if is_wanted]
-            settings = pictures.prepare(video, self.arguments, self.arguments.on_error)
+            is_png = self.writer.format == "png"
+            settings = pictures.prepare(video, self.arguments, self.arguments.on_error, is_png)
             shape = settings.conversion.shape
             try:
                 with closing(self.read(video, settings, due)) as frames:
                     if self.is_stack:
                         with self.writer.new_file(output) as file:
                             write_array(frames, (len(due), *shape), file)
-                    else:
-                        for frame, path in zip(frames, paths, strict=True):
-                            self._write_frame(frame, path)
+                    for (number, path), is_new in zip(listing, cycle(is_due.tolist())):
+                        if is_new and not self.is_stack:
+                            self._write_frame(next(frames), path)
+                        self._list(video, number, path, is_new)
             except LostFrameError as error:
                 hint = "--on-error repeat or black gives a substitute"
                 raise PydecodeError(f"{error}; {hint}") from None
@@ -92,7 +106,15 @@ class _FramesCommand(extraction.Extraction):
             if self.writer.format == "npy":
                 write_array([frame], frame.shape, file)
             else:
-                self.writer.encode(Image.fromarray(frame), file)
+                is_grey = frame.shape[2] == 1
+                self.writer.encode(Image.fromarray(frame[..., 0] if is_grey else frame), file)
+
+    def _list(self, video: Video, number: int, path: Path, is_new: bool) -> None:
+        if self.arguments.json:
+            time = float(video.index.times[number])
+            facts = {"path": video.name, "file": str(path), "frame": number, "time": time}
+            is_substitute = number in video.substituted if is_new else None
+            say(json.dumps({**facts, "written": is_new, "substituted": is_substitute}))
 
     def write_in_mirror(self, uri: str, place: Destination) -> int:
         return self.write(uri, place.folder / fitted_name(place.stem, ENDING), place.stem).written
@@ -107,5 +129,5 @@ def run(arguments: Namespace) -> int:
     written, kept, size = command.write(uri, output, place.stem)
     if not command.writer.is_piped:
         summary = f"Wrote {counted(written, 'frame')}{size} to {output}"
-        say(summary + aside(kept, "already there"))
+        command.tell(summary + aside(kept, "already there"))
     return DONE

@@ -20,7 +20,7 @@ from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.pictures import flag
 from pydecode.cli.reading import open_video
-from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, say
+from pydecode.cli.terminal import DONE, FAILED, complain, counted, format_bytes, one_line, say
 from pydecode.format import FrameFormat
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import Stream
@@ -162,6 +162,9 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         rows["GOP"] += "; frames are reordered" * facts["reordered"]
     if facts["packets_per_random_read"]:
         rows["Random read"] = _range(facts["packets_per_random_read"], "packet")
+    for label, name in ("Created", "creation_time"), ("Timecode", "timecode"):
+        if name in facts["tags"]:
+            rows[label] = one_line(facts["tags"][name])
     if facts["decoded_to_index"]:
         rows["First open"] = f"decodes the whole stream, because {facts['decoded_to_index']}"
     if facts["truncated"]:
@@ -182,6 +185,8 @@ def run(arguments: Namespace) -> int:
         if isinstance(facts, Exception):
             complain(facts)
             is_sound = False
+            if arguments.json:
+                print(json.dumps({"path": shown(uri), "error": str(facts)}))
         elif arguments.json:
             print(json.dumps(facts))
         else:

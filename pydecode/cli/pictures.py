@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,14 @@ def check_size(arguments: Namespace) -> None:
         raise UsageError(f"{flag(given[-1])} does not go with {flag(given[0])}")
 
 
-def prepare(video: Video, arguments: Namespace, on_error: str) -> Settings:
+def is_deep_grey(video: Video) -> bool:
+    """As depth, thermal and microscope cameras record. Eight bits would lose most of it."""
+    picture = video.index.stream.picture
+    return picture.bit_depth > 8 and picture.pixel_format.startswith(("gray", "ya"))
+
+
+def prepare(video: Video, arguments: Namespace, on_error: str, keeps_depth: bool) -> Settings:
+    """With `keeps_depth`, deep grey video gives one channel of 16 bits."""
     treatments: dict[str, Any] = {name: bool(getattr(arguments, name)) for name in TREATMENTS}
     width, height = arguments.width, arguments.height
     aspect = shown_aspect(video.metadata, treatments["square_pixels"])
@@ -58,5 +66,7 @@ def prepare(video: Video, arguments: Namespace, on_error: str) -> Settings:
         size = height or max(round(width / aspect), 1), width or max(round(height * aspect), 1)
     sides = {"short_side": arguments.short_side, "long_side": arguments.long_side}
     frame_format = FrameFormat(**sides, **treatments)
+    if keeps_depth and is_deep_grey(video):
+        frame_format = replace(frame_format, channels="gray", dtype="uint16")
     with blaming_arguments():
         return video.prepare(arguments.device, frame_format, size, on_error=on_error)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pydecode._display.contact_sheet import draw_sheet, summarise, tile_size
+from pydecode._display.contact_sheet import draw_sheet, stretch, summarise, tile_size
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
 from pydecode.cli import extraction, options, pictures, selection
 from pydecode.cli.destinations import Destination, fitted_name
-from pydecode.cli.terminal import DONE, UsageError, complain, counted, say
+from pydecode.cli.terminal import DONE, UsageError, complain, counted, one_line, say
 from pydecode.source.listing import base_name
 
 FORMATS = ("png", "jpg")
@@ -53,7 +53,7 @@ class _SheetCommand(extraction.Extraction):
             setattr(asked, name, getattr(asked, name) is not False)
         if not any(getattr(asked, name) for name in pictures.SIZES):
             asked.width, asked.height = tile_size(video.metadata, asked.square_pixels)
-        return pictures.prepare(video, asked, "black")
+        return pictures.prepare(video, asked, "black", keeps_depth=True)
 
     def path_for(self, place: Destination) -> Path:
         if self.writer.is_one_file:
@@ -71,9 +71,13 @@ class _SheetCommand(extraction.Extraction):
                 wanted = f"{counted(len(numbers), 'tile')} of {width}x{height}"
                 raise UsageError(f"a sheet cannot hold {wanted}: take fewer, or a smaller --width")
             tiles = np.stack(list(self.read(video, settings, numbers)))
-            heading = base_name(video.name), summarise(video.metadata)
+            facts, lost = summarise(video.metadata), sorted(video.substituted)
+            if pictures.is_deep_grey(video):
+                depth = video.index.stream.picture.bit_depth
+                tiles, low, high = stretch(tiles, ~np.isin(numbers, lost), depth)
+                facts += f", grey from {low:,} to {high:,}"
+            heading = one_line(base_name(video.name)), facts
             captions = numbers.tolist(), video.index.times[numbers].tolist()
-            lost = sorted(video.substituted)
             sheet = draw_sheet(*heading, tiles, *captions, self.arguments.columns, lost)
             with self.writer.new_file(path) as file:
                 self.writer.encode(sheet, file)

@@ -41,7 +41,8 @@ def test_the_report_names_what_is_special(run, add, case, words):
 
 def test_a_bad_file_does_not_stop_the_others(run):
     result = run("info --json absent.mp4 clip.mp4")
-    assert (result.code, json.loads(result.out)["path"]) == (1, "clip.mp4")
+    paths = [json.loads(line)["path"] for line in result.out.splitlines()]
+    assert (result.code, paths) == (1, ["absent.mp4", "clip.mp4"])
     assert "absent.mp4" in result.err
 
 

@@ -105,7 +105,7 @@ def test_bars_show_on_a_terminal_only(run, monkeypatch):
     labels = set(re.findall(rb"(\w+): +0%\|", screen))
     assert labels == {b"Scanning", b"Indexing", b"Verifying", b"Reading"}
     # A folder gets one bar, and none for each video.
-    last = screen.split(b"clip_sheet.png")[1]
+    last = screen.split(b"to clip_sheet.png")[1]
     assert set(re.findall(rb"(\w+): +\d+%\|[^\r]*?(videos|frames|B)", last)) == {
         (b"Reading", b"videos")
     }
