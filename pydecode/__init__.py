@@ -68,6 +68,7 @@ __all__ = [
     "VideoReader",
     "VideoStream",
     "alias_as_decord",
+    "alias_as_opencv",
     "alias_as_torchcodec",
     "bridge",
     "cpu",
@@ -102,6 +103,16 @@ def alias_as_torchcodec(*, subprocesses: bool = False) -> None:
     same holds in spawned workers and in other Pythons started from here.
     """
     from pydecode.compat.torchcodec_alias import install
+
+    install(subprocesses)
+
+
+def alias_as_opencv(*, subprocesses: bool = False) -> None:
+    """Make `cv2.VideoCapture` pydecode's. The rest of OpenCV stays, and serves cameras and streams.
+
+    With `subprocesses`, the same holds in spawned workers and in other Pythons started from here.
+    """
+    from pydecode.compat.opencv_alias import install
 
     install(subprocesses)
 

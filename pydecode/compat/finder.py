@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.metadata import Distribution, DistributionFinder
@@ -70,3 +71,15 @@ def reach_subprocesses(shim: Path) -> None:
     listed = os.environ.get("PYTHONPATH", "")
     if str(shim) not in listed.split(os.pathsep):
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(shim), listed]))
+
+
+def import_past_shim(name: str, shim: Path) -> ModuleType:
+    """The installed package. The shim is off the path meanwhile, since cv2 imports itself again."""
+    hidden = [(at, path) for at, path in enumerate(sys.path) if Path(path).resolve() == shim]
+    for _, path in hidden:
+        sys.path.remove(path)
+    try:
+        return import_module(name)
+    finally:
+        for at, path in hidden:
+            sys.path.insert(at, path)

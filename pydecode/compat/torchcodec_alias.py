@@ -5,9 +5,6 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,7 +12,7 @@ from typing import Any
 from pydecode import torchcodec as face
 from pydecode._ext.demuxing.header import ffmpeg_major_version
 from pydecode.compat import torchcodec_media as media
-from pydecode.compat.finder import StandIn, make_modules, reach_subprocesses
+from pydecode.compat.finder import StandIn, import_past_shim, make_modules, reach_subprocesses
 from pydecode.torchcodec import frames
 
 NAME = "torchcodec"
@@ -52,18 +49,6 @@ def _stand_in() -> StandIn:
     return StandIn(make_modules(contents), METADATA)
 
 
-def _import_past_shim() -> ModuleType:
-    spec = None if NAME in sys.modules else find_spec(NAME)
-    if not (spec and spec.origin and Path(spec.origin).resolve().parent == SHIM):
-        return import_module(NAME)
-    spec = PathFinder.find_spec(NAME, [path for path in sys.path if Path(path).resolve() != SHIM])
-    if spec is None or spec.loader is None:
-        raise ModuleNotFoundError(NAME)
-    sys.modules[NAME] = module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def _loaded_modules() -> dict[str, ModuleType]:
     return {name: its for name, its in sys.modules.copy().items() if name.partition(".")[0] == NAME}
 
@@ -72,7 +57,7 @@ def _import_real() -> ModuleType | None:
     """None if it is not installed, or fails to load."""
     # It raises OSError, RuntimeError or ImportError, by what is missing.
     with suppress(Exception):
-        module = _import_past_shim()
+        module = import_past_shim(NAME, SHIM)
         # Recent releases import without FFmpeg's libraries, and then cannot decode.
         if getattr(module, "ffmpeg_major_version", 0) is not None and hasattr(module, "decoders"):
             return module

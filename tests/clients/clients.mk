@@ -4,11 +4,13 @@ CLIENTS_VENV ?= .venv-clients
 CLIENTS_PYTHON := $(CLIENTS_VENV)/bin/python
 CLIENTS_READY := $(CLIENTS_VENV)/clients.ready
 SERVERS := build/clients/servers
+OPENCV := build/clients/opencv
 LEROBOT := build/clients/lerobot
 
 .PHONY: test-clients
 
-test-clients: $(BUILT) $(CLIENTS_READY) $(SERVERS)/ready $(LEROBOT)/ready $(FFMPEG_READY)
+test-clients: $(BUILT) $(CLIENTS_READY) $(SERVERS)/ready $(OPENCV)/ready $(LEROBOT)/ready \
+		$(FFMPEG_READY)
 	$(CLIENTS_PYTHON) -m pytest tests/clients $(ARGS)
 
 $(CLIENTS_READY): pyproject.toml | $(VENV_READY)
@@ -21,6 +23,15 @@ $(CLIENTS_READY): pyproject.toml | $(VENV_READY)
 $(SERVERS)/ready: tests/clients/clients.mk | $(VENV_READY)
 	rm -rf $(SERVERS)
 	$(PIP_INSTALL) --no-deps --no-compile --only-binary :all: --target $(SERVERS) vllm==0.35.0 sglang==1.0.1
+	@touch $@
+
+# Apart, because other clients behave differently if they find OpenCV. The last three are what
+# sleap-io needs to read a video, beyond the environment's own packages.
+$(OPENCV)/ready: tests/clients/clients.mk | $(VENV_READY)
+	rm -rf $(OPENCV)
+	$(PIP_INSTALL) --no-deps --no-compile --only-binary :all: --target $(OPENCV) \
+		opencv-python-headless==5.1.0.95 scenedetect==0.7.3 sleap-io==0.9.5 \
+		imageio==2.39.0 lazy-loader==0.6 simplejson==4.3.0
 	@touch $@
 
 # It needs Python 3.12, and an older torchcodec.
