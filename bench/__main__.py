@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import (
+    capture,
     converting,
     exactness,
     first_open,
@@ -36,6 +37,7 @@ from bench.workloads import WORKLOADS
 
 SUITES: dict[str, Callable[[Options], Report]] = {
     "speed": speed.run,
+    "capture": capture.run,
     "floor": floor.run,
     "converter": converting.run,
     "overlap": overlap.run,
