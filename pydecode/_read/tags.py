@@ -5,12 +5,11 @@ from __future__ import annotations
 import weakref
 from contextlib import closing
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import mp4
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import read_tags
 from pydecode._ext.halt import Halt
-from pydecode._read.locked import Locked
+from pydecode._read.locked import Locked, limited
 from pydecode.errors import ClosedError, changed_error, open_error
 from pydecode.index.obtain import indexing
 from pydecode.source.opening import Source, open_recipe
@@ -22,6 +21,7 @@ class TagReader:
     def __init__(self, owner: Locked, reopenable: Source | None, stream_number: int) -> None:
         self.owner, self.name, self.number = weakref.ref(owner), owner.name, stream_number
         self.origin = reopenable and (reopenable.recipe, reopenable.version)
+        self.limits = owner.limits
         self.found: dict[str, str] | None = None
 
     def __call__(self) -> dict[str, str]:
@@ -34,12 +34,12 @@ class TagReader:
         return dict(self.found)
 
     def _read(self, source: Source) -> dict[str, str]:
-        with indexing(source), Halt() as halt:
+        with limited(source, self.limits), indexing(source), Halt() as halt:
             source.storage.prefetch(mp4.foresee(source.storage))
             demuxer = Demuxer(source.storage, halt)
             # Some containers announce a stream, and their tags, only among the packets.
             if demuxer.find_video(self.number) < 0:
-                demuxer.select_video(self.number, MAX_PIXELS)
+                demuxer.select_video(self.number, 0)
             return read_tags(demuxer, self.number)
 
     def _read_again(self) -> dict[str, str]:
