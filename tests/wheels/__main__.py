@@ -95,8 +95,17 @@ def main():
         checks = ["-q", "-ra", "-o", "python_files=check_*.py", "tests/wheels", *for_pytest]
         variables = os.environ | {"WHEEL_KIT": str(kit), "PYTHONPATH": ""}
         variables["PYDECODE_CACHE_DIR"] = "cache"
-        pytest = [*python, "-m", "pytest", *checks]
-        return subprocess.call(pytest, cwd=work, env=variables, stdin=subprocess.DEVNULL)
+        # Under Wine, Python does not start if its output is a file.
+        pipes = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+        command = [*python, "-m", "pytest", *checks]
+        with subprocess.Popen(command, cwd=work, env=variables, **pipes) as process:
+            while output := process.stdout.read1():
+                os.write(sys.stdout.fileno(), output)
+        return process.returncode
 
 
 sys.exit(main())

@@ -100,8 +100,6 @@ def test_a_file_that_is_overwritten_with_its_old_time_is_noticed():
     with open(path, "r+b") as file:
         file.write(b"other")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    if "WINEPREFIX" in os.environ and system.status_of(path).st_ctime_ns == version:
-        pytest.skip("Wine gives the time of the last write for that of the last change")
     assert system.status_of(path).st_ctime_ns > version
 
 
