@@ -119,6 +119,7 @@ SYSTEM_IN_PYTHON = re.compile(
     r"sys\.platform|os\.name\b|IS_WINDOWS|hasattr\(os,|getattr\(os,|['\"]/(proc|sys|dev)/"
     r"|(import|from) (ctypes|fcntl|grp|msvcrt|pwd|resource|select|termios|_?winapi|winreg)\b"
     r"|os\.(O_(?!RDONLY|WRONLY|RDWR)|sysconf|sched_|cpu_count|fork|register_at|memfd|posix_|getuid)"
+    r"|os\.p(read|write)\b|import mmap"
 )
 SYSTEM_IN_C = re.compile(
     r"\b(_WIN(32|64)|__(APPLE|MACH|linux|unix|GLIBC|MINGW\d\d)__|UNAME_SYSNAME)\b|from posix\b"

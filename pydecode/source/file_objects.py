@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydecode._base import system
 from pydecode._base.file_versions import file_version, unknown_version
 from pydecode._ext.demuxing.storage import CallbackStorage
 from pydecode.errors import Kind, MediaError, open_error
@@ -113,7 +114,7 @@ def _open_up_to(file: Any, end: int) -> Source:
     def read_part(offset: int, count: int) -> bytes:
         if is_direct:
             # Threads and forked processes share an open file's position.
-            return os.pread(file.fileno(), count, offset)
+            return system.read_at(file.fileno(), count, offset)
         file.seek(offset, os.SEEK_SET)
         return checked_bytes(file.read(count))
 
@@ -145,7 +146,7 @@ def _identified(source: Source, file: Any, reaches_end: bool) -> Source:
             if is_strong:
                 location = f"fsspec {concealed(file.fs.protocol, file.path)}"
                 return replace(source, location=location, version=version)
-        status = os.fstat(file.fileno())
+        status = system.status_of(file.fileno())
         if stat.S_ISREG(status.st_mode) and shows(status.st_size):
             location = f"inode {status.st_dev} {status.st_ino}"
             return replace(source, location=location, version=file_version(status))

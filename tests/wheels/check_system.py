@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydecode import ByteRange, Clip, FrameFormat, OpenError, VideoReader, read_clips
+from pydecode import ByteRange, Clip, FrameFormat, OpenError, VideoReader, VideoStream, read_clips
 from pydecode._base import system
 from pydecode.index import cache
 from tests.corpus.mp4 import find_box, replace_box
@@ -167,6 +167,15 @@ def test_waiting_for_a_pipe():
     assert system.wait_for_input(ours, 30)
     assert os.read(ours, 9) == b""
     os.close(ours)
+
+
+def test_a_stream_from_another_process():
+    program = "import shutil, sys; shutil.copyfileobj(open(sys.argv[1], 'rb'), sys.stdout.buffer)"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, COMMON], stdout=subprocess.PIPE
+    ) as writer:
+        frames = [each.data[0] for each in VideoStream(writer.stdout)]
+    assert np.array_equal(frames, FRAMES)
 
 
 def test_the_machine_is_measured():

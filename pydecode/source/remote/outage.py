@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
+from pydecode._base import system
 from pydecode._ext.waiting import Event
 from pydecode.errors import DecodeError, Kind, OpenError, OutOfMemoryError, PydecodeError, kind_of
 
@@ -34,15 +34,6 @@ def is_shortage(error: BaseException) -> bool:
     return kind_of(error) is Kind.SHORTAGE
 
 
-def _has_ample_memory() -> bool:
-    try:
-        # Untouched, so it costs nothing.
-        mmap.mmap(-1, AMPLE_BYTES, mmap.MAP_PRIVATE).close()
-    except OSError:
-        return False
-    return True
-
-
 def pause(seconds: float) -> None:
     """Unlike `time.sleep`, it ends when this thread's work is stopped."""
     Event().wait(seconds)
@@ -67,7 +58,7 @@ def patiently(read: Callable[[], Result], waits: bool = True) -> Result:
     try:
         return _outlasting(read, pauses)
     except OutOfMemoryError as error:
-        if not _has_ample_memory():
+        if not system.can_allocate(AMPLE_BYTES):
             raise
         error_class = OpenError if isinstance(error, OpenError) else DecodeError
         raise error_class(f"{error}; there is plenty, so the video is damaged") from None
