@@ -369,7 +369,7 @@ def _labelled(video: Video, batches: Batches, settings: Settings, output: str) -
     with closing(video.iterate(batches, lambda: settings, output)) as results:
         for frames in batches:
             try:
-                labels = np.array(frames), video.index.times[list(frames)]
+                labels = np.array(frames, np.int64), video.index.times[list(frames)]
                 yield label_frames(next(results), *labels, settings.conversion)
             except PydecodeError as error:
                 reword_video_read(error)
