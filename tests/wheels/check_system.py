@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydecode import ByteRange, Clip, FrameFormat, OpenError, VideoReader, read_clips
+from pydecode import ByteRange, Clip, FrameFormat, OpenError, VideoReader, VideoStream, read_clips
 from pydecode._base import system
 from pydecode.index import cache
 from tests.corpus.mp4 import find_box, replace_box
@@ -100,8 +100,6 @@ def test_a_file_that_is_overwritten_with_its_old_time_is_noticed():
     with open(path, "r+b") as file:
         file.write(b"other")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    if "WINEPREFIX" in os.environ and system.status_of(path).st_ctime_ns == version:
-        pytest.skip("Wine gives the time of the last write for that of the last change")
     assert system.status_of(path).st_ctime_ns > version
 
 
@@ -169,6 +167,15 @@ def test_waiting_for_a_pipe():
     assert system.wait_for_input(ours, 30)
     assert os.read(ours, 9) == b""
     os.close(ours)
+
+
+def test_a_stream_from_another_process():
+    program = "import shutil, sys; shutil.copyfileobj(open(sys.argv[1], 'rb'), sys.stdout.buffer)"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, COMMON], stdout=subprocess.PIPE
+    ) as writer:
+        frames = [each.data[0] for each in VideoStream(writer.stdout)]
+    assert np.array_equal(frames, FRAMES)
 
 
 def test_the_machine_is_measured():
