@@ -122,15 +122,8 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """After `import pydecode as decord`, paths like `decord._ffi.base` lead somewhere too."""
-        if name not in (
-            "_ffi",
-            "audio_reader",
-            "av_reader",
-            "base",
-            "video_loader",
-            "video_reader",
-        ):
+        if name not in ("_ffi", "base") and not name.endswith(("_reader", "_loader")):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from pydecode.compat.modules import decord_modules
+        from pydecode.compat.alias import MODULES
 
-        return decord_modules()[f"decord.{name}"]
+        return getattr(MODULES["decord"], name)

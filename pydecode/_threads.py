@@ -13,6 +13,8 @@ from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Task
 
 IDLE_SECONDS = 2.0
+# How often a wait looks at its halt.
+POLL_SECONDS = 0.05
 # At exit, a read has this long to stop. One that is stuck in a file object is left behind.
 EXIT_SECONDS = 2.0
 

@@ -75,23 +75,21 @@ def _naming(clips: Mapping[int, Sequence[int]], name: str = "") -> Iterator[None
         raise
 
 
+@dataclass
 class _Call:
-    def __init__(
-        self,
-        clips: Sequence[Clip],
-        ctx: DECORDContext,
-        frame_format: FrameFormat | None,
-        num_threads: int,
-        on_error: str | None,
-        open_options: Mapping[str, Any],
-    ) -> None:
-        self.clips, self.ctx, self.format = clips, ctx, frame_format
-        self.on_error, self.open_options = on_error, open_options
+    clips: Sequence[Clip]
+    ctx: DECORDContext
+    format: FrameFormat | None
+    num_threads: int
+    on_error: str | None
+    open_options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
         groups: dict[Hashable, list[int]] = {}
-        for number, clip in enumerate(clips):
+        for number, clip in enumerate(self.clips):
             groups.setdefault(_identity(clip.source), []).append(number)
         self.groups = list(groups.values())
-        self.read = Read(num_threads, len(groups))
+        self.read = Read(self.num_threads, len(groups))
         # The first clip settles these.
         self.batch: Batch | None = None
         self.form, self.first_name, self.allocated = "", "", Event()

@@ -1,9 +1,10 @@
-"""The kinds of device. `_devices` fills this in, so that what lies below it can reach one too."""
+"""The kinds of device, found by name, so that what lies below `_devices` can reach one too."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 
@@ -17,10 +18,10 @@ class Backend(NamedTuple):
     open_device: Callable[[int, Any, str], Any]
 
 
-# By DLPack's number for the kind. A backend is loaded when it is first used.
-LOADERS: dict[int, Callable[[], Backend]] = {}
+# By DLPack's number for the kind. Ours, which give records in place of frames, are negative.
+MODULES = {1: "cpu", 2: "cuda", -1: "vectors", -2: "planes"}
 
 
 @cache
 def backend(device_type: int) -> Backend:
-    return LOADERS[device_type]()
+    return import_module(f"pydecode._devices.{MODULES[device_type]}").BACKEND

@@ -224,7 +224,6 @@ cdef extern from "<libavcodec/avcodec.h>" nogil:
 
     ctypedef struct AVCodecDescriptor:
         int id
-        int props
 
     ctypedef struct AVCodecParameters:
         int codec_type
@@ -334,7 +333,6 @@ cdef extern from "<libavformat/avformat.h>" nogil:
     ctypedef struct AVIOContext:
         uint8_t* buffer
         int error
-        int eof_reached
         int direct
 
     ctypedef struct AVInputFormat:

@@ -13,9 +13,8 @@ from typing import Any, Generic, TypeVar
 from pydecode._base.forks import PerProcess
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Task
-from pydecode._threads import EXIT_SECONDS, TaskQueue
+from pydecode._threads import EXIT_SECONDS, POLL_SECONDS, TaskQueue
 
-POLL_SECONDS = 0.05
 # One slow item holds the others up only after so many.
 MAX_AHEAD = 4096
 

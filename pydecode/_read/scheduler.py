@@ -12,12 +12,11 @@ from pydecode._base.lazy import lazy
 from pydecode._base.limits import usable_cpus
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import NOTHING, Task, join
-from pydecode._threads import TaskQueue
+from pydecode._threads import POLL_SECONDS, TaskQueue
 from pydecode.context import CPU, DECORDContext
 
 # For videos that mostly wait: for a server, or for a GPU's engine.
 WAITING_WORKERS = 16
-POLL_SECONDS = 0.05
 
 Work = Callable[[], object]
 

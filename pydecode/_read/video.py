@@ -156,7 +156,7 @@ class Video(Locked):
         size = count * conversion.frame_bytes
         return MemoryLimitError(
             f"{count:,} frames of {self.name} need {size / 2**30:,.1f} GiB,"
-            " which passes the limit of this machine's memory. Use iter_batches() or a loop, or read"
+            " past the limit of this machine's memory. Use iter_batches() or a loop, or read"
             " fewer or smaller frames (sample(), width= and height=)."
         )
 
@@ -294,9 +294,8 @@ class Video(Locked):
                 self._mend_or_raise(error)
                 return None
             # What it keeps hardly changes, and it still is the last to have read.
-            self.is_reported = bool(frame % REPORT_FRAMES) and memory_budget.host.latest[0] == id(
-                self
-            )
+            is_latest = memory_budget.host.latest[0] == id(self)
+            self.is_reported = is_latest and bool(frame % REPORT_FRAMES)
             return batch if is_done else None
 
     def iterate(

@@ -8,8 +8,7 @@ import hashlib
 import zipfile
 from pathlib import Path
 
-from pydecode.compat.alias import METADATA, SHIM
-from pydecode.compat.modules import DECORD_VERSION
+from pydecode.compat.alias import DECORD_VERSION, METADATA, SHIM
 
 WHEEL = b"Wheel-Version: 1.0\nGenerator: pydecode\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

@@ -18,6 +18,7 @@ from pydecode._devices import cpu
 from pydecode._ext.halt import Halt
 from pydecode._ext.interfaces import Converter
 from pydecode._ext.waiting import Task
+from pydecode._threads import POLL_SECONDS
 from pydecode.errors import (
     ClosedError,
     LostFrameError,
@@ -40,7 +41,6 @@ from pydecode.stream.packets import Packets
 ON_ERROR = ("skip", "raise")
 # Without `latest`, so many frames are decoded before they are asked for.
 AHEAD = 2
-POLL_SECONDS = 0.05
 
 
 class _Bell:

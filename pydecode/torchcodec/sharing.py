@@ -74,19 +74,18 @@ def open_shared(
                     known.is_stale = True
 
 
+@dataclass
 class _Opening:
-    def __init__(
-        self,
-        source: Source,
-        data: bytes | None,
-        key: object,
-        stream_index: int | None,
-        scan: str,
-        limits: Limits,
-    ) -> None:
-        self.source, self.data, self.key, self.scan, self.limits = source, data, key, scan, limits
-        container = read_header(source, for_video=True)
-        self.header = choose_stream(container, "video", stream_index, source.name)
+    source: Source
+    data: bytes | None
+    key: object
+    wanted: int | None
+    scan: str
+    limits: Limits
+
+    def __post_init__(self) -> None:
+        container = read_header(self.source, for_video=True)
+        self.header = choose_stream(container, "video", self.wanted, self.source.name)
         # The only video stream is VideoReader's too, and then so is the cache's entry.
         is_alone = sum(each.media_type == "video" for each in container.streams) == 1
         self.stream_index = None if is_alone else self.header.stream_index

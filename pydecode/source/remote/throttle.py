@@ -7,10 +7,10 @@ import threading
 from collections import deque
 
 from pydecode._ext.waiting import Event
+from pydecode._threads import POLL_SECONDS
 
 # After so many answers in a row, one more request at a time is tried.
 PROBE_ANSWERS = 32
-POLL_SECONDS = 0.05
 
 
 class Throttle:
