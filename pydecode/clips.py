@@ -15,6 +15,7 @@ from pydecode._decord.indices import frame_list
 from pydecode._devices.interface import Batch
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Event
+from pydecode._read.bounds import check_result, check_stream
 from pydecode._read.destinations import Destinations
 from pydecode._read.scheduler import Read
 from pydecode._read.settings import ON_ERROR, Settings
@@ -82,6 +83,7 @@ class _Call:
     format: FrameFormat | None
     num_threads: int
     on_error: str | None
+    limits: Limits
     open_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:
@@ -104,9 +106,9 @@ class _Call:
     def _open(self, source: Uri | VideoReader, stack: ExitStack) -> tuple[Video, Settings]:
         if isinstance(source, VideoReader):
             video, own = core_of(source)
-            video.check_limits(self.open_options["limits"])
+            check_stream(video.name, self.limits, video.index.stream)
             return video, replace(own, ctx=self.ctx, on_error=self.on_error or own.on_error)
-        video = stack.enter_context(Video.open(source, **self.open_options))
+        video = stack.enter_context(Video.open(source, limits=self.limits, **self.open_options))
         settings = video.prepare(self.ctx, on_error=self.on_error or "raise")
         video.session(self.ctx).is_read_again = False
         return video, settings
@@ -123,9 +125,7 @@ class _Call:
                     frames[number] = frame_list(clip.indices, len(video))
                     formats[number] = video.reformat(settings, clip.format or self.format)
                     counts = len(self.clips), len(frames[number])
-                    video.check_result(
-                        counts, formats[number].conversion, self.open_options["limits"]
-                    )
+                    check_result(video.name, self.limits, counts, formats[number].conversion)
             with _naming(frames, video.name):
                 video.prefetch(frame for each in frames.values() for frame in each)
             count = len(frames[numbers[0]])
@@ -191,8 +191,8 @@ def read_clips(
         "stream_index": stream_index,
         "lazy": lazy,
     }
-    options |= {"storage_options": storage_options, "limits": (limits := checked_limits(limits))}
-    call = _Call(clips, ctx, format, num_threads, on_error, options)
+    options["storage_options"], limits = storage_options, checked_limits(limits)
+    call = _Call(clips, ctx, format, num_threads, on_error, limits, options)
     names = ", ".join(shown_name(clip.source) for clip in clips[:3]) if limits.seconds else ""
     with Halt(limits, f"the clips of {names}{' and others' * (len(clips) > 3)}"):
         return call.run(output or bridge.current_bridge(), out)

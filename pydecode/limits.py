@@ -29,14 +29,14 @@ class Allowance:
 
 # 8K in any file.
 PICTURE_PIXELS = Allowance("pixels", 36_000_000, 256, MAX_PIXELS)
-PACKETS = Allowance("packets", 2**17, 1, MAX_PACKETS)
+PACKETS = Allowance("packets", 2**16, 1, MAX_PACKETS)
 # Packets can share their bytes, as when an edit list repeats a scene.
 PACKET_BYTES = Allowance("bytes in its packets", 2**26, 16)
 # In all of an MP4's tracks. A file that was cut short still lists what it has lost.
 LISTED_PACKETS = Allowance("packets in its tables", 2**21, 1)
 # A black 1080p video comes to about 40,000 for each byte, and silence to about 500.
 DECODED_PIXELS = Allowance("pixels to decode", 2**30, 2**16)
-DECODED_SAMPLES = Allowance("samples to decode", 2**27, 2**10)
+DECODED_SAMPLES = Allowance("samples to decode", 2**26, 2**10)
 
 
 @dataclass(frozen=True)

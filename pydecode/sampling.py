@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
 from pydecode._base.limits import MAX_PACKETS
+from pydecode._read.bounds import check_memory
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
 from pydecode.context import CPU
@@ -193,7 +194,7 @@ class Sampling:
 def bounded(video: Video, count: float, at_once: Settings | None) -> int:
     """The number of times to list, once it is known that their frames can be read."""
     if at_once and count < math.inf:
-        video.check_memory(math.ceil(count), at_once)
+        check_memory(video.name, video.limits, math.ceil(count), at_once)
     if count > MAX_PACKETS:
         cause = f"that would be {count:.3g} frames, and the limit is {MAX_PACKETS:,}"
         raise read_error(video.name, MediaError(cause, Kind.LIMIT))

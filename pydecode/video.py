@@ -18,6 +18,7 @@ from pydecode._decord.indices import frame_list, frame_number, frame_numbers, is
 from pydecode._decord.wording import reword_video_open, reword_video_read
 from pydecode._read import pickling
 from pydecode._read.loops import Batches
+from pydecode._read.records import read_planes, read_vectors
 from pydecode._read.settings import ON_ERROR, Settings
 from pydecode._read.video import Video
 from pydecode.context import DECORDContext, as_context, cpu
@@ -209,7 +210,7 @@ class VideoReader(Closeable):
         (`motion_x`, `motion_y`) / `motion_scale` from there, in an earlier frame if `source` is
         -1. Coordinates are the upright picture's, whatever the reader's size and format.
         """
-        return self.__read_records(self._pydecode.video.read_vectors, indices)
+        return self.__read_records(read_vectors, indices)
 
     def get_planes(self, indices: Any) -> list[tuple[Any, ...]]:
         """Read the decoder's own samples: for each frame, an upright 2-D array of each component.
@@ -220,15 +221,16 @@ class VideoReader(Closeable):
         output = self.__output or bridge.current_bridge()
         return [
             tuple(bridge.hand_over(plane.view(HostArray), output) for plane in planes)
-            for planes in self.__read_records(self._pydecode.video.read_planes, indices)
+            for planes in self.__read_records(read_planes, indices)
         ]
 
     def __read_records(
-        self, read: Callable[[Sequence[int], Settings], list[Any]], indices: Any
+        self, read: Callable[[Video, Sequence[int], Settings], list[Any]], indices: Any
     ) -> list[Any]:
+        video, settings = self._pydecode
         try:
-            with self._pydecode.video.timed():
-                return read(frame_list(indices, self._num_frame), self._pydecode.settings)
+            with video.timed():
+                return read(video, frame_list(indices, self._num_frame), settings)
         except PydecodeError as error:
             reword_video_read(error)
             raise

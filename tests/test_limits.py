@@ -149,8 +149,11 @@ def understated(folder):
 
 
 def repeated_silence(folder):
-    one = made(folder, "a.flac", "-f lavfi -i anullsrc=7.1:65535 -t 3 -frame_size 65535")
-    return one + one[one.index(b"\xff\xf8") :] * 500
+    """WavPack that states no length."""
+    one = ffmpeg("-f lavfi -i anullsrc=mono:262144 -t 1 -f wv", "-")
+    block = one[: one.index(b"wvpk", 1)]
+    block = block[:12] + b"\xff" * 4 + block[16:]
+    return block * (140_000 // len(block))
 
 
 COSTLY = {

@@ -18,8 +18,9 @@ class Backend(NamedTuple):
     open_device: Callable[[int, Any, str], Any]
 
 
-# By DLPack's number for the kind. Ours, which give records in place of frames, are negative.
-MODULES = {1: "cpu", 2: "cuda", -1: "vectors", -2: "planes"}
+# By DLPack's number for the kind. It has none for those that give records in place of frames.
+RECORD_DEVICES = {-1: "vectors", -2: "planes"}
+MODULES = {1: "cpu", 2: "cuda", **RECORD_DEVICES}
 
 
 @cache

@@ -10,19 +10,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
 from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range, first_bytes
-from pydecode._base.registry import backend
-from pydecode._base.system import memory_limit
+from pydecode._base.registry import RECORD_DEVICES, backend
 from pydecode._devices.interface import Batch, Device
-from pydecode._devices.planes import PLANES, Planes, planes_conversion, upright_planes
-from pydecode._devices.vectors import VECTOR_TYPE, VECTORS, WHOLE_PICTURE, ends_without_vectors
 from pydecode._ext.waiting import Holding, Turn
-from pydecode._read import execute, memory_budget
+from pydecode._read import bounds, execute, memory_budget
 from pydecode._read.ahead import ReadAhead
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.destinations import Destinations
@@ -35,12 +31,11 @@ from pydecode._read.settings import Settings
 from pydecode._read.substitutes import substitute
 from pydecode._read.tags import TagReader
 from pydecode._read.trial import check_device
-from pydecode.context import GPU, DECORDContext
+from pydecode.context import DECORDContext
 from pydecode.errors import (
     Kind,
     LostFrameError,
     MediaError,
-    MemoryLimitError,
     OpenError,
     PydecodeError,
     SubstituteLimitError,
@@ -113,52 +108,14 @@ class Video(Locked):
     @classmethod
     def adopt(cls, source: Source, index: Index, limits: Limits) -> Self:
         """With an index that is known to fit."""
+        bounds.check_stream(source.name, limits, index.stream)
         video = cls(source, index, limits)
-        video.check_limits(limits)
         if source.storage.spare_bytes:
             video.report_usage()
         return video
 
     def __len__(self) -> int:
         return len(self.index)
-
-    def check_limits(self, limits: Limits) -> None:
-        """Its index may have been made under others."""
-        try:
-            limits.check_picture(self.index.stream.picture.width, self.index.stream.picture.height)
-            limits.check_frames(len(self))
-        except MediaError as error:
-            raise open_error(self.name, error) from None
-
-    def check_result(
-        self, counts: tuple[int, ...], conversion: Conversion, limits: Limits | None = None
-    ) -> None:
-        """For frames along these axes, of which the last is this video's."""
-        limits, size = limits or self.limits, math.prod(counts) * conversion.frame_bytes
-        if limits is not DEFAULT_LIMITS:
-            try:
-                limits.check_frames(counts[-1], "the read asks for")
-                limits.check_picture(conversion.resized_width, conversion.resized_height)
-                limits.check_result(size)
-            except MediaError as error:
-                raise read_error(self.name, error) from None
-
-    def check_memory(self, count: int, settings: Settings) -> None:
-        """Before so many frames are even listed."""
-        self.check_result((count,), settings.conversion)
-        if (
-            count * settings.conversion.frame_bytes > memory_limit()
-            and settings.ctx.device_type != GPU
-        ):
-            raise self._too_large(count, settings.conversion)
-
-    def _too_large(self, count: int, conversion: Conversion) -> MemoryError:
-        size = count * conversion.frame_bytes
-        return MemoryLimitError(
-            f"{count:,} frames of {self.name} need {size / 2**30:,.1f} GiB,"
-            " past the limit of this machine's memory. Use iter_batches() or a loop, or read"
-            " fewer or smaller frames (sample(), width= and height=)."
-        )
 
     @property
     def metadata(self) -> Metadata:
@@ -230,7 +187,7 @@ class Video(Locked):
         self, counts: tuple[int, ...], settings: Settings, output: str, out: Any = None
     ) -> Batch:
         """Room for frames along these axes, for the named bridge; or `out`, once checked."""
-        self.check_result(counts, settings.conversion)
+        bounds.check_result(self.name, self.limits, counts, settings.conversion)
         with Holding(self.lock):
             session, request = self.session(settings.ctx), (settings.conversion, output, out)
             if session.cache.size:
@@ -242,7 +199,7 @@ class Video(Locked):
             except MemoryError as error:
                 if isinstance(error, PydecodeError):
                     raise
-        raise self._too_large(math.prod(counts), settings.conversion)
+        raise bounds.too_large(self.name, math.prod(counts), settings.conversion)
 
     def read(
         self,
@@ -255,8 +212,11 @@ class Video(Locked):
     ) -> Any:
         """A batch for the named bridge, or `out`; with `single`, a frame without the batch axis."""
         is_announced, batch = ahead is not None, None
-        # Only the faces' devices have a positive number; the others give records.
-        if settings.num_threads == 1 or not len(frames) or settings.ctx.device_type < 0:
+        if (
+            settings.num_threads == 1
+            or not len(frames)
+            or settings.ctx.device_type in RECORD_DEVICES
+        ):
             ahead = None
         elif batch := (ahead := ahead or self.loops[0]).serve(self, frames, settings, output, out):
             return batch.finish(single)
@@ -314,24 +274,6 @@ class Video(Locked):
             ahead.clear()
             with suppress(ValueError):
                 self.loops.remove(ahead)
-
-    def read_vectors(self, frames: Sequence[int], settings: Settings) -> list[NDArray[np.void]]:
-        """Each frame's motion vectors. The device and the format of `settings` have no say."""
-        conversion = self._convert(WHOLE_PICTURE, (-1, -1))
-        found = self.read(frames, replace(settings, ctx=VECTORS, conversion=conversion), "numpy")
-        blank = len(self) - 1 if ends_without_vectors(self.index) else -1
-        return [
-            np.frombuffer(bytearray(b"" if frame == blank else its or b""), VECTOR_TYPE)
-            for frame, its in zip(frames, found, strict=True)
-        ]
-
-    def read_planes(self, frames: Sequence[int], settings: Settings) -> list[Planes]:
-        """Each frame's own samples. The device and the format of `settings` have no say."""
-        stream = self.index.stream
-        settings = replace(settings, ctx=PLANES, conversion=planes_conversion(stream))
-        self.check_memory(len(frames), settings)
-        found = self.read(frames, settings, "numpy")[::-1]
-        return [upright_planes(found.pop(), stream) for _ in frames]
 
     def fill(
         self,
@@ -483,7 +425,10 @@ class Video(Locked):
     def stats(self, ctx: DECORDContext) -> Stats:
         with Holding(self.lock):
             session, substituted = self.session(ctx), tuple(sorted(self.substituted))
-            used = [session, *filter(None, map(self.sessions.get, (VECTORS, PLANES)))]
+            used = [
+                session,
+                *(its for at, its in self.sessions.items() if at.device_type in RECORD_DEVICES),
+            ]
             counts = [(*each.counts(), each.recoveries, each.cache.hits) for each in used]
             packets, seeks, bytes_read, recoveries, hits = map(sum, zip(*counts, strict=True))
             decoder = session.device.decoder_name

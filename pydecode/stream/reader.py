@@ -18,6 +18,7 @@ from pydecode._devices import cpu
 from pydecode._ext.halt import Halt
 from pydecode._ext.interfaces import Converter
 from pydecode._ext.waiting import Task
+from pydecode._read.bounds import check_result
 from pydecode._threads import POLL_SECONDS
 from pydecode.errors import (
     ClosedError,
@@ -217,8 +218,7 @@ class VideoStream(Closeable):
         assert self._worker.heading is not None
         appearance = describe_appearance(self._worker.heading, first.picture.describe())
         conversion = appearance.plan_conversion(self._format, (-1, -1))
-        self._limits.check_picture(conversion.resized_width, conversion.resized_height)
-        self._limits.check_result(conversion.frame_bytes)
+        check_result(self._name, self._limits, (1,), conversion)
         self._converting = conversion, cpu.make_converter(conversion)
         return self._converting
 
