@@ -37,7 +37,7 @@ def test_a_drive_letter_is_no_scheme(text):
     ],
 )
 def test_a_file_url_names_a_drive_or_a_share(url, path, as_windows):
-    assert local_path(url) == path
+    assert local_path(url) == path.replace("/", "\\")
 
 
 def test_forbidden_names_are_changed_and_stay_apart(as_windows):

@@ -194,11 +194,8 @@ def url_path(host: str, path: str) -> str:
     """The file that these parts of a file: URL name."""
     if not IS_WINDOWS:
         return unquote(path)
-    if re.fullmatch("[A-Za-z]:", host):
-        return unquote(host + path)
-    if host not in ("", "localhost"):
-        return unquote(f"//{host}{path}")
-    return re.sub("^/(?=[A-Za-z]:)", "", unquote(path))
+    server = "" if host in ("", "localhost") else f"//{host}"
+    return re.sub("^/+(?=[A-Za-z]:)", "", unquote(server + path)).replace("/", "\\")
 
 
 def allowed_name(name: str) -> str:
