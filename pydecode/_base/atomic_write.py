@@ -25,4 +25,5 @@ def atomic_write(path: Path) -> Iterator[Path]:
             draft.unlink()
         if isinstance(error, OSError) and error.strerror:
             error.filename = str(path)  # The caller knows no draft.
+            del error.filename2
         raise

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 
+from pydecode._base import system
 from pydecode.cli import options
 from pydecode.cli.datasets import find_videos, try_each
 from pydecode.cli.reading import open_video
@@ -59,7 +59,7 @@ def _clear_cache() -> str:
     entries = list(cache.entries())
     for entry in entries:
         with suppress(FileNotFoundError):
-            os.unlink(entry.path)
+            system.once_closed(Path(entry.path).unlink)
     return f"Deleted {counted(len(entries), 'index file')} from {cache.folder()}"
 
 

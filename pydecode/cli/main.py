@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pydecode import __version__
+from pydecode._base import system
 from pydecode.cli import doctor, frames, index, info, sheet, verify
 from pydecode.cli.terminal import FAILED, INTERRUPTED, MISUSED, PIPE_CLOSED, UsageError, complain
 from pydecode.errors import PydecodeError
@@ -50,10 +51,10 @@ def _hide_credentials(message: str, words: Sequence[str]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
+    words = system.command_arguments() if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's name need not be valid text.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding=system.output_encoding(), errors="backslashreplace")
     try:
         arguments = _parser().parse_args(words or ["--help"])
         code: int = arguments.run(arguments)
@@ -62,11 +63,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("interrupted")
         return INTERRUPTED
-    except BrokenPipeError:
-        # Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
     except (PydecodeError, OSError, MemoryError) as error:
+        if system.is_closed_pipe(error):
+            # Python would complain when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
         complain(error)
         return FAILED
     except (UsageError, ValueError) as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def run(arguments: Namespace) -> int:
     if not command.is_single:
         return command.run_all(lambda uri, place: min(command.write(uri, place), 1), "sheet")
     output = command.output
-    is_folder = output and (output.is_dir() or arguments.output.endswith("/"))
+    is_folder = output and (output.is_dir() or arguments.output.endswith(("/", os.sep)))
     if output and output.suffix and not (command.writer.is_one_file or is_folder):
         raise UsageError(f"{output} must end in .png or .jpg, or be a folder")
     [(uri, place)] = command.destinations.items()

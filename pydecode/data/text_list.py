@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -108,7 +109,8 @@ def _split_pairs(lines: list[Line]) -> Spreadsheet:
     if not any(map(holds_data, lines)):
         return _spreadsheet(Line(1), ["path"], [], " ")
     for delimiter, (path, *rest) in _splits(lines, DELIMITERS):
-        is_folder = rest and not NAMES_VIDEO.search(" ".join([path, *rest])) and "/" in path
+        is_nested = "/" in path or os.sep in path
+        is_folder = rest and not NAMES_VIDEO.search(" ".join([path, *rest])) and is_nested
         is_numbered = len(rest) == 1 and re.fullmatch(NUMBER, rest[0])
         if rest and (has_video_extension(path) or is_folder or is_numbered):
             rows = [(at, _pair(at, cells, delimiter)) for at, cells in _records(lines, delimiter)]
