@@ -25,7 +25,7 @@ help:
 	@echo "make test [ARGS=...]     run the tests"
 	@echo "make test-ffmpeg9        run them on FFmpeg 9, which the wheel ships"
 	@echo "make test-gpu            run all GPU tests, on a GPU or else on the stand-in"
-	@echo "make test-clients        test beside decord and torchcodec, and under their clients"
+	@echo "make test-clients        test beside decord, torchcodec and OpenCV, and under their clients"
 	@echo "make test-ray            test read_videos on two local Ray nodes"
 	@echo "make test-install        install from a folder, an sdist and a git URL"
 	@echo "make lint                run ruff, cython-lint and mypy"

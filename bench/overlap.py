@@ -13,7 +13,7 @@ from bench.readers.base import Reader, Settings
 from bench.report import Report, Table, Target, progress
 from bench.worker import Worker, WorkerError
 from bench.workloads import SIDE
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 
 FRAMES, BOUND = 600, 0.92
 READERS = STORED, DECORD, TORCHCODEC, OPENCV

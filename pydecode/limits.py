@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pydecode._base.arguments import positive_integer, positive_number
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode.errors import Kind, MediaError
+
+# Four times 8K.
+MAX_PIXELS = 2**27
+# Nearly four days at 60 frames a second.
+MAX_PACKETS = 20_000_000
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pydecode._base.arguments import as_array, number, positive_integer, positive_number
-from pydecode._base.limits import MAX_PACKETS
 from pydecode._read.bounds import check_memory
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
@@ -18,6 +17,7 @@ from pydecode.context import CPU
 from pydecode.errors import Kind, MediaError, TimeError, read_error
 from pydecode.format import Conversion
 from pydecode.index.index import Index
+from pydecode.limits import MAX_PACKETS
 
 # Seconds. It covers a time that was rounded to a microsecond, as FFmpeg's tools print them.
 ROUNDING = 0.6e-6

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pydecode import AudioReader, Clip, VideoReader, _threads, cpu, read_clips
-from pydecode._base import limits
+from pydecode._base import resources
 from pydecode._read import memory_budget
 from pydecode._read.scheduler import Read
 from pydecode._read.session import DecodeSession
@@ -107,7 +107,7 @@ def test_the_default_is_a_share_of_the_container_for_each_worker(monkeypatch):
 )
 def test_sizes(text, size, monkeypatch):
     monkeypatch.setenv(memory_budget.VARIABLE, text)
-    assert limits.size_in_variable(memory_budget.VARIABLE) == size
+    assert resources.size_in_variable(memory_budget.VARIABLE) == size
 
 
 def test_a_bound_that_is_no_size_warns(monkeypatch):

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pydecode import FrameFormat, PydecodeError, VideoReader
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from tests.corpus import video
 from tests.helpers import Watched, numbers, run_python
 

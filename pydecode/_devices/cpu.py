@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.layout import check_out
-from pydecode._base.limits import MAX_PIXELS, usable_cpus
 from pydecode._base.registry import Backend
+from pydecode._base.resources import usable_cpus
 from pydecode._base.system import memory_limit
 from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat, make_kernel_params
@@ -30,6 +30,7 @@ from pydecode._ext.waiting import NOTHING
 from pydecode.bridge import hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
+from pydecode.limits import MAX_PIXELS
 from pydecode.ndarray import HostArray
 
 KERNEL_VERSION = VERSIONS[0]

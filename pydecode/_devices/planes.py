@@ -9,7 +9,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices import cpu
 from pydecode._devices.records import RecordDevice
 from pydecode._ext.converting.components import PlanesConverter, black_planes, planes_bytes
@@ -18,6 +17,7 @@ from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.context import DECORDContext
 from pydecode.format import Conversion, FrameFormat
 from pydecode.index.stream import Stream
+from pydecode.limits import MAX_PIXELS
 
 # DLPack has no such kind of device.
 PLANES = DECORDContext(-2, 0)

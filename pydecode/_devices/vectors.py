@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pydecode._base.limits import MAX_PIXELS, usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._devices import cpu
 from pydecode._devices.records import RecordDevice
 from pydecode._devices.schedule import Staffing, staff_cpu
@@ -19,6 +19,7 @@ from pydecode.errors import DecodeError
 from pydecode.format import Conversion, FrameFormat
 from pydecode.index.index import Index
 from pydecode.index.stream import Stream
+from pydecode.limits import MAX_PIXELS
 
 # DLPack has no such kind of device.
 VECTORS = DECORDContext(-1, 0)

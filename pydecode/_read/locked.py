@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 
 from pydecode._base import forks
 from pydecode._base.budget import Budget, Usage
 from pydecode._base.closeable import Closeable
 from pydecode._ext.halt import Halt
-from pydecode._ext.waiting import NOTHING, if_free
+from pydecode._ext.waiting import NOTHING, Nothing, if_free
 from pydecode.errors import ClosedError, PydecodeError
 from pydecode.limits import DEFAULT_LIMITS, Limits
 from pydecode.source.kinds import shown_name
@@ -26,6 +27,10 @@ class Locked(Closeable, ABC):
         self.source: Source | None = source
         self.name, self.storage, self.limits = source.name, source.storage, limits
         self.halt = Halt(limits, self.name)
+        # For around a read that takes several turns, or waits for one: they share its deadline.
+        self.timed: Callable[[], AbstractContextManager[object]] = (
+            partial(Halt, limits, self.name) if limits.seconds else Nothing
+        )
         # A read sets it if the budgets need not hear of it.
         self.is_reported = False
         self._make_locks()
@@ -79,10 +84,6 @@ class Locked(Closeable, ABC):
         if self.source is None:
             return ClosedError(f"the reader of {self.name} is closed")
         return PydecodeError(f"the reader of {self.name} was used from inside its own read")
-
-    def timed(self) -> AbstractContextManager[object]:
-        """Around a read that takes several turns, or waits for one: they share its deadline."""
-        return Halt(self.limits, self.name) if self.limits.seconds else NOTHING
 
     def open_source(self) -> Source:
         if (source := self.source) is None:

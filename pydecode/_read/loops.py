@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 
 # So many equal steps make a loop.
 PATIENCE = 3

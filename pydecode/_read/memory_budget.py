@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pydecode._base.budget import Bounds, Budget, Usage
-from pydecode._base.limits import sibling_workers, size_in_variable
+from pydecode._base.resources import sibling_workers, size_in_variable
 from pydecode._base.system import memory_limit
 from pydecode._ext.decoding.contexts import limit_spare_decoders
 from pydecode._ext.heap import return_free_memory

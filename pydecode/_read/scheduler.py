@@ -9,7 +9,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import NOTHING, Task, join
 from pydecode._threads import POLL_SECONDS, TaskQueue

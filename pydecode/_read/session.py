@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from pydecode._base.budget import Usage
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.interface import Device
 from pydecode._ext.decoding.lane import Lane
 from pydecode._ext.demuxing.packets import PacketReader
@@ -24,6 +23,7 @@ from pydecode.format import Conversion
 from pydecode.index.index import Index
 from pydecode.index.quick.proofs import Prover
 from pydecode.index.table import Table
+from pydecode.limits import MAX_PIXELS
 
 # For a loop that takes each clip in several formats.
 MAX_LOOP_LANES = 4

@@ -13,7 +13,6 @@ import numpy as np
 
 from pydecode._base.arguments import one_of
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range, first_bytes
 from pydecode._base.registry import RECORD_DEVICES, backend
 from pydecode._devices.interface import Batch, Device
@@ -47,7 +46,7 @@ from pydecode.index.frame_index import FrameIndex, IndexChoice, unwrap
 from pydecode.index.index import Index
 from pydecode.index.obtain import MISLISTED, SCANS, complete_index, discard_if_unfit, obtain_index
 from pydecode.index.quick.proofs import Contradiction, Prover
-from pydecode.limits import DEFAULT_LIMITS, Limits
+from pydecode.limits import DEFAULT_LIMITS, MAX_PIXELS, Limits
 from pydecode.metadata import Metadata, Stats, describe
 from pydecode.source.opening import Source, Uri, open_source
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range
 from pydecode._ext.audio.decoder import AudioDecoder
 from pydecode._ext.audio.packets import AudioPackets
@@ -17,6 +16,7 @@ from pydecode._ext.halt import Halt
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.plan import Run
 from pydecode.index.table import Places
+from pydecode.limits import MAX_PIXELS
 
 Samples = NDArray[np.float32]
 

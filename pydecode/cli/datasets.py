@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._read.prefetch import map_together
 from pydecode.cli.terminal import complain, counted, progress, remark
 from pydecode.errors import PydecodeError, open_error

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from importlib import metadata
 
 from pydecode import __version__
-from pydecode._base.limits import MAX_PIXELS, usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._ext.av_log import ffmpeg_version
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode.cli import options
@@ -21,6 +21,7 @@ from pydecode.context import CPU, DECORDContext, gpu
 from pydecode.errors import MediaError
 from pydecode.index import cache
 from pydecode.index.stream import Codec, DecoderSetup
+from pydecode.limits import MAX_PIXELS
 
 CODECS = (
     *("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "mpeg2video"),

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video
 from pydecode.cli import options, pictures

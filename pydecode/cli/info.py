@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._display.clock import format_time
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import describe_container, probe
@@ -25,6 +24,7 @@ from pydecode.format import FrameFormat
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST
+from pydecode.limits import MAX_PIXELS
 from pydecode.source.listing import shown
 
 AUDIO_FIELDS = "sample_rate", "channels", "bit_rate"

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 import torch
 
 from pydecode._base.arguments import natural_number, positive_integer
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._read.prefetch import map_together
 from pydecode.context import as_context
 from pydecode.data.batch_rows import BatchRows

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydecode._base.atomic_write import atomic_write
-from pydecode._base.limits import size_in_variable
+from pydecode._base.resources import size_in_variable
 from pydecode._base.system import once_closed
 from pydecode.index.file_format import SUFFIX
 

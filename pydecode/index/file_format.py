@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS
+from pydecode.limits import MAX_PACKETS
 
 MAGIC = b"\x89PDX\r\n\x1a\n"
 FORMAT_VERSION = 1

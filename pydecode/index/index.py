@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from pydecode._base.atomic_write import atomic_write
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import MAX_PIXELS
 from pydecode.errors import open_error
 from pydecode.index import file_format, schema
 from pydecode.index.file_format import Checksum, FormatError, Identity, Unpacked
@@ -20,6 +19,7 @@ from pydecode.index.quick.claims import Claims, SampleTable
 from pydecode.index.schema import AnyTable
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST, Clock, Places, Table
+from pydecode.limits import MAX_PIXELS
 
 
 class Index:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import usable_cpus
+from pydecode._base.resources import usable_cpus
 from pydecode._ext.demuxing.header import usual_codec_tag
 from pydecode._read.settings import Settings
 from pydecode._read.video import Video

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.decoding.stream_decoder import StreamDecoder
@@ -15,6 +14,7 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.build.pictures import NO_FRAMES
 from pydecode.index.stream import DecoderState
+from pydecode.limits import MAX_PIXELS
 from pydecode.stream.last_packet import LastGop
 from pydecode.stream.numbering import Decoded, Numbering
 from pydecode.stream.packets import Packet, Packets

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.decoding.trial_decode import TrialDecoder
 from pydecode._ext.demuxing.packets import PacketReader
@@ -13,6 +12,7 @@ from pydecode._ext.halt import Halt
 from pydecode.index.build.pictures import FILLER
 from pydecode.index.stream import DecoderSetup, DecoderState
 from pydecode.index.table import Places
+from pydecode.limits import MAX_PIXELS
 
 # A longer GOP is not kept, and its last packet is then taken to be whole.
 MAX_BYTES, MAX_PACKETS = 2**25, 1024

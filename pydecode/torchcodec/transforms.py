@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from pydecode._base.arguments import positive_integer
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices.cpu import make_converter
 from pydecode._ext.converting.swscale import SwscaleConverter
 from pydecode.format import Conversion, FrameFormat, Orientation, plan_conversion
 from pydecode.index.stream import Stream
+from pydecode.limits import MAX_PIXELS
 
 # A height and a width to resize to; or a top, left, height and width to cut out.
 Step = tuple[int, ...]

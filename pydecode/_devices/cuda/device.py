@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from pydecode._base.budget import Budget, Usage
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._devices import cpu
 from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.errors import reporting, warn
@@ -32,6 +31,7 @@ from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
+from pydecode.limits import MAX_PIXELS
 
 # "0" has NVDEC decode even the pictures that no wanted frame needs.
 SKIP_VARIABLE = "PYDECODE_NVDEC_SKIP"

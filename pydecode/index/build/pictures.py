@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.decoding.trial_decode import TrialDecoder
@@ -20,7 +19,7 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.build.facts import Mask, Scan
 from pydecode.index.stream import DecoderSetup, DecoderState
 from pydecode.index.table import LOST, Places, Table
-from pydecode.limits import PICTURE_PIXELS
+from pydecode.limits import MAX_PIXELS, PICTURE_PIXELS
 
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pydecode._base.limits import MAX_PACKETS, MAX_PIXELS
 from pydecode._containers import Container, container_named, mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
@@ -21,7 +20,7 @@ from pydecode.errors import MediaError
 from pydecode.index.build import repair
 from pydecode.index.build.facts import Scan
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState
-from pydecode.limits import Limits
+from pydecode.limits import MAX_PACKETS, MAX_PIXELS, Limits
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._containers import mp4
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact
@@ -28,6 +27,7 @@ from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.quick.proofs import Contradiction, Stretch
 from pydecode.index.quick.samples import Columns, list_samples
 from pydecode.index.stream import DecoderState
+from pydecode.limits import MAX_PIXELS
 
 # The codecs, and the fewest bytes in which each can hold a picture.
 MIN_SAMPLE_BYTES = {"h264": 7, "hevc": 8, "vp9": 1, "av1": 3}

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pydecode._base.lazy import lazy
-from pydecode._base.limits import MAX_PIXELS
 from pydecode._base.ranges import Range
 from pydecode._ext.bitstream import parser_for
 from pydecode._ext.bitstream.parser import Fact, Parser
@@ -23,6 +22,7 @@ from pydecode.index.index import Index
 from pydecode.index.quick.claims import Claims
 from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.table import LOST
+from pydecode.limits import MAX_PIXELS
 
 # Rows parsed beyond the decoder's delay: a picture that is shown earlier than listed shows there.
 MARGIN_ROWS = 2

@@ -1,4 +1,4 @@
-"""What pydecode refuses, and how much of the machine it may use."""
+"""How much of the machine pydecode may use."""
 
 from __future__ import annotations
 
@@ -8,11 +8,6 @@ import sys
 import warnings
 
 from pydecode._base import system
-
-# Four times 8K.
-MAX_PIXELS = 2**27
-# Nearly four days at 60 frames a second.
-MAX_PACKETS = 20_000_000
 
 SIZE = re.compile(r"(\d+(?:\.\d+)?) *([KMGT]?)(?:I?B?)")
 
