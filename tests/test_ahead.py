@@ -337,3 +337,11 @@ def test_a_batch_that_is_lost_raises_in_its_turn():
     assert [next(batches).indices[0] for _ in range(first)] == list(range(first))
     with pytest.raises(LostFrameError, match=f"frame {first}"):
         next(batches)
+
+
+@pytest.mark.parametrize(("pictures", "most"), [(100, 16), (4, 8), (1, 4)])
+def test_fewer_frames_are_ahead_where_pictures_are_large(one_gop, pictures, most, monkeypatch):
+    monkeypatch.setattr(ahead, "TASK_PIXELS", pictures * FRAME_BYTES // 3)
+    reader = VideoReader(one_gop[0], num_threads=2)
+    counts = [len(queued(reader)) for _ in zip(range(100), reader, strict=False)]
+    assert max(counts) == most

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import math
 import weakref
 from collections import deque
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ from pydecode.index.table import LOST, Table
 # second number, where GOPs are short. Two such tasks are kept ahead, or one larger step.
 TASK_FRAMES, MAX_TASK_FRAMES = 8, 16
 SHORT_GOP = 4
+# Larger pictures take so long that fewer hide that wait, and each costs much memory.
+TASK_PIXELS, MIN_TASK_FRAMES = 2**23, 2
 # A GPU has an engine for each of several GOPs, if they fit in so many frames or so many steps.
 ENGINE_TASK_FRAMES, ENGINE_TASK_STEPS = 32, 4
 # A young loop's tasks have a step for each so many that it has taken.
@@ -202,7 +205,8 @@ def _task_frames(session: DecodeSession, first: int, count: int, threads: int) -
     if engines > 1 and gop < len(rows):
         return min(engines * gop, most), 0
     if gop > SHORT_GOP:
-        return TASK_FRAMES, 0
+        fitting = TASK_PIXELS // math.prod(session.index.stream.upright_size)
+        return min(max(fitting, MIN_TASK_FRAMES), TASK_FRAMES), 0
     return min(max(2 * Read(threads).threads * gop, TASK_FRAMES), most), gop
 
 
