@@ -18,6 +18,9 @@ from pydecode.limits import Limits, checked_limits
 from pydecode.source.kinds import Uri, shown_name
 from pydecode.source.opening import open_source
 
+# What AVI and IVF state if they were written to a pipe.
+PLACEHOLDERS = 2**30, 2**32 - 1
+
 
 @dataclass(frozen=True)
 class Header:
@@ -48,13 +51,16 @@ def _describe(demuxer: Demuxer) -> Header:
     rates = [a / b for a, b in (stream["average_rate"], stream["base_rate"]) if min(a, b) > 0]
     tick, ticks = stream["time_base"], stream["duration"]
     duration = ticks * tick[0] / tick[1] if ticks and min(tick) > 0 else found["seconds"]
+    count = max(stream["listed_packets"], 0) or None
+    if count in PLACEHOLDERS or ticks in PLACEHOLDERS:
+        count = duration = None
     return Header(
         codec=stream["codec"]["name"],
         container=found["container"],
         stream_index=demuxer.stream_index,
         width=width,
         height=height,
-        num_frames=max(stream["listed_packets"], 0) or None,
+        num_frames=count,
         # For a bare stream, FFmpeg makes these up.
         fps=rates[0] if rates and stream["has_timestamps"] else None,
         duration=duration if stream["has_timestamps"] else None,

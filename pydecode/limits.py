@@ -38,8 +38,8 @@ PACKETS = Allowance("packets", 2**16, 1, MAX_PACKETS)
 PACKET_BYTES = Allowance("bytes in its packets", 2**26, 16)
 # In all of an MP4's tracks. A file that was cut short still lists what it has lost.
 LISTED_PACKETS = Allowance("packets in its tables", 2**21, 1)
-# A black 1080p video comes to about 40,000 for each byte, and silence to about 500.
-DECODED_PIXELS = Allowance("pixels to decode", 2**30, 2**16)
+# Only a screen that stands still, or silence, comes near these.
+DECODED_PIXELS = Allowance("pixels to decode", 2**30, 2**14)
 DECODED_SAMPLES = Allowance("samples to decode", 2**26, 2**10)
 
 

@@ -298,3 +298,9 @@ def test_no_video_is_refused_for_a_size_or_a_length_that_it_has_not(part):
                 pytest.fail(str(error))
             opened += 1
     assert opened > 50
+
+
+@pytest.mark.parametrize(("name", "muxer"), [("mjpeg", "avi"), ("vp9_altref", "ivf")])
+def test_probe_takes_no_placeholder_for_a_length(name, muxer):
+    header = probe(ffmpeg(f"-i {quote(video(name))} -c copy -f {muxer}", "-"))
+    assert (header.num_frames, header.duration, header.width) == (None, None, SIZE[0])

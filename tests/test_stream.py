@@ -4,7 +4,9 @@ import gc
 import io
 import os
 import queue
+import random
 import signal
+import socket
 import threading
 import time
 
@@ -13,6 +15,7 @@ import pytest
 
 from pydecode import (
     ClosedError,
+    DecodeError,
     FrameFormat,
     LimitError,
     Limits,
@@ -164,7 +167,7 @@ def no_b_frames(tmp_path_factory):
 
 def pieces_of(path, muxer, folder):
     """The stream, cut after each frame's bytes."""
-    data = ffmpeg(f"-i {quote(path)} -c copy {MUXERS[muxer]} -f {muxer}", "-")
+    data = ffmpeg(f"-i {quote(path)} -c copy {MUXERS.get(muxer, '')} -f {muxer}", "-")
     (file := folder / "stream").write_bytes(data)
     rows = [(int(row["pos"]), int(row["size"])) for row in packets(file)]
     ends = [start for start, _ in rows[1:]] + [len(data)]
@@ -260,6 +263,105 @@ def test_damage_raises_only_if_asked_and_the_stream_goes_on():
     assert len(found) < 100
     assert len(errors) == 1
     assert "h264_run_lost" in str(errors[0])
+
+
+def outcomes(data):
+    """The counters that come out, and how many losses are reported."""
+    stream, found, losses = VideoStream(io.BytesIO(data), on_error="raise"), [], 0
+    while True:
+        try:
+            found += numbers(next(stream).data)
+        except LostFrameError:
+            losses += 1
+        except StopIteration:
+            return found, losses
+
+
+CONTAINERS = [
+    ("mpegts", ""),
+    ("matroska", ""),
+    ("flv", ""),
+    ("mp4", "-movflags frag_keyframe+empty_moov"),
+    ("mp4", "-movflags frag_every_frame+empty_moov+default_base_moof"),
+]
+
+
+@pytest.mark.parametrize("spoil", [lambda count: b"", bytes, random.Random(0).randbytes])
+@pytest.mark.parametrize("container", CONTAINERS, ids=str)
+def test_every_container_goes_on_after_lost_or_spoiled_bytes(container, spoil):
+    data = remuxed("h264_plain", *container)
+    at = len(data) * 3 // 10
+    found, losses = outcomes(data[:at] + spoil(3000) + data[at + 3000 :])
+    assert found == sorted(set(found))
+    assert (found[:20], found[-25:]) == (list(range(20)), list(range(75, 100)))
+    assert len(found) < 100
+    assert losses
+
+
+@pytest.mark.parametrize("container", CONTAINERS, ids=str)
+def test_a_writer_may_start_again(container):
+    data = remuxed("h264_plain", *container)
+    frames, indices, times = gather(VideoStream(io.BytesIO(data + data), on_error="raise"))
+    assert numbers(frames) == [*range(100)] * 2
+    assert np.allclose(times, indices / 25)
+
+
+def test_a_picture_that_the_next_packet_shows_to_be_damaged_is_left_out():
+    data = remuxed("vp9_altref", "matroska", "")
+    for seed in range(6):
+        at = (generator := random.Random(seed)).randrange(len(data) // 8, len(data) // 2)
+        spoiled = data[:at] + generator.randbytes(1500) + data[at + 1500 :]
+        intact = {frame.tobytes() for frame in VideoReader(spoiled, on_error="repeat")}
+        assert {each.data.tobytes() for each in VideoStream(io.BytesIO(spoiled))} <= intact
+
+
+def test_raw_av1_goes_on_after_damage():
+    data = ffmpeg(f"-i {quote(video('av1_short_gop'))} -c copy -f obu", "-")
+    at = len(data) // 3
+    found, losses = outcomes(data[:at] + b"\xff" * 3000 + data[at + 3000 :])
+    assert (found[0], found[-1], bool(losses)) == (0, len(VideoReader(data)) - 1, True)
+
+
+def test_framing_that_is_lost_for_good_is_an_error():
+    data = video("y4m").read_bytes()
+    with pytest.raises(DecodeError, match="yuv4mpegpipe framing is damaged"):
+        list(VideoStream(Trickle(data + b"\xff" * 2**21)))
+
+
+def test_a_cameras_first_jpeg_is_no_still_picture(tmp_path):
+    camera, pieces = Camera(), pieces_of(video("mjpeg"), "mjpeg", tmp_path)
+    with VideoStream(camera, limits=Limits(seconds=20)) as stream:
+        for piece in pieces[:3]:
+            camera.send(piece)
+        assert numbers([next(stream).data[0] for _ in range(2)]) == [0, 1]
+    camera.send(b"")
+
+
+def test_bytes_in_a_pipes_buffer_are_seen():
+    reading, writing = os.pipe()
+    with open(writing, "wb", 0) as sink, open(reading, "rb", 2**15) as source:
+        sink.write(remuxed("h264_plain", "flv")[:20000])
+        source.peek(1)
+        with VideoStream(source, limits=Limits(seconds=20)) as stream:
+            assert numbers(next(stream).data) == [0]
+        assert os.get_blocking(reading)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_silent_socket_can_be_closed(as_file):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, ours.makefile("rb") as file:
+        theirs.sendall(remuxed("h264_plain", "flv")[:20000])
+        with VideoStream(file if as_file else ours, latest=True) as stream:
+            next(stream)
+            while not stream._worker.feed.is_waiting:
+                time.sleep(0.01)
+        assert stream._worker.task.done.wait(20)
+
+
+def test_flvs_clock_may_wrap():
+    data = remuxed("h264_plain", "flv", "-output_ts_offset 2147482")
+    assert np.allclose(gather(VideoStream(io.BytesIO(data)))[2], np.arange(100) / 25)
 
 
 def test_a_files_own_exception_arrives_after_the_frames_before_it():

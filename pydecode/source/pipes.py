@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import os
+import socket
 import time
+from contextlib import suppress
 from typing import Any
 
 from pydecode._base import system
@@ -47,14 +49,48 @@ def read_some(file: Any, count: int) -> bytes:
             time.sleep(POLL_SECONDS)
 
 
+def may_wait(file: Any) -> bool:
+    """Whether `read_some` might not return at once."""
+    if is_plain(file):
+        return not system.wait_for_input(file.fileno(), 0)
+    return type(file) is not io.BytesIO
+
+
+def read_buffered(file: Any, count: int) -> bytes:
+    """What the caller's own reads have left in a pipe's buffer, where no wait would see it."""
+    if type(file) is not io.BufferedReader or not is_plain(file):
+        return b""
+    # Before Python 3.12, Windows has no pipes that do not block.
+    with suppress(AttributeError, OSError):
+        was_blocking = os.get_blocking(file.fileno())
+        os.set_blocking(file.fileno(), False)
+        try:
+            return file.read1(count) or b""
+        finally:
+            os.set_blocking(file.fileno(), was_blocking)
+    return b""
+
+
+def end_reading(file: Any) -> None:
+    """If it reads a socket, wake the thread that waits there, which holds the file's lock."""
+    with suppress(AttributeError, OSError, ValueError):
+        borrowed = socket.socket(fileno=file.fileno())
+        try:
+            borrowed.shutdown(socket.SHUT_RD)
+        finally:
+            borrowed.detach()
+
+
 def open_pipe(file: Any) -> tuple[Any, str]:
     """A file object for a path, or the object itself; and its name."""
+    if isinstance(file, socket.socket):
+        return file.makefile("rb", 0), "the socket"
     if hasattr(file, "read"):
         check_binary(file)
         name = getattr(file, "name", None)
         return file, name if isinstance(name, str) else f"the {type(file).__name__}"
     if not isinstance(file, str | os.PathLike):
-        raise TypeError(f"file must be a path, or have a read method; not {file!r:.60}")
+        raise TypeError(f"file must be a path or a socket, or have a read method; not {file!r:.60}")
     if is_remote(text := os.fsdecode(file)):
         cause = "VideoStream opens no URL. Pass a response that has read(), or a pipe from ffmpeg"
         raise open_error(shown_name(text), cause)

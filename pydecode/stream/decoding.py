@@ -54,7 +54,7 @@ class StreamDecoding:
         # Whether the decoder began at the latest entry point, and whether that one's leading
         # pictures lack their references.
         self.is_first_gop = self.is_cut_off = False
-        self.entry_order = self.highest_order = self.last_frame_tag = 0
+        self.entry_order = self.highest_order = self.last_frame_tag = self.last_pts = 0
         self.signs = Counter[int]()
         # Whether a byte stream's counters broke in the latest packet, and in the one before.
         self.is_suspect = self.next_is_suspect = False
@@ -63,6 +63,8 @@ class StreamDecoding:
         is_skipped = False
         for tag, packet in enumerate(self.packets):
             yield from self._check(tag, packet)
+            if self.decoder:
+                yield from self.frames.hand_over(self._may_withhold)
             if _is_start(packet):
                 yield from self._enter(packet)
             if not packet.facts & Fact.SECOND_FIELD:
@@ -71,9 +73,7 @@ class StreamDecoding:
                 yield from self._decode(self.decoder, tag, packet)
             elif _is_frame(packet):
                 self.frames.lose([packet])
-            if self.decoder and not (self.is_suspect or self.packets.has_ended):
-                yield from self.frames.hand_over(self._may_withhold)
-            elif len(self.frames.lost) > 2 * MAX_REORDER_DEPTH:
+            if not self.decoder and len(self.frames.lost) > 2 * MAX_REORDER_DEPTH:
                 yield from self.frames.settle()
         is_suspect = self.is_suspect or self.next_is_suspect
         if self.decoder and (is_suspect or (self.gop and self.gop.is_cut(self.packets.halt))):
@@ -84,6 +84,11 @@ class StreamDecoding:
         yield from self._finish()
         if not self.frames.number:
             raise MediaError(f"{NO_FRAMES}: {self.cause}".removesuffix(": "), Kind.NO_FRAMES)
+
+    def hand_over(self) -> Iterator[Decoded]:
+        """The frames that have come out, unless their packet is still in doubt."""
+        if self.decoder and not self.is_suspect:
+            yield from self.frames.hand_over(self._may_withhold)
 
     @property
     def _may_withhold(self) -> bool:
@@ -103,7 +108,9 @@ class StreamDecoding:
         was_suspect, self.is_suspect = self.is_suspect, self.next_is_suspect
         self.next_is_suspect = is_corrupt and is_byte_stream
         # Counters, and Matroska's demuxer, also break where two sound streams were joined.
-        is_join = _is_start(packet)
+        # The clock of a joined stream starts anew.
+        skips = facts & Fact.AFTER_ERROR and not is_byte_stream and packet.pts > self.last_pts
+        is_join, self.last_pts = _is_start(packet) and not skips, packet.pts
         if not self.decoder:
             return
         if (was_suspect or facts & Fact.AFTER_ERROR) and not is_join:

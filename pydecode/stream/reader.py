@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Self
@@ -33,7 +34,7 @@ from pydecode.index.build.builder import describe_appearance
 from pydecode.index.build.scanning import Heading
 from pydecode.limits import Limits, checked_limits
 from pydecode.sampling import Frames, label_frames
-from pydecode.source.pipes import open_pipe
+from pydecode.source.pipes import end_reading, open_pipe
 from pydecode.stream.decoding import Loss, StreamDecoding
 from pydecode.stream.feed import Feed
 from pydecode.stream.numbering import Decoded
@@ -85,20 +86,31 @@ class _Worker:
         try:
             packets = Packets(self.feed, self.halt, stream_index)
             self.heading = packets.heading
-            for item in StreamDecoding(packets):
-                if isinstance(item, Decoded):
-                    self.frames.append(item)
-                elif reports_losses:
-                    self.losses.append(item)
-                self.has_news.ring()
-                while len(self.frames) >= AHEAD:
-                    self.has_room.wait(self.halt)
+            decoding = StreamDecoding(packets)
+            # The next packet may show that the last was damaged, but no frame waits for its bytes.
+            self.feed.before_waiting = lambda: self._pass_on(decoding.hand_over(), reports_losses)
+            self._pass_on(decoding, reports_losses)
+            if not self.feed.has_ended:
+                raise MediaError(
+                    f"its {packets.format} framing is damaged, and cannot be found again"
+                )
         except Exception as error:
             self.failure.append(error)
         finally:
+            self.feed.before_waiting = lambda: None
             self._close_file()
             self.has_ended = True
             self.has_news.ring()
+
+    def _pass_on(self, items: Iterable[Decoded | Loss], reports_losses: bool) -> None:
+        for item in items:
+            if isinstance(item, Decoded):
+                self.frames.append(item)
+            elif reports_losses:
+                self.losses.append(item)
+            self.has_news.ring()
+            while len(self.frames) >= AHEAD:
+                self.has_room.wait(self.halt)
 
     def _close_file(self) -> None:
         if self.owns_file:
@@ -122,9 +134,11 @@ class _Worker:
         self.has_room.ring()
         if self.task is None:
             self._close_file()
-        # It may be stuck in a file object's `read`, and then ends when that returns.
-        elif not self.task.done.wait(2 * POLL_SECONDS) and not self.feed.is_waiting:
-            self.task.done.wait(_threads.EXIT_SECONDS)
+        elif not self.task.done.wait(2 * POLL_SECONDS):
+            if self.feed.is_waiting:
+                end_reading(self.feed.file)
+            # In any other object's `read` it stays, until that returns.
+            self.task.done.wait(2 * POLL_SECONDS if self.feed.is_waiting else _threads.EXIT_SECONDS)
         self.frames.clear()
 
     def after_fork(self) -> None:
@@ -142,7 +156,7 @@ class VideoStream(Closeable):
     """Reads forwards from a pipe, a socket or a camera. It yields a `Frames` for each frame.
 
     Args:
-        file: Anything that has `read`, which is left open; or a path, such as a FIFO's.
+        file: A socket or anything that has `read`, which is left open; or a path, such as a FIFO's.
         format: The frames' size, crop, channels, type and layout.
         output: "numpy" or "torch". None follows `pydecode.bridge` at each frame.
         latest: Decode all the time, and give the newest frame whenever one is asked for.

@@ -66,6 +66,7 @@ class SideBySide(RuleBasedStateMachine):
     def __init__(self, cv2, name):
         super().__init__()
         self.path, self.captures = str(video(name)), (cv.VideoCapture(), cv2.VideoCapture())
+        self.cv2, self.has_sought = cv2, False
 
     def both(self, method, *arguments):
         results = [getattr(capture, method)(*arguments) for capture in self.captures]
@@ -86,10 +87,12 @@ class SideBySide(RuleBasedStateMachine):
         if threads and "mjpeg" not in self.path:
             assert self.both("get", cv.CAP_PROP_N_THREADS) == threads
         assert self.both("getBackendName") == "FFMPEG"
+        self.has_sought = False
 
     @precondition(lambda self: self.captures[1].get(cv.CAP_PROP_POS_FRAMES) > 80)
     @rule()
     def release(self):
+        self.has_sought = False
         self.both("release")
 
     @rule(count=st.integers(1, 12))
@@ -102,12 +105,22 @@ class SideBySide(RuleBasedStateMachine):
         for _ in range(count):
             self.both("grab")
 
+    def is_at_the_start(self):
+        """There OpenCV retrieves the frame from before a seek, which is a listed difference."""
+        return self.has_sought and self.captures[1].get(cv.CAP_PROP_POS_FRAMES) == 0
+
     @rule()
     def retrieve(self):
-        self.both("retrieve")
+        if self.is_at_the_start():
+            first = self.cv2.VideoCapture(self.path)
+            first.set(cv.CAP_PROP_ORIENTATION_AUTO, self.both("get", cv.CAP_PROP_ORIENTATION_AUTO))
+            assert_same(self.captures[0].retrieve(), first.read())
+        else:
+            self.both("retrieve")
 
     @rule(method=st.sampled_from(["read", "retrieve"]), spare=st.sampled_from([0, 0, 1]))
     def into_an_array(self, method, spare):
+        method = "read" if self.is_at_the_start() else method
         sides = cv.CAP_PROP_FRAME_HEIGHT, cv.CAP_PROP_FRAME_WIDTH
         shape = [max(int(self.both("get", side)), 1) + spare for side in sides]
         images = [np.ones((*shape, 3), np.uint8) for _ in self.captures]
@@ -121,11 +134,11 @@ class SideBySide(RuleBasedStateMachine):
 
     @rule(frame=st.integers(0, 105) | st.floats(0, 105))
     def seek_to_frame(self, frame):
-        self.both("set", cv.CAP_PROP_POS_FRAMES, frame)
+        self.has_sought = self.both("set", cv.CAP_PROP_POS_FRAMES, frame)
 
     @rule(time=st.integers(0, 210).map(lambda step: 20 * step) | st.floats(0, 4200))
     def seek_to_time(self, time):
-        self.both("set", cv.CAP_PROP_POS_MSEC, time)
+        self.has_sought = self.both("set", cv.CAP_PROP_POS_MSEC, time)
 
     @rule(is_on=st.booleans())
     def orient(self, is_on):

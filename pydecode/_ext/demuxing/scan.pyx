@@ -141,8 +141,11 @@ cdef class Scanner(RowReader):
         self.state_numbers.clear()
         return (row.facts, row.order, row.pts, row.duration) if code >= 0 else None
 
-    def go_on_with(self, Demuxer demuxer not None):
+    def go_on_with(self, Demuxer demuxer not None, bytes extradata not None):
         self.demuxer, self.errors_seen = demuxer, demuxer.complaints.count
+        if extradata != self.extradata:
+            self.extradata = extradata
+            self.parser.configure(extradata)
 
     cdef int fill(self, void* row) except -1 nogil:
         cdef const av.AVPacket* packet = self.packet
