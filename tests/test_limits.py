@@ -144,13 +144,13 @@ def understated(folder):
     # Without a keyframe whose headers prove it, the stream has to be decoded.
     second = first[first.rindex(b"\0\0\0\1") :]
     (folder / "b.h264").write_bytes(first[: first.index(b"\0\0\1\x65")] + second * 2000)
-    ffmpeg(f"-f h264 -i {quote(folder / 'b.h264')} -c copy -copyinkf", folder / "b.avi")
-    return (folder / "b.avi").read_bytes().replace(struct.pack("<II", 4000, 4000), words(2**28) * 2)
+    data = made(folder, "b.mov", f"-r 25 -f h264 -i {quote(folder / 'b.h264')} -c copy -copyinkf")
+    return data.replace(struct.pack(">HH", 4000, 4000), struct.pack(">HH", 16, 16))
 
 
 def repeated_silence(folder):
     """WavPack that states no length."""
-    one = ffmpeg("-f lavfi -i anullsrc=mono:262144 -t 1 -f wv", "-")
+    one = ffmpeg("-f lavfi -i anullsrc=mono:262144 -t 1 -frame_size 131072 -f wv", "-")
     block = one[: one.index(b"wvpk", 1)]
     block = block[:12] + b"\xff" * 4 + block[16:]
     return block * (140_000 // len(block))

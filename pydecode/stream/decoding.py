@@ -109,7 +109,8 @@ class StreamDecoding:
         self.next_is_suspect = is_corrupt and is_byte_stream
         # Counters, and Matroska's demuxer, also break where two sound streams were joined.
         # The clock of a joined stream starts anew.
-        skips = facts & Fact.AFTER_ERROR and not is_byte_stream and packet.pts > self.last_pts
+        skips = facts & Fact.AFTER_ERROR and packet.pts >= self.last_pts
+        skips = skips and not self.packets.heading.header["clock_may_jump"]
         is_join, self.last_pts = _is_start(packet) and not skips, packet.pts
         if not self.decoder:
             return

@@ -25,6 +25,10 @@ QUICK = [
     *("h264_bpyramid", "h264_open_gop", "h264_parameter_change", "hevc_open_gop", "paff_fields"),
     *("hevc_temporal_layers", "av1_hidden_frames", "mp4_edit_list", "mp4_wrong_stss", "rotate_90"),
 ]
+STREAMS = [
+    *("ts_h264", "ts_hevc", "ts_mpeg2", "flv_h264", "mp4_fragmented", "browser_vp8"),
+    *("raw_h264", "raw_hevc", "raw_av1", "raw_mjpeg", "paff_ts", "camera_refresh"),
+]
 VECTORS = [
     *("h264_bpyramid", "h264_mbaff", "paff_fields", "rotate_90", "ts_resolution_change"),
     *("mpeg1", "mpeg2_open_gop", "mpeg4_bframes", "avi_xvid_packed", "avi_mpeg4_interlaced"),
@@ -113,6 +117,7 @@ def collect_seeds(target):
     makers = {
         "quick": [partial(video, name) for name in QUICK],
         "vectors": [partial(video, name) for name in VECTORS],
+        "streams": [partial(video, name) for name in STREAMS],
         "audio": [partial(track, name) for name in TRACKS],
         "treatments": treatable(),
     }

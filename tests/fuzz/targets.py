@@ -1,5 +1,6 @@
 """The fuzz targets. Each spoils a seed and reads it. The only failure allowed is PydecodeError."""
 
+import io
 import os
 import pickle
 import tempfile
@@ -9,7 +10,16 @@ from unittest import mock
 
 import numpy as np
 
-from pydecode import AudioReader, AVReader, FrameFormat, FrameIndex, PydecodeError, VideoReader
+from pydecode import (
+    AudioReader,
+    AVReader,
+    FrameFormat,
+    FrameIndex,
+    PydecodeError,
+    VideoReader,
+    VideoStream,
+    probe,
+)
 from pydecode._ext.bitstream import parser_for
 from pydecode.index import file_format
 from pydecode.index.index import Index
@@ -67,6 +77,16 @@ def fuzz_index(seed, rng):
 
 def fuzz_files(seed, rng):
     use(spoil_file(seed["file"], rng), False, rng)
+
+
+def fuzz_streams(seed, rng):
+    data = spoil_file(seed["file"], rng)
+    with suppress(PydecodeError):
+        probe(data)
+    with VideoStream(io.BytesIO(data), FrameFormat(size=16)) as stream:
+        found = list(stream)
+    assert (np.diff([each.indices[0] for each in found]) > 0).all()
+    assert (np.diff([each.times[0] for each in found]) >= 0).all()
 
 
 def spoil_part(seed, rng):
@@ -151,11 +171,12 @@ def random_format(rng, height, width):
     if height * width > FULL_SIZE_PIXELS or rng.random() < 0.6:
         options["size"] = size = rng.randint(1, 200), rng.randint(1, 200)
         options["crop"] = rng.choice([None, rng.randint(1, min(size))])
+        options["fit"] = rng.choice([None, None, "cover", "pad"])
     elif rng.random() < 0.5:
         options["long_side"] = rng.randint(1, 200)
     return FrameFormat(
         interpolation=rng.choice(["nearest", "bilinear", "bicubic", "area"]),
-        channels=rng.choice(["rgb", "bgr", "gray"]),
+        channels=rng.choice(["rgb", "bgr", "gray", "rgba"]),
         dtype=rng.choice(["uint8", "uint16", "float16", "float32"]),
         layout=rng.choice(["HWC", "CHW"]),
         flip=rng.random() < 0.3,
@@ -169,6 +190,7 @@ def fuzz_treatments(seed, rng):
     for _ in range(3):
         treated = random_format(rng, reader.metadata.height, reader.metadata.width)
         with suppress(PydecodeError):
+            reader.get_planes(some_frames(reader, rng)[:1])
             frames = reader.get_batch(some_frames(reader, rng), format=treated)
             assert np.isfinite(frames).all()
     reader.get_batch([0], format=FrameFormat(size=16, tone_map=True, deinterlace=True))
@@ -178,6 +200,7 @@ TARGETS = {
     "headers": fuzz_headers,
     "index": fuzz_index,
     "files": fuzz_files,
+    "streams": fuzz_streams,
     "quick": fuzz_quick,
     "audio": fuzz_audio,
     "vectors": fuzz_vectors,
