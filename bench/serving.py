@@ -37,24 +37,26 @@ def _on_torchcodec(data: bytes, processor: Any, seek_mode: str) -> Any:
     return processor(videos=[frames], do_sample_frames=False, size=size, cap_pixels_per_frame=False)
 
 
-def _load(adapter: type[Reader], path: Path, way: str) -> tuple[float, int, int, Any]:
+def _load(adapter: type[Reader], small: Path, path: Path, way: str) -> tuple[float, int, int, Any]:
     """The seconds, the memory at the peak, the result's bytes, and a sample of the result."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     from transformers import Qwen2VLVideoProcessor
 
     names: dict[str, Any] = {}
-    if way == COLD:
-        exec(PAGE.read_text().split("```py\n")[1].split("```")[0], names)
-    else:
-        import torchcodec  # noqa: F401
+    exec(PAGE.read_text().split("```py\n")[1].split("```")[0], names)
     data, processor = path.read_bytes(), Qwen2VLVideoProcessor()
+
+    def load(data: bytes) -> Any:
+        if way == COLD:
+            return names["video_inputs"](data, processor, FPS, MAX_PIXELS)
+        return _on_torchcodec(data, processor, way)
+
+    # A server has had other requests, and a processor's first call loads much of torch.
+    load(small.read_bytes())
     Path("/proc/self/clear_refs").write_text("5")
     before, start = process_status()["VmRSS"], time.perf_counter()
-    if way == COLD:
-        inputs = names["video_inputs"](data, processor, FPS, MAX_PIXELS)
-    else:
-        inputs = _on_torchcodec(data, processor, way)
-    seconds, result = time.perf_counter() - start, np.asarray(inputs["pixel_values_videos"])
+    result = np.asarray(load(data)["pixel_values_videos"])
+    seconds = time.perf_counter() - start
     return seconds, process_status()["VmHWM"] - before, result.nbytes, result[::101].copy()
 
 
@@ -66,7 +68,9 @@ def run(options: Options) -> Report:
         for way in [*ways] * options.repeats:
             progress(f"serving: {way}")
             with Worker(ways[way], options.scratch) as worker:
-                runs[way].append(worker.call(_load, path, way))
+                runs[way].append(
+                    worker.call(_load, options.footage.path(footage.H264_256P), path, way)
+                )
     except WorkerError as error:
         report.faults.append(f"serving: {error}")
         return report
