@@ -43,7 +43,7 @@ def _load(adapter: type[Reader], small: Path, path: Path, way: str) -> tuple[flo
     from transformers import Qwen2VLVideoProcessor
 
     names: dict[str, Any] = {}
-    exec(PAGE.read_text().split("```py\n")[1].split("```")[0], names)
+    exec(PAGE.read_text().split("```py\n")[-1].split("```")[0], names)
     data, processor = path.read_bytes(), Qwen2VLVideoProcessor()
 
     def load(data: bytes) -> Any:

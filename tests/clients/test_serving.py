@@ -44,6 +44,16 @@ def test_the_recipe_gives_the_processors_own_tensors(tmp_path, fps):
     assert levels.mean() < 1.5
 
 
+def test_a_processor_takes_resized_frames_as_they_are(film):
+    from transformers import Qwen2VLVideoProcessor
+
+    [recipe] = [code for code in examples_in("serving.md") if "def resized_inputs" in code]
+    exec(recipe, names := {})
+    inputs = names["resized_inputs"](film.read_bytes(), Qwen2VLVideoProcessor())
+    assert inputs["video_grid_thw"].tolist() == [[4, 10, 14]]
+    assert inputs["pixel_values_videos"].shape == (560, 1176)
+
+
 def test_vllms_plugin_takes_a_budget_and_a_tolerance(run):  # noqa: F811
     program = """
     from vllm.multimodal import video_decoders as vllm
