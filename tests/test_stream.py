@@ -42,6 +42,7 @@ SUFFIXES = (
     ".m2v",
     ".ivf",
     ".obu",
+    ".wmv",
 )
 STREAMS = [name for name, case in CASES.items() if case.filename.endswith(SUFFIXES)]
 # Frames of 20 to 60 ms, which a reader can restore from their rounded times only as a whole.

@@ -18,6 +18,8 @@ from pydecode.stream.framing import framing_for
 
 # What one demuxer reads of a fragmented MP4, to the end of a fragment.
 PART_PACKETS = 4096
+# What may follow the last packet, such as an index.
+MAX_TRAILER_BYTES = 2**20
 
 
 class Packet(NamedTuple):
@@ -68,3 +70,9 @@ class Packets:
             if len({(each.setup.codec.name, each.tick) for each in (heading, self.heading)}) > 1:
                 raise MediaError("it begins again with another codec or clock")
             self.scanner.go_on_with(demuxer, heading.header["extradata"])
+
+    def check_end(self) -> None:
+        """Raise if the packets have ended long before the bytes, or for an error."""
+        rest = len(self.feed.peek(MAX_TRAILER_BYTES))
+        if rest == MAX_TRAILER_BYTES or (self.scanner.has_failed and not self.feed.has_ended):
+            raise MediaError(f"its {self.format} framing is damaged, or cannot be read forwards")

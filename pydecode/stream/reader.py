@@ -90,10 +90,7 @@ class _Worker:
             # The next packet may show that the last was damaged, but no frame waits for its bytes.
             self.feed.before_waiting = lambda: self._pass_on(decoding.hand_over(), reports_losses)
             self._pass_on(decoding, reports_losses)
-            if not self.feed.has_ended:
-                raise MediaError(
-                    f"its {packets.format} framing is damaged, and cannot be found again"
-                )
+            packets.check_end()
         except Exception as error:
             self.failure.append(error)
         finally:

@@ -101,6 +101,8 @@ cdef class Scanner(RowReader):
     cdef readonly bint contiguous
     # Whether anything that a decoder remembers across entry points changes after the start.
     cdef readonly bint state_varies
+    # Whether `read_row` has ended on an error.
+    cdef readonly bint has_failed
 
     def __cinit__(
         self, Demuxer demuxer not None, Parser parser not None, bytes extradata not None,
@@ -137,7 +139,7 @@ cdef class Scanner(RowReader):
         self.demuxer.halt.raise_if_stopped()
         if code == av.AVERROR(ENOMEM):
             raise MemoryError("FFmpeg could not allocate a packet")
-        self.count += 1
+        self.count, self.has_failed = self.count + 1, code < 0 and code != av.AVERROR_EOF
         self.state_numbers.clear()
         return (row.facts, row.order, row.pts, row.duration) if code >= 0 else None
 
