@@ -20,7 +20,7 @@ from pydecode._read.destinations import Destinations
 from pydecode._read.scheduler import Read
 from pydecode._read.settings import ON_ERROR, Settings
 from pydecode._read.video import Video
-from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.context import HOST, DECORDContext, as_context
 from pydecode.errors import LostFrameError, PydecodeError
 from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import IndexChoice
@@ -28,8 +28,6 @@ from pydecode.limits import Limits, checked_limits
 from pydecode.source.kinds import ByteRange, Uri, shown_name
 from pydecode.source.listing import lies_remote
 from pydecode.video import VideoReader, core_of
-
-_CPU = cpu(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +153,7 @@ def _form(settings: Settings, count: int) -> str:
 
 def read_clips(
     clips: Iterable[Clip],
-    ctx: DECORDContext | str | Any = _CPU,
+    ctx: DECORDContext | str | Any = HOST,
     *,
     format: FrameFormat | None = None,
     num_threads: int = 0,

@@ -60,3 +60,6 @@ def as_context(ctx: object) -> DECORDContext:
     if kind != "cpu" and number is None and torch is not None and torch.cuda.is_initialized():
         return gpu(torch.cuda.current_device())
     return context(kind, int(number or 0))
+
+
+HOST = cpu(0)

@@ -92,7 +92,7 @@ def probe(
             with closing(opened.storage), indexing(opened), Halt() as halt:
                 opened.storage.prefetch(mp4.foresee(opened.storage))
                 demuxer = Demuxer(opened.storage, halt)
-                demuxer.select_video(stream_index, 0)
+                demuxer.select_video(stream_index, decodes=False)
                 return _describe(demuxer)
     finally:
         if start is not None:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from pydecode._base.registry import backend
-from pydecode.context import CPU, DECORDContext, as_context, context, cpu, gpu
+from pydecode.context import CPU, HOST, DECORDContext, as_context, context, cpu, gpu
 
 __all__ = [
     "DECORDContext",
@@ -22,8 +22,6 @@ __all__ = [
     "gpu",
     "zerocopy_from_numpy",
 ]
-
-_CPU = cpu(0)
 
 
 class NDArray:
@@ -95,7 +93,7 @@ def _on_host(values: Any) -> Any:
     return values.detach().cpu().numpy() if hasattr(values, "detach") else values
 
 
-def array(arr: Any, ctx: DECORDContext | str | Any = _CPU) -> NDArray:
+def array(arr: Any, ctx: DECORDContext | str | Any = HOST) -> NDArray:
     """Copy anything that NumPy takes as an array to a device."""
     ctx, values = as_context(ctx), np.array(_on_host(arr), order="C")
     if values.dtype.kind not in "biufc":
@@ -104,7 +102,7 @@ def array(arr: Any, ctx: DECORDContext | str | Any = _CPU) -> NDArray:
 
 
 def empty(
-    shape: int | Sequence[int], dtype: Any = "float32", ctx: DECORDContext | str | Any = _CPU
+    shape: int | Sequence[int], dtype: Any = "float32", ctx: DECORDContext | str | Any = HOST
 ) -> NDArray:
     values = np.empty(shape, dtype)
     return values.view(HostArray) if as_context(ctx).device_type == CPU else array(values, ctx)

@@ -21,7 +21,7 @@ from pydecode._read.loops import Batches
 from pydecode._read.records import read_planes, read_vectors
 from pydecode._read.settings import ON_ERROR, Settings
 from pydecode._read.video import Video
-from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.context import HOST, DECORDContext, as_context
 from pydecode.errors import ArgumentError, PydecodeError
 from pydecode.format import FrameFormat, check_format
 from pydecode.index.frame_index import FrameIndex, IndexChoice
@@ -30,8 +30,6 @@ from pydecode.metadata import Metadata, Stats
 from pydecode.ndarray import HostArray
 from pydecode.sampling import Frames, Numbers, Sampling, frames_at, frames_nearest, label_frames
 from pydecode.source.opening import Uri
-
-_CPU = cpu(0)
 
 
 def _error_policy(on_error: str | None, fault_tol: float) -> str:
@@ -81,7 +79,7 @@ class VideoReader(Closeable):
     def __init__(
         self,
         uri: Uri,
-        ctx: DECORDContext | str | Any = _CPU,
+        ctx: DECORDContext | str | Any = HOST,
         width: int = -1,
         height: int = -1,
         num_threads: int = 0,

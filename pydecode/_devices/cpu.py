@@ -30,7 +30,6 @@ from pydecode._ext.waiting import NOTHING
 from pydecode.bridge import hand_over
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
-from pydecode.limits import MAX_PIXELS
 from pydecode.ndarray import HostArray
 
 KERNEL_VERSION = VERSIONS[0]
@@ -117,7 +116,7 @@ class CpuDevice:
         return staff_software(costs, self.stream, num_threads)
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        return SoftwareDecoder(self.stream.setup, MAX_PIXELS), make_converter
+        return SoftwareDecoder(self.stream.setup), make_converter
 
     def reading(self) -> AbstractContextManager[object]:
         return NOTHING

@@ -17,7 +17,6 @@ from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.context import DECORDContext
 from pydecode.format import Conversion, FrameFormat
 from pydecode.index.stream import Stream
-from pydecode.limits import MAX_PIXELS
 
 # DLPack has no such kind of device.
 PLANES = DECORDContext(-2, 0)
@@ -42,7 +41,7 @@ def upright_planes(record: Planes | None, stream: Stream) -> Planes:
 
 class PlanesDevice(RecordDevice):
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        decoder = SoftwareDecoder(self.stream.setup, MAX_PIXELS)
+        decoder = SoftwareDecoder(self.stream.setup)
         return decoder, partial(PlanesConverter, self.space.found)
 
 

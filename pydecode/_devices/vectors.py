@@ -19,7 +19,6 @@ from pydecode.errors import DecodeError
 from pydecode.format import Conversion, FrameFormat
 from pydecode.index.index import Index
 from pydecode.index.stream import Stream
-from pydecode.limits import MAX_PIXELS
 
 # DLPack has no such kind of device.
 VECTORS = DECORDContext(-1, 0)
@@ -57,7 +56,7 @@ class VectorDevice(RecordDevice):
         return staff_cpu(costs, num_threads if num_threads > 0 else usable_cpus(), False)
 
     def open_lane(self) -> tuple[Decoder, Callable[[Conversion], Converter]]:
-        decoder = SoftwareDecoder(self.stream.setup, MAX_PIXELS, exports_vectors=True)
+        decoder = SoftwareDecoder(self.stream.setup, exports_vectors=True)
         # FFmpeg never stores the vectors of MPEG-4's B pictures. It exports zeros for them, or
         # whatever an earlier picture left in the buffer.
         return decoder, partial(VectorConverter, self.space.found, self.codec == "mpeg4")

@@ -23,7 +23,6 @@ from pydecode.format import Conversion
 from pydecode.index.index import Index
 from pydecode.index.quick.proofs import Prover
 from pydecode.index.table import Table
-from pydecode.limits import MAX_PIXELS
 
 # For a loop that takes each clip in several formats.
 MAX_LOOP_LANES = 4
@@ -92,7 +91,7 @@ class DecodeSession:
         """It costs little, since a decoder is set up only for its first run."""
         index, stream = self.index, self.index.stream
         source = self.storage, self.halt, index.places, stream.number
-        packets = PacketReader(*source, MAX_PIXELS, index.is_quick)
+        packets = PacketReader(*source, index.is_quick)
         decoder, make_converter = self.device.open_lane()
         decoder.limit_pixels(self.halt.limits)
         self.lanes.append(lane := Lane(packets, decoder, make_converter, stream.states))

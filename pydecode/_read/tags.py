@@ -39,7 +39,7 @@ class TagReader:
             demuxer = Demuxer(source.storage, halt)
             # Some containers announce a stream, and their tags, only among the packets.
             if demuxer.find_video(self.number) < 0:
-                demuxer.select_video(self.number, 0)
+                demuxer.select_video(self.number, decodes=False)
             return read_tags(demuxer, self.number)
 
     def _read_again(self) -> dict[str, str]:

@@ -58,8 +58,7 @@ class PacketList:
 
 
 def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
-    pixels = halt.limits.probed_pixels(storage.size)
-    demuxer = open_audio(storage, halt, -1 if wanted is None else wanted, pixels)
+    demuxer = open_audio(storage, halt, -1 if wanted is None else wanted)
     if demuxer is None:
         which = "" if wanted is None else f" with index {wanted}"
         raise MediaError(f"it has no audio stream{which}", Kind.NO_STREAM)

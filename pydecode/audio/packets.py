@@ -16,7 +16,6 @@ from pydecode._ext.halt import Halt
 from pydecode._read.byte_ranges import run_ranges
 from pydecode._read.plan import Run
 from pydecode.index.table import Places
-from pydecode.limits import MAX_PIXELS
 
 Samples = NDArray[np.float32]
 
@@ -39,7 +38,7 @@ class Packets:
         self, storage: Storage, halt: Halt, places: Places, number: int, is_listed: bool
     ) -> None:
         self.storage, self.halt, self.places = storage, halt, places
-        self.reader = AudioPackets(storage, halt, places, number, MAX_PIXELS, is_listed)
+        self.reader = AudioPackets(storage, halt, places, number, is_listed)
 
     def byte_ranges(self, rows: range) -> Iterator[Range]:
         yield from run_ranges(self.places, Run(rows.start, b"\1" * len(rows), ()), True)

@@ -22,7 +22,7 @@ from pydecode._decord.wording import reword_audio_open
 from pydecode._read.locked import limited
 from pydecode.audio.packets import Samples
 from pydecode.audio.track import TrackOptions, open_track
-from pydecode.context import DECORDContext, as_context, cpu
+from pydecode.context import HOST, DECORDContext, as_context
 from pydecode.errors import OpenError
 from pydecode.format import FrameFormat
 from pydecode.index.obtain import uses_cache
@@ -37,8 +37,6 @@ from pydecode.video import VideoReader, core_of
 MAX_SAMPLE_RATE = 2**22
 # Matroska's and FLV's, in seconds.
 COARSEST_TICK = 0.001
-
-_CPU = cpu(0)
 
 
 class AudioReader(Closeable):
@@ -63,7 +61,7 @@ class AudioReader(Closeable):
     def __init__(
         self,
         uri: Uri,
-        ctx: DECORDContext | str | Any = _CPU,
+        ctx: DECORDContext | str | Any = HOST,
         sample_rate: int = -1,
         mono: bool = True,
         *,
@@ -216,7 +214,7 @@ class AVReader(Closeable):
     def __init__(
         self,
         uri: Uri,
-        ctx: DECORDContext | str | Any = _CPU,
+        ctx: DECORDContext | str | Any = HOST,
         sample_rate: int = 44100,
         mono: bool = True,
         width: int = -1,

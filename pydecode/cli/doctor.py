@@ -21,7 +21,6 @@ from pydecode.context import CPU, DECORDContext, gpu
 from pydecode.errors import MediaError
 from pydecode.index import cache
 from pydecode.index.stream import Codec, DecoderSetup
-from pydecode.limits import MAX_PIXELS
 
 CODECS = (
     *("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "mpeg2video"),
@@ -47,7 +46,7 @@ def _row(label: str, text: object) -> None:
 def _has_decoder(name: str) -> bool:
     codec = Codec(name, 0, 0, 0, "", 0, 0, 0, 0, 0, 0)
     try:
-        SoftwareDecoder(DecoderSetup(codec, False, True, False, 0), MAX_PIXELS)
+        SoftwareDecoder(DecoderSetup(codec, False, True, False, 0))
     except MediaError:
         return False
     return True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pydecode._display.clock import format_time
 from pydecode._ext.demuxing.demux import Demuxer
-from pydecode._ext.demuxing.header import describe_container, probe
+from pydecode._ext.demuxing.header import describe_container
 from pydecode._ext.halt import Halt
 from pydecode._read.video import Video
 from pydecode.cli import options
@@ -24,7 +24,6 @@ from pydecode.format import FrameFormat
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import Stream
 from pydecode.index.table import LOST
-from pydecode.limits import MAX_PIXELS
 from pydecode.source.listing import shown
 
 AUDIO_FIELDS = "sample_rate", "channels", "bit_rate"
@@ -47,7 +46,7 @@ def _audio_streams(video: Video) -> list[dict[str, Any]]:
     """From the headers and the first packets, as the container states them."""
     with indexing(video.open_source()), Halt() as halt:
         demuxer = Demuxer(video.storage, halt)
-        probe(demuxer, MAX_PIXELS)
+        demuxer.probe_streams()
         streams = describe_container(demuxer)["streams"]
     found = []
     for number, stream in enumerate(streams):

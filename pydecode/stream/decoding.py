@@ -14,7 +14,6 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.build.order import MAX_REORDER_DEPTH
 from pydecode.index.build.pictures import NO_FRAMES
 from pydecode.index.stream import DecoderState
-from pydecode.limits import MAX_PIXELS
 from pydecode.stream.last_packet import LastGop
 from pydecode.stream.numbering import Decoded, Numbering
 from pydecode.stream.packets import Packet, Packets
@@ -45,7 +44,7 @@ class StreamDecoding:
         self.packets, self.frames = packets, Numbering(packets.heading)
         self.setup, self.codec = packets.heading.setup, packets.heading.setup.codec.name
         # A missing decoder should show at once.
-        SoftwareDecoder(self.setup, MAX_PIXELS)
+        SoftwareDecoder(self.setup)
         # None while it waits for an entry point.
         self.decoder: StreamDecoder | None = None
         self.gop: LastGop | None = None
@@ -141,7 +140,7 @@ class StreamDecoding:
         if self.decoder is None:
             # From a mere candidate, the decoder must withhold pictures until they are whole.
             self.setup = replace(self.setup, entries_proven=is_proven)
-            decoder = SoftwareDecoder(self.setup, MAX_PIXELS)
+            decoder = SoftwareDecoder(self.setup)
             decoder.limit_pixels(self.packets.halt.limits)
             decoder.restart(state, 1, True)
             self.decoder = StreamDecoder(self.packets.scanner, decoder)

@@ -12,7 +12,6 @@ from pydecode._ext.halt import Halt
 from pydecode.index.build.pictures import FILLER
 from pydecode.index.stream import DecoderSetup, DecoderState
 from pydecode.index.table import Places
-from pydecode.limits import MAX_PIXELS
 
 # A longer GOP is not kept, and its last packet is then taken to be whole.
 MAX_BYTES, MAX_PACKETS = 2**25, 1024
@@ -35,8 +34,8 @@ class LastGop:
         sizes, last = np.array(self.sizes, np.int32), len(self.sizes) - 1
         starts, zeros = np.cumsum(sizes, dtype=np.int64) - sizes, np.zeros(len(sizes), np.uint32)
         places = Places(starts, starts, zeros.astype(np.int16), sizes, zeros, zeros.astype(bool))
-        packets = PacketReader(MemoryStorage(bytes(self.data)), halt, places, 0, MAX_PIXELS, True)
-        trial = TrialDecoder(packets, SoftwareDecoder(self.setup, MAX_PIXELS))
+        packets = PacketReader(MemoryStorage(bytes(self.data)), halt, places, 0, True)
+        trial = TrialDecoder(packets, SoftwareDecoder(self.setup))
         trial.restart(self.state)
         for row in range(last):
             trial.feed(row, row, False, b"")

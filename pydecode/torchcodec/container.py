@@ -11,7 +11,7 @@ from typing import Any
 
 from pydecode._containers import container_named, mp4
 from pydecode._ext.demuxing.demux import Demuxer
-from pydecode._ext.demuxing.header import describe_container, probe
+from pydecode._ext.demuxing.header import describe_container
 from pydecode._ext.halt import Halt
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import read_display_matrix
@@ -96,7 +96,7 @@ def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
         found = describe_container(demuxer)
         videos = sum(stream["kind"] == "video" for stream in found["streams"])
         if not (for_video and videos == 1 and container_named(found["container"]).has_sample_table):
-            probe(demuxer, halt.limits.probed_pixels(source.storage.size))
+            demuxer.probe_streams()
             found = describe_container(demuxer)
     video, audio = (found[kind] if found[kind] >= 0 else None for kind in ("video", "audio"))
     streams = [_describe_stream(*each) for each in enumerate(found["streams"])]

@@ -58,7 +58,7 @@ TRACK_SECONDS = 13
 def describe(name):
     data = video(name).read_bytes()
     demuxer = Demuxer(MemoryStorage(data), Halt())
-    demuxer.select_video(None, 2**27)
+    demuxer.select_video(None)
     header = describe_stream(demuxer, demuxer.stream_index)
     return {
         "file": data,

@@ -31,7 +31,6 @@ from pydecode._ext.decoding.software import SoftwareDecoder
 from pydecode._ext.interfaces import Converter, Decoder
 from pydecode.format import Conversion
 from pydecode.index.stream import Stream
-from pydecode.limits import MAX_PIXELS
 
 # "0" has NVDEC decode even the pictures that no wanted frame needs.
 SKIP_VARIABLE = "PYDECODE_NVDEC_SKIP"
@@ -133,7 +132,7 @@ class GpuDevice:
             ours = cpu.make_converter(replace(conversion, converter="pydecode"))
             return HostConverter(ours, conversion.frame_bytes, queue, fence)
 
-        software = SoftwareDecoder(self.stream.setup, MAX_PIXELS)
+        software = SoftwareDecoder(self.stream.setup)
         if not self.uses_kernel:
             return software, make_host_converter
         if fallback.on_cpu:

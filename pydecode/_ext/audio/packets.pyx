@@ -63,7 +63,7 @@ cdef const av.AVStream* find_audio(Demuxer demuxer, int wanted) noexcept:
     return first
 
 
-def open_audio(Storage storage not None, Halt halt not None, int wanted, int64_t max_pixels):
+def open_audio(Storage storage not None, Halt halt not None, int wanted):
     """Return a demuxer of the stream that `find_audio` takes, or None if there is none."""
     cdef Demuxer demuxer = Demuxer(storage, halt)
     cdef const av.AVStream* stream = find_audio(demuxer, wanted)
@@ -74,7 +74,7 @@ def open_audio(Storage storage not None, Halt halt not None, int wanted, int64_t
         or stream.codecpar.sample_rate <= 0
         or stream.codecpar.ch_layout.nb_channels <= 0
     ):
-        demuxer.probe_streams(max_pixels)
+        demuxer.probe_streams()
         stream = find_audio(demuxer, wanted)
     return demuxer if stream != NULL and demuxer.select(stream.index) else None
 
@@ -85,7 +85,7 @@ cdef class AudioPackets(PacketReader):
         self.demuxer = None
         self.next_row = -1
         try:
-            self.demuxer = open_audio(self.storage, self.halt, self.stream_index, self.max_pixels)
+            self.demuxer = open_audio(self.storage, self.halt, self.stream_index)
         except MediaError as error:
             if self.halt.stopped:
                 raise  # The storage failed, which says nothing of the file.

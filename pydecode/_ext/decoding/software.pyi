@@ -5,7 +5,7 @@ class SoftwareDecoder(Decoder):
     def __init__(
         self,
         setup: DecoderSetup,
-        max_pixels: int,
+        max_pixels: int = ...,
         expects_stumps: bool = False,
         exports_vectors: bool = False,
     ) -> None: ...

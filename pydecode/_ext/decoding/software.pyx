@@ -18,6 +18,7 @@ from pydecode._ext.interfaces cimport Decoder, Status
 
 from pydecode._ext.bitstream.h264 import ScanTypeParser
 from pydecode.errors import Kind, MediaError
+from pydecode.limits import MAX_PIXELS
 
 
 cdef extern from "<libavcodec/avcodec.h>":
@@ -135,7 +136,8 @@ cdef class SoftwareDecoder(Decoder):
     cdef bytes pending_headers, pending_extradata, pending_palette
 
     def __cinit__(
-        self, setup, int64_t max_pixels, bint expects_stumps=False, bint exports_vectors=False
+        self, setup, int64_t max_pixels=MAX_PIXELS, bint expects_stumps=False,
+        bint exports_vectors=False,
     ):
         cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
             setup.codec.name.encode()

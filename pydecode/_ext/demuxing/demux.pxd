@@ -22,7 +22,7 @@ cdef class Demuxer:
 
     cdef const av.AVInputFormat* find_format(self) except NULL
     cdef int fill(self, uint8_t* target, int count) noexcept nogil
-    cdef int probe_streams(self, int64_t max_pixels) except -1
+    cpdef int probe_streams(self, bint decodes=*) except -1
     cdef int read(self, av.AVPacket* packet) noexcept nogil
     cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil
 

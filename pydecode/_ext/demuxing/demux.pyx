@@ -199,17 +199,15 @@ cdef class Demuxer:
         self.bytes_read += done
         return <int>done
 
-    cdef int probe_streams(self, int64_t max_pixels) except -1:
-        """Let libavformat read and decode ahead, to fill in what the header left out.
-
-        With a `max_pixels` of 0, it opens no decoder.
-        """
+    cpdef int probe_streams(self, bint decodes=True) except -1:
+        """Let libavformat read and decode ahead, to fill in what the header left out."""
+        cdef int64_t max_pixels = self.halt.limits.probed_pixels(self.storage.size)
         cdef unsigned int count = self.context.nb_streams
         cdef av.AVDictionary** options = <av.AVDictionary**>calloc(count + 1, sizeof(void*))
         cdef int code = 0
         if not options:
             raise MemoryError
-        if not max_pixels:
+        if not decodes:
             code = av_opt_set(self.context, "codec_whitelist", "none", 0)
         for i in range(count):
             code = min(code, av.av_dict_set_int(&options[i], "max_pixels", max_pixels, 0))
@@ -235,11 +233,11 @@ cdef class Demuxer:
                 return i
         return -1
 
-    def select_video(self, wanted, int64_t max_pixels):
+    def select_video(self, wanted, bint decodes=True):
         """Choose stream `wanted`, or for None the first video stream that is not cover art."""
         cdef int found = self.find_video(wanted)
         if found < 0 or self.is_byte_stream or not is_described(self.context.streams[found]):
-            self.probe_streams(max_pixels)
+            self.probe_streams(decodes)
         self.select_listed(wanted)
 
     def await_video(self, wanted):

@@ -135,11 +135,6 @@ def describe_stream(Demuxer demuxer not None, unsigned int number):
     }
 
 
-def probe(Demuxer demuxer not None, int64_t max_pixels):
-    """Let libavformat read and decode ahead, to fill in what the header left out."""
-    demuxer.probe_streams(max_pixels)
-
-
 def parse_picture_size(Demuxer demuxer not None):
     """The width and height that FFmpeg's parser finds in the first packets, or None."""
     cdef const av.AVCodecParameters* codec = demuxer.context.streams[demuxer.stream_index].codecpar

@@ -20,7 +20,6 @@ cdef class PacketReader:
     cdef const uint32_t[::1] fingerprint
     cdef const uint8_t[::1] key
     cdef int stream_index
-    cdef int64_t max_pixels
     cdef bint is_listed
     cdef Demuxer demuxer
     # The row that the demuxer gives next, or -1 if that is unknown.

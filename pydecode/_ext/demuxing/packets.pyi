@@ -10,7 +10,6 @@ class PacketReader:
         halt: Halt,
         places: Places,
         stream_index: int,
-        max_pixels: int,
         is_listed: bool = False,
     ) -> None: ...
     @property

@@ -36,7 +36,7 @@ cdef int extend(av.AVPacket* packet, const uint8_t* data, int size) except -1 no
 cdef class PacketReader:
     def __init__(
         self, Storage storage not None, Halt halt not None, places, int stream_index,
-        int64_t max_pixels, bint is_listed=False,
+        bint is_listed=False,
     ):
         self.storage, self.samples_left = storage, INT64_MAX
         self.halt = halt
@@ -51,7 +51,6 @@ cdef class PacketReader:
             self.size.shape[0], self.fingerprint.shape[0], self.key.shape[0],
         )
         self.stream_index = stream_index
-        self.max_pixels = max_pixels
         self.is_listed = is_listed
         self.next_row = -1
 
@@ -181,7 +180,7 @@ cdef class PacketReader:
         try:
             demuxer = Demuxer(self.storage, self.halt)
             if probe or not demuxer.select(self.stream_index):
-                demuxer.select_video(self.stream_index, self.max_pixels)
+                demuxer.select_video(self.stream_index)
         except MediaError as error:
             if self.halt.stopped:
                 raise  # The storage failed, which says nothing of the file.

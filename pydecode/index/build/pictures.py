@@ -19,7 +19,7 @@ from pydecode.errors import Kind, MediaError
 from pydecode.index.build.facts import Mask, Scan
 from pydecode.index.stream import DecoderSetup, DecoderState
 from pydecode.index.table import LOST, Places, Table
-from pydecode.limits import MAX_PIXELS, PICTURE_PIXELS
+from pydecode.limits import PICTURE_PIXELS
 
 # Entry points that are tried for a first picture, before the stream is given up.
 MAX_PROBES = 16
@@ -51,7 +51,7 @@ class Pictures:
     decoded_pixels: int = 0
 
     def _new_decoder(self, expects_stumps: bool = False) -> TrialDecoder:
-        packets = PacketReader(self.storage, self.halt, self.places, self.number, MAX_PIXELS)
+        packets = PacketReader(self.storage, self.halt, self.places, self.number)
         decoder = SoftwareDecoder(
             self.setup, PICTURE_PIXELS.most(self.storage.size), expects_stumps
         )

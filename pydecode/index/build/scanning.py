@@ -20,7 +20,7 @@ from pydecode.errors import MediaError
 from pydecode.index.build import repair
 from pydecode.index.build.facts import Scan
 from pydecode.index.stream import Codec, DecoderSetup, DecoderState
-from pydecode.limits import MAX_PACKETS, MAX_PIXELS, Limits
+from pydecode.limits import MAX_PACKETS, Limits
 
 ROW_TYPE = np.dtype(ROW_FIELDS)
 DEFAULT_TICK = 1, 90_000
@@ -69,7 +69,7 @@ def _select(storage: Storage, demuxer: Demuxer, wanted: int | None, limits: Limi
     if (listed := demuxer.find_video(wanted)) >= 0:
         codec = describe_stream(demuxer, listed)["codec"]
         limits.check_picture(codec["width"], codec["height"], storage.size)
-    demuxer.select_video(wanted, limits.probed_pixels(storage.size))
+    demuxer.select_video(wanted)
 
 
 def make_heading(demuxer: Demuxer) -> Heading:
@@ -92,7 +92,7 @@ def read_heading(
     if mp4.is_encrypted(storage, demuxer.track_id):
         raise MediaError(mp4.ENCRYPTED)
     # A missing decoder should show before a long scan.
-    SoftwareDecoder(heading.setup, MAX_PIXELS)
+    SoftwareDecoder(heading.setup)
     return heading._replace(is_short=heading.container.stated_size(storage) > storage.size)
 
 

@@ -27,7 +27,6 @@ from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.quick.proofs import Contradiction, Stretch
 from pydecode.index.quick.samples import Columns, list_samples
 from pydecode.index.stream import DecoderState
-from pydecode.limits import MAX_PIXELS
 
 # The codecs, and the fewest bytes in which each can hold a picture.
 MIN_SAMPLE_BYTES = {"h264": 7, "hevc": 8, "vp9": 1, "av1": 3}
@@ -77,7 +76,7 @@ def _build(
 
     parser = parser_for(codec)
     parser.configure(extradata)
-    packets = PacketReader(storage, halt, claims.places, heading.number, MAX_PIXELS, True)
+    packets = PacketReader(storage, halt, claims.places, heading.number, True)
     scan = proofs.read_stretch(packets, parser, stretch)
     _require(scan.has(Fact.ENTRY)[samples.key[: stretch.stop]].all())
     top_layer = int(scan.rows["temporal_layer"].max())

@@ -22,7 +22,6 @@ from pydecode.index.index import Index
 from pydecode.index.quick.claims import Claims
 from pydecode.index.quick.parameter_sets import SYNTAXES, ParameterSets
 from pydecode.index.table import LOST
-from pydecode.limits import MAX_PIXELS
 
 # Rows parsed beyond the decoder's delay: a picture that is shown earlier than listed shows there.
 MARGIN_ROWS = 2
@@ -148,7 +147,7 @@ class Prover:
         stream = self.index.stream
         parser, [state] = parser_for(stream.setup.codec.name), stream.states
         source = self.storage, self.halt, self.claims.places
-        packets = PacketReader(*source, stream.number, MAX_PIXELS, True)
+        packets = PacketReader(*source, stream.number, True)
         parser.configure(state.extradata)
         if stretch.start:
             parser.join_midway(state.headers)
