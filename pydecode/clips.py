@@ -188,8 +188,9 @@ def read_clips(
         "scan": scan,
         "stream_index": stream_index,
         "lazy": lazy,
+        "storage_options": storage_options,
     }
-    options["storage_options"], limits = storage_options, checked_limits(limits)
+    limits = checked_limits(limits)
     call = _Call(clips, ctx, format, num_threads, on_error, limits, options)
     names = ", ".join(shown_name(clip.source) for clip in clips[:3]) if limits.seconds else ""
     with Halt(limits, f"the clips of {names}{' and others' * (len(clips) > 3)}"):

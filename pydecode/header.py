@@ -12,10 +12,11 @@ from pydecode._containers import mp4
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import describe_container, parse_picture_size
 from pydecode._ext.halt import Halt
+from pydecode._read.locked import limited
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import read_display_matrix
 from pydecode.limits import Limits, checked_limits
-from pydecode.source.kinds import Uri, shown_name
+from pydecode.source.kinds import Uri
 from pydecode.source.opening import open_source
 
 # What AVI and IVF state if they were written to a pipe.
@@ -87,7 +88,7 @@ def probe(
     file: Any = source
     start = file.tell() if hasattr(file, "tell") and hasattr(file, "seek") else None
     try:
-        with Halt(limits, shown_name(source)):
+        with limited(source, limits):
             opened = open_source(source, True, storage_options)
             with closing(opened.storage), indexing(opened), Halt() as halt:
                 opened.storage.prefetch(mp4.foresee(opened.storage))

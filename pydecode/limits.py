@@ -25,10 +25,10 @@ class Allowance:
     def most(self, size: int) -> int:
         return int(min(self.base + self.per_byte * size, self.ceiling))
 
-    def refusal(self, size: int, cause: str = "it has") -> MediaError:
+    def refusal(self, size: int) -> MediaError:
         most = self.most(size)
         scope = "" if most == self.ceiling else " for a file of its size"
-        return MediaError(f"{cause} more {self.unit} than the limit of {most:,}{scope}", Kind.LIMIT)
+        return MediaError(f"it has more {self.unit} than the limit of {most:,}{scope}", Kind.LIMIT)
 
 
 # 8K in any file.

@@ -65,7 +65,7 @@ class _Worker:
     """It does not refer to the `VideoStream`, so that dropping that stops it."""
 
     def __init__(self, file: Any, owns_file: bool, limits: Limits, latest: bool) -> None:
-        self.feed, self.owns_file, self.latest = Feed(file), owns_file, latest
+        self.feed, self.owns_file = Feed(file), owns_file
         # It may wait for as long as it likes; only the caller's waits have a deadline.
         self.halt = Halt(Limits(pixels=limits.pixels))
         self.frames: deque[Any] = deque(maxlen=1 if latest else None)

@@ -60,7 +60,8 @@ def _read_packets(
     # A frame may have a packet for each field.
     enough = min(2 * (limits.frames or MAX_PACKETS) + HIDDEN_PACKETS, MAX_PACKETS)
     rows = np.frombuffer(scanner.read_rows(enough), ROW_TYPE)
-    limits.check_frames(len(rows) if len(rows) > enough else 0)
+    if len(rows) > enough:
+        limits.check_frames(len(rows))
     return scanner, rows
 
 
