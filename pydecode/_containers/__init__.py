@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pydecode._base.ranges import Range, Readable
-from pydecode._containers import matroska, mp4, mp4_counts
+from pydecode._containers import breaks, matroska, mp4, mp4_counts
 from pydecode._containers.stated_sizes import asf_size, avi_size, flv_size
 
 
@@ -29,13 +29,19 @@ class Container(NamedTuple):
     stated_size: Callable[[Readable], int] = lambda storage: 0
     # How many packets the demuxer will list as it opens, where a few bytes can stand for many.
     listed_packets: Callable[[Readable], int] = lambda storage: 0
+    # What takes the demuxer further, if its last packet begins at this place.
+    mend: Callable[[Readable, int], breaks.Mending] = lambda storage, last: breaks.UNBROKEN
+    # In ticks, if the clock may wrap sooner than the demuxer expects.
+    clock_period: int = 0
 
 
 # By the first of the demuxer's names.
 CONTAINERS = {
     "asf": Container(stated_size=asf_size),
     "avi": Container(hides_damage=True, stated_size=avi_size),
-    "flv": Container(stated_size=flv_size),
+    "flv": Container(
+        join_magic=breaks.FLV_MAGIC, stated_size=flv_size, mend=breaks.mend_flv, clock_period=2**31
+    ),
     "matroska": Container(
         hides_negative_times=True, join_magic=matroska.MAGIC, stated_size=matroska.stated_size
     ),
@@ -45,6 +51,7 @@ CONTAINERS = {
         has_edits=True,
         stated_size=mp4.stated_size,
         listed_packets=mp4_counts.count_packets,
+        mend=breaks.mend_mp4,
     ),
     "nut": Container(hides_truncation=True),
     "wav": Container(audio_lies_whole=True),

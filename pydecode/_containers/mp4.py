@@ -37,21 +37,33 @@ class TrackTable(NamedTuple):
     offset_runs: NDArray[np.int32]
 
 
+class Box(NamedTuple):
+    name: bytes
+    start: int
+    content: int
+    # As it says, which may be past the end of what holds it.
+    stop: int
+
+
+def read_box(storage: Readable, start: int, stop: int) -> Box | None:
+    if stop - start < 8:
+        return None
+    header = storage.read(start, 8)
+    size, content = int.from_bytes(header[:4]), start + 8
+    if size == 1:
+        size, content = int.from_bytes(storage.read(content, 8)), content + 8
+    end = start + size if size else stop
+    return Box(header[4:], start, content, end) if end >= content else None
+
+
 def _stated_boxes(
     storage: Readable, start: int, stop: int, most: int
 ) -> Iterator[tuple[bytes, Range]]:
     """Each box's name, and where it says that its content lies."""
     for _ in range(most):
-        if stop - start < 8:
+        if not (box := read_box(storage, start, stop)):
             return
-        header = storage.read(start, 8)
-        size, content = int.from_bytes(header[:4]), start + 8
-        if size == 1:
-            size, content = int.from_bytes(storage.read(content, 8)), content + 8
-        start = start + size if size else stop
-        if start < content:
-            return
-        yield header[4:], (content, start)
+        yield box.name, (box.content, start := box.stop)
 
 
 def boxes(
@@ -115,6 +127,10 @@ def foresee(storage: Readable) -> list[Range]:
             is_table = storage.size - stop <= MAX_TAIL_SHARE * storage.size
             return [(stop, storage.size)] * is_table + [(0, start + first)]
     return []
+
+
+def is_fragmented(storage: Readable) -> bool:
+    return _find(storage, _movie(storage), b"mvex")[1] > 0
 
 
 def find_movie(storage: Readable) -> Range | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydecode._base.ranges import Range
 from pydecode._containers import mp4
 from pydecode._ext.audio.decoder import AudioDecoder, describe_codec
-from pydecode._ext.audio.packets import ROW_FIELDS, AudioScanner, open_audio
+from pydecode._ext.audio.packets import ROW_FIELDS, AudioScanner, select_audio
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.listing import samples_in
 from pydecode._ext.demuxing.storage import CallbackStorage, Storage
@@ -57,9 +57,8 @@ class PacketList:
         )
 
 
-def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
-    demuxer = open_audio(storage, halt, -1 if wanted is None else wanted)
-    if demuxer is None:
+def _select(storage: Storage, demuxer: Demuxer, wanted: int | None) -> Demuxer:
+    if not select_audio(demuxer, -1 if wanted is None else wanted):
         which = "" if wanted is None else f" with index {wanted}"
         raise MediaError(f"it has no audio stream{which}", Kind.NO_STREAM)
     if mp4.is_encrypted(storage, demuxer.track_id):
@@ -71,7 +70,7 @@ def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
 
 def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> PacketList | None:
     """None if only a scan can tell the packets, or their lengths."""
-    demuxer = _open(storage, halt, wanted)
+    demuxer = _select(storage, Demuxer(storage, halt), wanted)
     codec, header = describe_codec(demuxer), AudioHeader(**AudioScanner(demuxer).describe())
     movie = mp4.find_movie(storage) if header.container.has_sample_table else None
     samples = list_samples(storage, movie, demuxer) if movie else None
@@ -92,9 +91,14 @@ def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> PacketL
 
 
 def _scan(storage: Storage, span: Range, halt: Halt, wanted: int | None) -> PacketList:
-    demuxer = _open(part_of(storage, span), halt, wanted)
+    part = part_of(storage, span)
+    demuxer = _select(part, Demuxer(part, halt), wanted)
     codec, scanner = describe_codec(demuxer), AudioScanner(demuxer)
     rows = np.frombuffer(scanner.read_rows(), ROW_TYPE)
+    if mended := demuxer.mended(rows["position"].max(initial=0)):
+        scanner = AudioScanner(_select(part, mended, wanted))
+        rows = np.frombuffer(scanner.read_rows(), ROW_TYPE)
+        rows["follows_error"] |= mended.mending.follows_loss(rows["position"])
     # Some demuxers learn the length as they read.
     header = AudioHeader(**scanner.describe())
     lies_whole = header.container.audio_lies_whole

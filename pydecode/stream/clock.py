@@ -11,8 +11,8 @@ from pydecode.index.stamps import MAX_PAUSE_SECONDS, NO_TIME
 
 # FLV has 989/33 for 30000/1001.
 RATE_ERROR = 1e-4
-# A longer step is no pause. FLV's clock makes one when it wraps, after 24 days.
-WRAP_SECONDS = 10**6
+# In any container, a longer step is no pause.
+JUMP_SECONDS = 10**6
 
 
 def _meant(stated: Fraction) -> Fraction:
@@ -61,5 +61,5 @@ class StreamClock:
         return float(seconds)
 
     def _follows(self, ticks: float, expected: float) -> bool:
-        longest = MAX_PAUSE_SECONDS if self.header["clock_may_jump"] else WRAP_SECONDS
+        longest = MAX_PAUSE_SECONDS if self.header["clock_may_jump"] else JUMP_SECONDS
         return ticks >= self.ticks and (ticks - expected) * self.tick <= longest

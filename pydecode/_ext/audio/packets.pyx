@@ -8,11 +8,9 @@ from pydecode._ext.audio_headers cimport (
     AV_CODEC_ID_ALAC, AV_CODEC_ID_MP3, alac_samples, is_xing_frame, rate_code
 )
 from pydecode._ext.demuxing.demux cimport Demuxer, fingerprint
-from pydecode._ext.halt cimport Halt
 from pydecode._ext.demuxing.packets cimport PacketReader
 from pydecode._ext.av_log cimport check, enter, leave
 from pydecode._ext.demuxing.rows cimport RowReader
-from pydecode._ext.demuxing.storage cimport Storage
 
 from pydecode.errors import MediaError, changed_error
 
@@ -63,9 +61,8 @@ cdef const av.AVStream* find_audio(Demuxer demuxer, int wanted) noexcept:
     return first
 
 
-def open_audio(Storage storage not None, Halt halt not None, int wanted):
-    """Return a demuxer of the stream that `find_audio` takes, or None if there is none."""
-    cdef Demuxer demuxer = Demuxer(storage, halt)
+def select_audio(Demuxer demuxer not None, int wanted):
+    """Choose the stream that `find_audio` takes. Return the demuxer, or None if there is none."""
     cdef const av.AVStream* stream = find_audio(demuxer, wanted)
     if (
         not stream
@@ -85,7 +82,7 @@ cdef class AudioPackets(PacketReader):
         self.demuxer = None
         self.next_row = -1
         try:
-            self.demuxer = open_audio(self.storage, self.halt, self.stream_index)
+            self.demuxer = select_audio(self.open_demuxer(probe), self.stream_index)
         except MediaError as error:
             if self.halt.stopped:
                 raise  # The storage failed, which says nothing of the file.

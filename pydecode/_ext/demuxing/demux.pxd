@@ -19,11 +19,15 @@ cdef class Demuxer:
     cdef bint is_blind
     # The packet that `await_video` has read, until `read` hands it on.
     cdef av.AVPacket* first
+    # What it is shown in the place of damage, if `mended` has made it.
+    cdef readonly object mending
+    cdef int64_t clock_period, latest_dts
 
     cdef const av.AVInputFormat* find_format(self) except NULL
     cdef int fill(self, uint8_t* target, int count) noexcept nogil
     cpdef int probe_streams(self, bint decodes=*) except -1
     cdef int read(self, av.AVPacket* packet) noexcept nogil
+    cdef int unwrap(self, av.AVPacket* packet) noexcept nogil
     cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil
 
 

@@ -8,8 +8,11 @@ from libc.stdlib cimport calloc, free
 from pydecode._ext.av_log cimport check, enter, leave, watch_demuxer
 from pydecode._ext.demuxing.storage cimport SequentialStorage
 
+from functools import partial
+
 from pydecode._containers import container_named
 from pydecode._ext.bitstream.raw import guess_raw_format
+from pydecode._ext.demuxing.storage import CallbackStorage
 from pydecode.errors import Kind, MediaError
 from pydecode.limits import LISTED_PACKETS
 
@@ -116,7 +119,7 @@ cdef class Demuxer:
     def __cinit__(self, Storage storage not None, Halt halt not None, bint follows_index=False):
         self.storage = storage
         self.halt = halt
-        self.stream_index = -1
+        self.stream_index, self.latest_dts = -1, av.AV_NOPTS_VALUE
 
     def __init__(self, Storage storage, Halt halt, bint follows_index=False):
         cdef SequentialStorage stream = storage if isinstance(storage, SequentialStorage) else None
@@ -147,6 +150,7 @@ cdef class Demuxer:
         if not self.context:
             raise MemoryError
         self.context.pb = self.io
+        self.clock_period = container_named(kind.name.decode()).clock_period
         watch_demuxer(self.context, &self.complaints)
         # Covers demuxers that open a nested context, which does not inherit our io_open.
         code = av.av_dict_set(&options, "protocol_whitelist", "none", 0)
@@ -285,6 +289,17 @@ cdef class Demuxer:
                 self.context.streams[i].discard = av.AVDISCARD_ALL
         return True
 
+    def mended(self, int64_t last):
+        """Its last packet began at `last`. Return a new demuxer that gets further, or None."""
+        mending = container_named(self.context.iformat.name.decode()).mend(self.storage, last)
+        if not mending.patches:
+            return None
+        cdef Demuxer demuxer = Demuxer(
+            CallbackStorage(partial(mending.read, self.storage), self.storage.size), self.halt
+        )
+        demuxer.mending = mending
+        return demuxer
+
     @property
     def is_byte_stream(self):
         """Whether packets are cut out of a stream of bytes, with no table of their sizes."""
@@ -309,7 +324,7 @@ cdef class Demuxer:
         if self.first != NULL and self.first.size and self.first.stream_index == self.stream_index:
             av.av_packet_unref(packet)
             av_packet_move_ref(packet, self.first)
-            return 0
+            return self.unwrap(packet)
         while not self.halt.should_stop():
             av.av_packet_unref(packet)
             enter()
@@ -317,7 +332,7 @@ cdef class Demuxer:
             if code >= 0:
                 # An empty packet holds no picture, and a decoder would take it for the end.
                 if packet.stream_index == self.stream_index and packet.size > 0:
-                    return 0
+                    return self.unwrap(packet)
             elif code == av.AVERROR_EOF or code == av.AVERROR(ENOMEM):
                 return code
             elif av.avio_tell(self.io) == failed_at or errors == MAX_READ_ERRORS:
@@ -327,6 +342,17 @@ cdef class Demuxer:
                 errors += 1
                 self.complaints.count += 1
         return av.AVERROR_EXIT
+
+    cdef int unwrap(self, av.AVPacket* packet) noexcept nogil:
+        """Let the times run on where the container's clock has wrapped."""
+        cdef int64_t period = self.clock_period, jump
+        if period and packet.dts != av.AV_NOPTS_VALUE and packet.pts != av.AV_NOPTS_VALUE:
+            if self.latest_dts != av.AV_NOPTS_VALUE:
+                # The period is a power of two.
+                jump = (packet.dts - self.latest_dts + (period >> 1)) & -period
+                packet.pts, packet.dts = packet.pts - jump, packet.dts - jump
+            self.latest_dts = packet.dts
+        return 0
 
     cdef int seek(self, int64_t position, int64_t timestamp) noexcept nogil:
         """Go near a packet. The caller has to find out where this landed."""

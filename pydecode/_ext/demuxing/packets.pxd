@@ -37,4 +37,5 @@ cdef class PacketReader:
     cdef bint read_on(self, int row, av.AVPacket* packet) except -1 nogil
     cdef bint land(self, int anchor, int row, av.AVPacket* packet) except -1 nogil
     cdef int identify(self, const av.AVPacket* packet, int near) noexcept nogil
+    cdef Demuxer open_demuxer(self, bint mends)
     cdef int reopen(self, bint probe) except -1 with gil

@@ -173,12 +173,16 @@ cdef class PacketReader:
                 found = row
         return found
 
+    cdef Demuxer open_demuxer(self, bint mends):
+        cdef Demuxer demuxer = Demuxer(self.storage, self.halt)
+        return (demuxer.mended(0) if mends else None) or demuxer
+
     cdef int reopen(self, bint probe) except -1 with gil:
         self.counted_bytes = self.bytes_read
         self.demuxer = None
         self.next_row = -1
         try:
-            demuxer = Demuxer(self.storage, self.halt)
+            demuxer = self.open_demuxer(probe)
             if probe or not demuxer.select(self.stream_index):
                 demuxer.select_video(self.stream_index)
         except MediaError as error:

@@ -103,7 +103,13 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
     container, header, tick = heading.container, heading.header, heading.tick
     indexed = demuxer.indexed_packets if container.hides_damage else 0
     scanner, rows = _read_packets(demuxer, header, halt.limits)
-    if indexed > len(rows):
+    if mended := demuxer.mended(rows["position"].max(initial=0)):
+        _select(storage, mended, stream_index, halt.limits)
+        scanner, rows = _read_packets(mended, header, halt.limits)
+        facts, mending = rows["facts"], mended.mending
+        facts[mending.follows_loss(rows["position"])] |= np.uint32(Fact.AFTER_ERROR)
+        facts[mending.is_in_doubt(rows["position"])] |= np.uint32(Fact.CORRUPT)
+    elif indexed > len(rows):
         again = Demuxer(storage, halt, follows_index=True)
         _select(storage, again, stream_index, halt.limits)
         rescanner, listed = _read_packets(again, header, halt.limits)
