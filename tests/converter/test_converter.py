@@ -26,8 +26,9 @@ def using(version):
 
 def test_the_cpus_widest_vectors_are_used():
     flags = Path("/proc/cpuinfo").read_text().split() if platform.system() == "Linux" else []
-    for flag, version in ("avx2", "avx2"), ("asimd", "neon"):
-        assert flag not in flags or version == cpu.KERNEL_VERSION
+    widest = [("avx512_vbmi2", "avx512"), ("avx2", "avx2"), ("asimd", "neon")]
+    for version in [version for flag, version in widest if flag in flags][:1]:
+        assert version == cpu.KERNEL_VERSION
     assert VERSIONS[-1] == "c"
 
 

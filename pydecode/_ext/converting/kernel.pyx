@@ -14,11 +14,9 @@ from pydecode._ext.platform cimport claim_pages
 
 
 cdef extern from "kernel/cpu.h" nogil:
-    enum:
-        MAX_BAND
-
     ctypedef void (*kernel_version)(const kernel_job* job, void* scratch) noexcept nogil
     void convert_in_plain_c(const kernel_job* job, void* scratch)
+    kernel_version find_avx512()
     kernel_version find_avx2()
     kernel_version find_sse4()
     kernel_version find_neon()
@@ -26,11 +24,14 @@ cdef extern from "kernel/cpu.h" nogil:
 
 
 cdef dict functions = {
-    "avx2": <uintptr_t>find_avx2(), "sse4": <uintptr_t>find_sse4(), "neon": <uintptr_t>find_neon(),
+    "avx512": <uintptr_t>find_avx512(), "avx2": <uintptr_t>find_avx2(),
+    "sse4": <uintptr_t>find_sse4(), "neon": <uintptr_t>find_neon(),
     "c": <uintptr_t>convert_in_plain_c,
 }
 # Those that this CPU can run, the fastest first.
 VERSIONS = tuple([name for name in functions if functions[name]])
+# The shortest side of a frame that each can make: its BAND.
+cdef dict bands = {"avx512": 16, "avx2": 8, "sse4": 4, "neon": 4, "c": 0}
 
 
 cdef class KernelConverter(Converter):
@@ -61,7 +62,8 @@ cdef class KernelConverter(Converter):
         if not self.unpacked:
             raise MemoryError
         shape_job(&self.job, conversion)
-        version = version if min(self.job.width, self.job.height) >= MAX_BAND else "c"
+        while min(self.job.width, self.job.height) < bands[version]:
+            version = VERSIONS[VERSIONS.index(version) + 1]
         self.run_job = <kernel_version><uintptr_t>functions[version]
 
     def __dealloc__(self):

@@ -7,13 +7,13 @@
 #include "job.h"
 
 /* The most output rows that a version makes together. Vectors need as many on both axes. */
-#define MAX_BAND 8
+#define MAX_BAND 16
 
 typedef void (*kernel_version)(const kernel_job *job, void *scratch);
 
 void convert_in_plain_c(const kernel_job *job, void *scratch);
 /* These return NULL where the CPU cannot run the version. */
-kernel_version find_avx2(void), find_sse4(void), find_neon(void);
+kernel_version find_avx512(void), find_avx2(void), find_sse4(void), find_neon(void);
 
 /* Room for one row's sums down the columns, with slack for whole vectors and for unused taps. */
 static inline ptrdiff_t row_room(const kernel_job *job)

@@ -1,8 +1,11 @@
-/* What bands.h needs on x86, at either width. X86(name) is that width's intrinsic. */
+/* What bands.h needs on x86, at any width. X86(name) is that width's intrinsic. */
 
 #include <stdint.h>
 #include <string.h>
 
+#ifndef BLEND_SHORTS
+#define BLEND_SHORTS X86(blend_epi16)
+#endif
 #define larger X86(max_ps)
 #define smaller X86(min_ps)
 
@@ -59,7 +62,7 @@ PIXEL_FUNCTION void round_sums(short *totals, const integers *sums, int shift, i
         else
             store_lanes(
                 totals + 8 * i, 32,
-                (integers)X86(blend_epi16)(
+                (integers)BLEND_SHORTS(
                     (vector)(sums[0] >> shift), (vector)(sums[1] << (16 - shift)), 0xAA));
 }
 
@@ -80,7 +83,12 @@ PIXEL_FUNCTION reals follow_line(const float *curve, reals inside, reals value)
     typedef double pieces __attribute__((vector_size(sizeof(reals))));
     const integers at = CURVE_PIECE_OF((integers)inside);
 #define PIECE(i) ((const piece *)curve)[(uint32_t)at[i]]
-#if BAND == 8
+#if BAND == 16
+    const pieces a = {PIECE(0), PIECE(1), PIECE(4),  PIECE(5),
+                      PIECE(8), PIECE(9), PIECE(12), PIECE(13)};
+    const pieces b = {PIECE(2),  PIECE(3),  PIECE(6),  PIECE(7),
+                      PIECE(10), PIECE(11), PIECE(14), PIECE(15)};
+#elif BAND == 8
     const pieces a = {PIECE(0), PIECE(1), PIECE(4), PIECE(5)};
     const pieces b = {PIECE(2), PIECE(3), PIECE(6), PIECE(7)};
 #else
@@ -93,7 +101,7 @@ PIXEL_FUNCTION reals follow_line(const float *curve, reals inside, reals value)
 /* Writes the first `size` bytes of each lane, with `distance` between their starts. */
 PIXEL_FUNCTION void store_parts(uint8_t *target, vector lanes, int size, int distance)
 {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int i = 0; i < BAND / 4; i++, target += distance) {
         const __m128i lane = lane_of(lanes, i);
         const int32_t word = size == 12 ? _mm_extract_epi32(lane, 2) : _mm_cvtsi128_si32(lane);
@@ -133,7 +141,7 @@ PIXEL_FUNCTION void store_pixels(uint8_t *target, const integers *samples, int s
     const vector a = X86(shuffle_epi32)((vector)samples[0], _MM_SHUFFLE(1, 2, 3, 0));
     const vector b = X86(shuffle_epi32)((vector)samples[1], _MM_SHUFFLE(2, 3, 0, 1));
     const vector c = X86(shuffle_epi32)((vector)samples[2], _MM_SHUFFLE(3, 0, 1, 2));
-#define MIX(a, b, c) (integers) X86(blend_epi16)(X86(blend_epi16)(a, b, 0x0C), c, 0x30)
+#define MIX(a, b, c) (integers) BLEND_SHORTS(BLEND_SHORTS(a, b, 0x0C), c, 0x30)
     store_parts(target, narrow(MIX(a, b, c), size), 4 * size, 12 * size);
     store_parts(target + 4 * size, narrow(MIX(b, c, a), size), 4 * size, 12 * size);
     store_parts(target + 8 * size, narrow(MIX(c, a, b), size), 4 * size, 12 * size);
