@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.errno cimport EAGAIN, ENOMEM, ERANGE
-from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy, memmove, strcpy
 
 from pydecode._ext cimport libav as av
@@ -15,6 +15,8 @@ from pydecode._ext.decoding.contexts cimport Context, Watch, give_spare, take_sp
 from pydecode._ext.av_log cimport check, enter, explain, leave, no_decoder, times_log_was_lost
 from pydecode._ext.converting.scaler cimport picture_bytes
 from pydecode._ext.interfaces cimport Decoder, Status
+
+from functools import lru_cache
 
 from pydecode._ext.bitstream.h264 import ScanTypeParser
 from pydecode.errors import Kind, MediaError
@@ -50,6 +52,13 @@ cdef enum:
 
 
 SHARED_CODECS = ("av1", "h264", "hevc", "vp9")
+
+
+@lru_cache
+def find_decoder(str name):
+    """Its address, or 0. FFmpeg goes through all its codecs twice, for a tenth of a clip's open."""
+    cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(name.encode())
+    return <uintptr_t>av.avcodec_find_decoder(descriptor.id) if descriptor else 0
 
 
 cdef int attach(av.AVPacket* packet, int kind, bytes data) except -1:
@@ -139,13 +148,10 @@ cdef class SoftwareDecoder(Decoder):
         self, setup, int64_t max_pixels=MAX_PIXELS, bint expects_stumps=False,
         bint exports_vectors=False,
     ):
-        cdef const av.AVCodecDescriptor* descriptor = av.avcodec_descriptor_get_by_name(
-            setup.codec.name.encode()
-        )
         self.setup = setup
         self.max_pixels = max_pixels
         self.expects_stumps, self.exports_vectors = expects_stumps, exports_vectors
-        self.codec = av.avcodec_find_decoder(descriptor.id) if descriptor else NULL
+        self.codec = <const av.AVCodec*><uintptr_t>find_decoder(setup.codec.name)
         # FFmpeg's own AV1 decoder only drives hardware.
         if not self.codec or <bytes>self.codec.name == b"av1":
             raise MediaError(no_decoder(f"codec {setup.codec.name!r}"), Kind.NO_DECODER)

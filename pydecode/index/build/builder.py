@@ -164,7 +164,7 @@ class _Builder:
     def fewest_frames(self, found: Yield) -> int:
         """Only a decode can tell the exact number, but that is what a limit is to prevent."""
         scan = self.scan
-        starts = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+        starts = np.cumsum(scan.begins_gop)
         # From a mere recovery point, a decoder may withhold its pictures until the next.
         is_sure = (starts > 1) | (starts > 0) & (scan.has(Fact.OPAQUE) | (found.entry != LOST))
         is_sure = (is_sure | (starts[-1] == 0)) & scan.has(Fact.PICTURE) & ~scan.has(Fact.DISCARD)

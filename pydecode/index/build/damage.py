@@ -21,7 +21,7 @@ def _if_rare(signs: Mask) -> Mask:
 def _broken_counters(scan: Scan) -> Mask:
     """Mark the packets in which a byte stream's own counters show a loss."""
     # They also break where sound streams were joined: in the last frame before an entry point.
-    at_join = np.append(scan.has(Fact.ENTRY | Fact.CANDIDATE)[1:], False)
+    at_join = np.append(scan.begins_gop[1:], False)
     at_join[:-1] |= scan.first_field[:-1] & at_join[1:]
     return _if_rare(scan.has(Fact.CORRUPT)) & (~at_join | scan.has(Fact.ZERO_TAIL))
 

@@ -68,6 +68,11 @@ class Scan:
     def _all_facts(self) -> int:
         return int(np.bitwise_or.reduce(self._facts))
 
+    @property
+    def begins_gop(self) -> Mask:
+        """Per row, whether it is an entry point, or may turn out to be one."""
+        return self.has(Fact.ENTRY | Fact.CANDIDATE)
+
     def has(self, facts: int) -> Mask:
         """Per row, whether any of the facts holds."""
         return np.not_equal(self._facts & np.uint32(facts), 0)

@@ -102,7 +102,7 @@ def read_lifetimes(scan: Scan, top_layer: int = 0) -> NDArray[np.uint8]:
         return lifetime
     if scan.has_any(Fact.LEADING):
         leading = np.flatnonzero(scan.has(Fact.LEADING))
-        entry = latest(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+        entry = latest(scan.begins_gop)
         # A leading picture that carries headers has no such mark, yet needs the others.
         order = scan.rows["order"]
         shown_earlier = np.flatnonzero(scan.has(Fact.PICTURE) & (order < order[entry]))

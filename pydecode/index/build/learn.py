@@ -86,7 +86,7 @@ def _lacks_its_picture(scan: Scan, pictures: Column) -> Mask:
     promised[1:] |= (promised & scan.first_field)[:-1]
     promised = promised & ~scan.first_field | scan.has(Fact.UNPARSABLE)
     # A file that starts mid-stream may lack the references of its whole first GOP.
-    has_begun = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE) & (pictures > 0))
+    has_begun = np.cumsum(scan.begins_gop & (pictures > 0))
     first_order = scan.rows["order"][has_begun.astype(bool).argmax()]
     is_sure = (has_begun > 1) | (has_begun > 0) & (scan.rows["order"] >= first_order)
     return promised & is_sure & (pictures == 0)
@@ -94,7 +94,7 @@ def _lacks_its_picture(scan: Scan, pictures: Column) -> Mask:
 
 def _follows_a_join(scan: Scan) -> Mask:
     """Mark the GOPs whose order counts do not go on from those of the GOP before."""
-    begins = np.append(True, scan.has(Fact.ENTRY | Fact.CANDIDATE)[1:])
+    begins = np.append(True, scan.begins_gop[1:])
     order = np.where(scan.has(Fact.PICTURE), scan.rows["order"], np.nan)
     lowest, highest = (pick.reduceat(order, np.flatnonzero(begins)) for pick in (np.fmin, np.fmax))
     # H.264 counts fields, so a frame's step is 2.
@@ -108,14 +108,14 @@ def _first_decodable_row(scan: Scan) -> int:
     """Skip what the headers show to precede any entry point: decoders make grey pictures of it."""
     if not scan.has_any(Fact.ENTRY):
         return 0
-    return int(scan.has(Fact.ENTRY | Fact.CANDIDATE).argmax())
+    return int(scan.begins_gop.argmax())
 
 
 def _find_entries(trials: Pictures, hashes: dict[int, bytes], first: int, delay: int) -> Column:
     """Per row, the latest row from which a decode gives the same pictures as from `first`."""
     count = len(trials.scan)
     entry = np.full(count, LOST)
-    candidates = np.flatnonzero(trials.scan.has(Fact.ENTRY | Fact.CANDIDATE)).tolist()
+    candidates = np.flatnonzero(trials.scan.begins_gop).tolist()
     unmatched: set[int] = set()
     following = count
     for start in reversed([row for row in candidates if row > first]):

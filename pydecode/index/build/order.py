@@ -22,7 +22,7 @@ def reorder_depth(shown: Column) -> int:
 def depth_within_gops(scan: Scan) -> int:
     """The reorder depth by the headers, which needs no proven entry point."""
     rows = np.flatnonzero(scan.has(Fact.PICTURE))
-    gop = np.cumsum(scan.has(Fact.ENTRY | Fact.CANDIDATE))[rows]
+    gop = np.cumsum(scan.begins_gop)[rows]
     delays = np.lexsort((scan.rows["order"][rows], gop)) - np.arange(len(rows))
     # A longer delay is the work of damage, or of a join.
     is_sane = ~np.isin(gop, gop[delays > MAX_REORDER_DEPTH])

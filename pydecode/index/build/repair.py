@@ -154,7 +154,7 @@ def give_up_miscounted_gops(scan: Scan, found: Yield) -> Scan:
         return scan
     if (np.diff(times) >= 0).all() and np.count_nonzero(np.diff(order) < 0) > 2:
         return scan  # The timestamps were handed out in decode order.
-    gops = latest(scan.has(Fact.ENTRY | Fact.CANDIDATE))
+    gops = latest(scan.begins_gop)
     gop = gops[rows]
     is_inside = np.diff(gop) == 0
     steps = np.diff(order[np.lexsort((order, gop))])

@@ -32,7 +32,7 @@ def clock_segments(scan: Scan) -> Column:
     jumps = np.zeros(len(scan), bool)
     # What an edit hides has times that run on into the next edit's.
     timed = np.flatnonzero((scan.rows["pts"] != NO_TIME) & ~scan.has(Fact.DISCARD))
-    entries = np.flatnonzero(scan.has(Fact.ENTRY | Fact.CANDIDATE)[timed])
+    entries = np.flatnonzero(scan.begins_gop[timed])
     entries = entries[entries > 0]
     if len(entries):
         # An entry point is shown after everything that was decoded before it.
