@@ -1,16 +1,16 @@
-"""Where FFmpeg's demuxer stops early: at damaged fragments, and where FLV files were joined."""
+"""Where FFmpeg's demuxer stops early: at damaged framing, and where FLV files were joined."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pydecode import AudioReader, DecodeError, VideoReader, VideoStream
-from tests.corpus import ffmpeg, x264
-from tests.corpus.encoding import VP9
+from tests.corpus import ffmpeg, packets, x264
+from tests.corpus.encoding import AV1, VP9
 from tests.corpus.mp4 import boxes
 from tests.oracle import reference_frames
 
-SOURCES = "-f lavfi -i testsrc2=s=64x48:r=25:d=4 -f lavfi -i sine=d=4:r=48000"
+SOURCES = "-f lavfi -i testsrc2=s=64x64:r=25:d=4 -f lavfi -i sine=d=4:r=48000"
 FRAMES, GOP = 100, 20
 # Fragments have 5 frames. This one is inside the third GOP.
 BROKEN, NEXT_KEY = 9, 60
@@ -92,3 +92,19 @@ def test_times_run_on_where_flv_s_clock_wraps(tmp_path):
     assert_allclose(VideoReader(path).frame_index.times, times)
     assert_allclose([frames.times[0] for frames in VideoStream(path)], times)
     assert AudioReader(path).duration() == pytest.approx(4, abs=0.05)
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff"])
+@pytest.mark.parametrize(("name", "codec"), [("a.ivf", VP9), ("a.obu", AV1), ("a.gif", "")])
+def test_a_file_that_cannot_be_read_past_damage_is_truncated(tmp_path, name, codec, filler):
+    ffmpeg(f"{SOURCES} -t 1 -an {codec}", path := tmp_path / name)
+    data, at = path.read_bytes(), int(packets(path)[12]["pos"])
+    assert not VideoReader(data).metadata.truncated
+    reader = VideoReader(data[:at] + filler * 40 + data[at + 40 :])
+    assert reader.metadata.truncated
+    assert_array_equal(reader[:10], reference_frames(path)[:10])
+
+
+def test_bytes_after_a_gif_are_no_damage(tmp_path):
+    ffmpeg(f"{SOURCES} -t 1 -an", path := tmp_path / "a.gif")
+    assert not VideoReader(path.read_bytes() + b"trailer" * 100).metadata.truncated

@@ -9,6 +9,9 @@ from pydecode._base.ranges import Range, Readable
 from pydecode._containers import breaks, matroska, mp4, mp4_counts
 from pydecode._containers.stated_sizes import asf_size, avi_size, flv_size
 
+GIF_END = b"\0;"
+MAX_PACKET_HEADER_BYTES = 32
+
 
 class Container(NamedTuple):
     # Its table gives each packet's times and flags, so FFmpeg's parser would add nothing.
@@ -33,6 +36,16 @@ class Container(NamedTuple):
     mend: Callable[[Readable, int], breaks.Mending] = lambda storage, last: breaks.UNBROKEN
     # In ticks, if the clock may wrap sooner than the demuxer expects.
     clock_period: int = 0
+    # If nothing but these bytes follows the last packet. Such a demuxer gives up at damage.
+    ending: bytes | None = None
+    # The demuxer asks for as much memory as a damaged size says.
+    trusts_sizes: bool = False
+
+    def has_unread_packets(self, storage: Readable, end: int) -> bool:
+        """`end` is the position and the size of the last packet that the demuxer gave."""
+        if self.ending is None or storage.size - end <= MAX_PACKET_HEADER_BYTES:
+            return False
+        return storage.read(storage.size - len(self.ending), len(self.ending)) == self.ending
 
 
 # By the first of the demuxer's names.
@@ -42,6 +55,8 @@ CONTAINERS = {
     "flv": Container(
         join_magic=breaks.FLV_MAGIC, stated_size=flv_size, mend=breaks.mend_flv, clock_period=2**31
     ),
+    "gif": Container(ending=GIF_END),
+    "ivf": Container(ending=b"", trusts_sizes=True),
     "matroska": Container(
         hides_negative_times=True, join_magic=matroska.MAGIC, stated_size=matroska.stated_size
     ),
@@ -54,6 +69,7 @@ CONTAINERS = {
         mend=breaks.mend_mp4,
     ),
     "nut": Container(hides_truncation=True),
+    "obu": Container(ending=b""),
     "wav": Container(audio_lies_whole=True),
 }
 

@@ -49,7 +49,7 @@ def find_problems(
     if (missing := stated_size - video.storage.size) > 0:
         problems.append(f"cut short by {counted(missing, 'byte')}")
     elif metadata.truncated:
-        problems.append("cut short inside its last packet")
+        problems.append("cut short at a packet that is incomplete or damaged")
     video.index = video.index.checking_hashes()
     settings, sums = video.prepare(arguments.device, num_threads=1, on_error="black"), []
     for frames in split(np.arange(count), *size):

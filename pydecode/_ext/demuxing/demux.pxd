@@ -22,6 +22,7 @@ cdef class Demuxer:
     # What it is shown in the place of damage, if `mended` has made it.
     cdef readonly object mending
     cdef int64_t clock_period, latest_dts
+    cdef bint trusts_sizes
 
     cdef const av.AVInputFormat* find_format(self) except NULL
     cdef int fill(self, uint8_t* target, int count) noexcept nogil

@@ -150,7 +150,8 @@ cdef class Demuxer:
         if not self.context:
             raise MemoryError
         self.context.pb = self.io
-        self.clock_period = container_named(kind.name.decode()).clock_period
+        container = container_named(kind.name.decode())
+        self.clock_period, self.trusts_sizes = container.clock_period, container.trusts_sizes
         watch_demuxer(self.context, &self.complaints)
         # Covers demuxers that open a nested context, which does not inherit our io_open.
         code = av.av_dict_set(&options, "protocol_whitelist", "none", 0)
@@ -321,6 +322,7 @@ cdef class Demuxer:
         """Read the chosen stream's next packet, stepping over damage. Negative at the end."""
         cdef int code, errors = 0
         cdef int64_t failed_at = -1
+        cdef bint is_absurd
         if self.first != NULL and self.first.size and self.first.stream_index == self.stream_index:
             av.av_packet_unref(packet)
             av_packet_move_ref(packet, self.first)
@@ -328,7 +330,10 @@ cdef class Demuxer:
         while not self.halt.should_stop():
             av.av_packet_unref(packet)
             enter()
-            code = leave(av.av_read_frame(self.context, packet))
+            code = av.av_read_frame(self.context, packet)
+            # If memory was really refused, `leave` says so again.
+            is_absurd = self.trusts_sizes and code == av.AVERROR(ENOMEM)
+            code = leave(av.AVERROR_EOF if is_absurd else code)
             if code >= 0:
                 # An empty packet holds no picture, and a decoder would take it for the end.
                 if packet.stream_index == self.stream_index and packet.size > 0:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pydecode._containers import mp4
+from pydecode._containers import GIF_END, mp4
 from pydecode._ext.bitstream.parser import Fact
 from pydecode._ext.demuxing.storage import Storage
 from pydecode._ext.halt import Halt
@@ -46,7 +46,6 @@ from pydecode.limits import DEFAULT_LIMITS
 # Raise this whenever a change would give some file another index. Stored ones are then rebuilt.
 RULES_VERSION = 6
 DEFAULT_FPS = 25.0
-GIF_END = b"\0;"
 OUTSIDE_DATA = "it only refers to frames in another file, and pydecode opens no other file"
 
 

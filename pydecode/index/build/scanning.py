@@ -132,5 +132,8 @@ def scan_stream(storage: Storage, halt: Halt, stream_index: int | None) -> Scann
     scan = repair.pair_damaged_fields(repair.count_unexplained_samples(scan))
     scan = repair.mark_splices(repair.doubt_recovery_points(scan))
     states = tuple(DecoderState(*state) for state in scanner.states)
-    is_truncated = heading.is_short or len(scan) < len(rows)
+    end = int((rows["position"] + rows["size"]).max(initial=0))
+    is_truncated = (
+        heading.is_short or len(scan) < len(rows) or container.has_unread_packets(storage, end)
+    )
     return Scanned(heading, scan, states, scanner.state_varies, scanner.contiguous, is_truncated)
