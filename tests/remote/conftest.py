@@ -10,6 +10,8 @@ from tests.corpus.mp4 import find_box
 from tests.remote.hub import serving
 from tests.remote.server import Server
 
+FRAGMENTED = "-movflags frag_keyframe+empty_moov"
+
 
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch, tmp_path):
@@ -51,9 +53,9 @@ def clip(tmp_path_factory):
     return path
 
 
-def repeated(clip, times, name):
+def repeated(clip, times, name, options=""):
     path = clip.with_name(name)
-    corpus.ffmpeg(f"-stream_loop {times - 1} -i {corpus.quote(clip)} -c copy", path)
+    corpus.ffmpeg(f"-stream_loop {times - 1} -i {corpus.quote(clip)} -c copy {options}", path)
     return path
 
 

@@ -10,7 +10,7 @@ import math
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from operator import attrgetter
 
 from pydecode._base import forks
@@ -18,6 +18,7 @@ from pydecode._base.ranges import GAP_BYTES, Range, merge, merge_widely
 from pydecode.errors import MediaError
 from pydecode.source.remote.chunk import Chunk
 from pydecode.source.remote.origin import Origin
+from pydecode.source.remote.spool import Spool
 from pydecode.source.remote.throttle import Throttle
 
 MIN_CHUNK_BYTES = 2**16
@@ -30,6 +31,8 @@ MAX_SPENT_BYTES = 2**23
 MAX_SPENT_CHUNKS = 256
 # Where each request counts against a quota: fewer and larger chunks.
 METERED_MIN_CHUNK_BYTES, METERED_MAX_CHUNK_BYTES, METERED_AHEAD = 2**18, 2**24, 2
+# There, an open that reads more than this in a row does so with one request, by way of the disk.
+MAX_UNSPOOLED_BYTES = 3 * METERED_MAX_CHUNK_BYTES
 
 _START = attrgetter("start")
 
@@ -67,6 +70,7 @@ class Buffer:
         self.plan: list[int] = []
         self.unread: dict[Chunk, int] = {}
         self.is_keeping = False
+        self.spool: Spool | None = None
         self.chunk_bytes = MAX_CHUNK_BYTES
         # Where the last read ended.
         self.frontier = -MAX_HELD_BYTES
@@ -98,6 +102,8 @@ class Buffer:
             # If all of it can be kept, the order of reading does not matter.
             if fits := sum(stop - start for start, stop in joined) <= self.window:
                 ranges, lanes = joined, 1
+            elif self.is_keeping and len(joined) == 1:
+                self._begin_spool(*joined[0])
         share = min(max(MAX_HELD_BYTES // (2 * self.ahead * lanes), MIN_CHUNK_BYTES), self.largest)
         # A chunk with one run's end and another's start would be spent before both were read.
         merged = merge(ranges, share if lanes > 1 else math.inf)
@@ -116,6 +122,11 @@ class Buffer:
                 raise
             self._end_plan(False)
 
+    def _begin_spool(self, start: int, stop: int) -> None:
+        if self.spool is None and stop - start > MAX_UNSPOOLED_BYTES:
+            with suppress(OSError):
+                self.spool = Spool(self.origin, start, min(stop, self.origin.size))
+
     @property
     def window(self) -> int:
         return MAX_HELD_BYTES // 3
@@ -128,6 +139,7 @@ class Buffer:
         finally:
             with self.lock:
                 self.is_keeping = was_keeping
+                self.spool = self.spool if was_keeping else None
                 self._trim()
 
     def prefetch(self, ranges: Iterable[Range]) -> None:
@@ -266,7 +278,7 @@ class Buffer:
         if chunk in self.held:
             del self.held[chunk]
         else:
-            chunk.fetch(self.origin, self.throttle)
+            chunk.fetch(self.spool or self.origin, self.throttle)
         self.held[chunk] = None
 
     def _spend(self, chunk: Chunk) -> None:

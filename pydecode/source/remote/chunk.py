@@ -9,7 +9,7 @@ from pydecode._ext.halt import Halt
 from pydecode._ext.waiting import Event, Task
 from pydecode._threads import start
 from pydecode.errors import MediaError, kind_of
-from pydecode.source.remote.origin import Origin, download
+from pydecode.source.remote.origin import Fetcher, download
 from pydecode.source.remote.throttle import Throttle
 
 
@@ -24,7 +24,7 @@ class Chunk:
         # A fetch that waits until its bytes are needed.
         self.deferred: list[Task] = []
 
-    def fetch(self, origin: Origin, throttle: Throttle) -> None:
+    def fetch(self, origin: Fetcher, throttle: Throttle) -> None:
         """Only these threads touch the network, so a stalled server never holds up Ctrl-C."""
         self.deferred.append(Task(partial(self._fetch, origin, throttle), Halt()))
         if not origin.is_borrowed:
@@ -35,7 +35,7 @@ class Chunk:
             if not start(task := self.deferred.pop()):
                 task.run()
 
-    def _fetch(self, origin: Origin, throttle: Throttle) -> None:
+    def _fetch(self, origin: Fetcher, throttle: Throttle) -> None:
         try:
             self.data = download(origin, self.start, self.stop, throttle, self.cancelled)
         except OSError as error:

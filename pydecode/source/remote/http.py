@@ -29,6 +29,8 @@ TIMEOUT_SECONDS = 15.0
 TRICKLE_BYTES = 1024
 # A body of unknown length may be a live stream, which would fill the disk.
 MAX_UNSIZED_BYTES = 4 * 2**30
+# Under a quota, the first request also brings what a demuxer reads as it opens.
+METERED_HEAD_BYTES = 2**17
 
 
 def _stamp(response: Reply) -> str:
@@ -72,6 +74,7 @@ class HttpOrigin(Origin):
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self.route = Route(client, Address(url, {**headers, **own_headers}), self.timeout)
         self.is_metered = self.route.is_hub
+        self.head_bytes = METERED_HEAD_BYTES if self.is_metered else END_BYTES
 
     def _body(self, response: Reply) -> Iterator[bytes]:
         since, count = time.monotonic(), 0
@@ -114,11 +117,11 @@ class HttpOrigin(Origin):
         self.has_strong_stamp = bool(self.stamp) and self.stamp == response.headers.get("ETag")
 
     def _ask_for_head(self) -> Reply:
-        response = self.route.get(f"0-{END_BYTES - 1}")
+        response = self.route.get(f"0-{self.head_bytes - 1}")
         # Some servers refuse a range that goes past the end.
         if response.status == 416 and (size := _size_in_refusal(response)):
             response.close()
-            return self.route.get(f"0-{min(size, END_BYTES) - 1}")
+            return self.route.get(f"0-{min(size, self.head_bytes) - 1}")
         return response
 
     def _open(self) -> Storage:
@@ -128,12 +131,14 @@ class HttpOrigin(Origin):
             start, self.size = _place(response) or (-1, 0)
             if start == 0 and response.status == 206:
                 self._note_version(response)
-                head, count = b"", min(END_BYTES, self.size)
+                head, count = b"", min(self.head_bytes, self.size)
                 for piece in self._body(response):
                     if len(head := head + piece) >= count:
                         break
                 self.head = head[:count]
-                return RemoteStorage(self)
+                # The storage counts what it keeps, and stored validators cover only so much.
+                storage, self.head = RemoteStorage(self), head[: min(count, END_BYTES)]
+                return storage
         # An empty file comes here too: only the whole answer shows that it is one.
         with self.route.get(None) as response:
             if response.status != 200:

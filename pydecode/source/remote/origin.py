@@ -28,7 +28,16 @@ CHANGED = "the file has changed since it was opened"
 Result = TypeVar("Result")
 
 
-class Origin(ABC):
+class Fetcher(ABC):
+    # Whether the caller may use the connection between reads, so that nothing is fetched ahead.
+    is_borrowed = False
+
+    @abstractmethod
+    def pieces(self, start: int, stop: int) -> Iterator[bytes]:
+        """Make one request, and yield bytes from `start` on. It may end before `stop`."""
+
+
+class Origin(Fetcher):
     """One version of a remote file. Any thread, of any process, may ask for its bytes.
 
     Failures are OSErrors whose text holds no credential. Those that are a ConnectionError or a
@@ -46,16 +55,10 @@ class Origin(ABC):
     head = b""
     # Whether each request counts against a quota, so that few large ones are best.
     is_metered = False
-    # Whether the caller may use the connection between reads, so that nothing is fetched ahead.
-    is_borrowed = False
 
     @abstractmethod
     def open(self) -> Storage:
         """Make the first request, which sets the size, the stamps and the head."""
-
-    @abstractmethod
-    def pieces(self, start: int, stop: int) -> Iterator[bytes]:
-        """Make one request, and yield bytes from `start` on. It may end before `stop`."""
 
     @abstractmethod
     def close(self) -> None:
@@ -119,7 +122,7 @@ def persist(request: Callable[[], Result]) -> Result:
 
 
 def _request(
-    origin: Origin,
+    origin: Fetcher,
     start: int,
     stop: int,
     data: bytearray,
@@ -149,7 +152,7 @@ def _request(
     cancelled.wait(pause)
 
 
-def download(origin: Origin, start: int, stop: int, throttle: Throttle, cancelled: Event) -> bytes:
+def download(origin: Fetcher, start: int, stop: int, throttle: Throttle, cancelled: Event) -> bytes:
     """Get a whole range, going on from wherever a connection drops."""
     data, attempts = bytearray(), Attempts(cancelled)
     while len(data) < stop - start:
