@@ -16,6 +16,7 @@ from pydecode._base.arguments import check_output, lenient_integer, one_of, posi
 from pydecode._base.closeable import Closeable
 from pydecode._decord.indices import frame_list, frame_number, frame_numbers, is_scalar
 from pydecode._decord.wording import reword_video_open, reword_video_read
+from pydecode._ext.waiting import Holding
 from pydecode._read import pickling
 from pydecode._read.loops import Batches
 from pydecode._read.records import read_planes, read_vectors
@@ -315,7 +316,8 @@ class VideoReader(Closeable):
 
     def next(self, format: FrameFormat | None = None) -> Any:
         """Return the frame at the cursor, and advance."""
-        with self._pydecode.video.cursor_lock:
+        video = self._pydecode.video
+        with video.timed(), Holding(video.cursor_lock):
             if self.__position >= self._num_frame:
                 raise StopIteration
             return self.__read((self.__position,), format, single=True)

@@ -123,6 +123,13 @@ def find_movie(storage: Readable) -> Range | None:
     return movie if movie[1] and not _find(storage, movie, b"mvex")[1] else None
 
 
+def first_fragment_end(storage: Readable) -> int | None:
+    """None unless the file has fragments, all of which libavformat may visit as it opens."""
+    if not _find(storage, movie := _movie(storage), b"mvex")[1]:
+        return None
+    return _find(storage, (movie[1], storage.size), b"mdat")[1] or None
+
+
 def _has_one_edit(storage: Readable, track: Range) -> bool:
     """Or none. A pause before it does not count."""
     flags, count, _, early_start, late_start, *_ = words(

@@ -8,8 +8,10 @@ from contextlib import closing
 from pydecode._containers import mp4
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import read_tags
+from pydecode._ext.demuxing.storage import PartStorage
 from pydecode._ext.halt import Halt
-from pydecode._read.locked import Locked, limited
+from pydecode._ext.waiting import Holding, Turn
+from pydecode._read.locked import Locked
 from pydecode.errors import ClosedError, changed_error, open_error
 from pydecode.index.obtain import indexing
 from pydecode.source.opening import Source, open_recipe
@@ -26,17 +28,24 @@ class TagReader:
 
     def __call__(self) -> dict[str, str]:
         if self.found is None and (owner := self.owner()) is not None:
-            with owner.lock:
+            with owner.timed(), Holding(owner.lock):
                 if source := owner.source:
-                    self.found = self._read(source)
+                    # So that `close` stops it.
+                    with Turn(owner):
+                        self.found = self._read(source)
         if self.found is None:
-            self.found = self._read_again()
+            with Halt(self.limits, self.name):
+                self.found = self._read_again()
         return dict(self.found)
 
     def _read(self, source: Source) -> dict[str, str]:
-        with limited(source, self.limits), indexing(source), Halt() as halt:
-            source.storage.prefetch(mp4.foresee(source.storage))
-            demuxer = Demuxer(source.storage, halt)
+        storage = source.storage
+        with indexing(source), Halt() as halt:
+            storage.prefetch(mp4.foresee(storage))
+            # Later fragments have no tags, and each might cost a request.
+            if end := mp4.first_fragment_end(storage):
+                storage = PartStorage(storage, 0, end, False)
+            demuxer = Demuxer(storage, halt)
             # Some containers announce a stream, and their tags, only among the packets.
             if demuxer.find_video(self.number) < 0:
                 demuxer.select_video(self.number, decodes=False)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydecode._base.forks import lock_for
+from pydecode._ext.waiting import Holding
 
 Result = TypeVar("Result")
 
@@ -33,5 +34,5 @@ def locked(files: Sequence[Any], action: Callable[..., Result], *arguments: Any)
     if not files:
         return action(*arguments)
     # Not an ExitStack, with which Ctrl-C could leave a lock held.
-    with lock_for(id(files[0])):
+    with Holding(lock_for(id(files[0]))):
         return locked(files[1:], action, *arguments)
