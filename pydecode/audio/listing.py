@@ -71,10 +71,12 @@ def _open(storage: Storage, halt: Halt, wanted: int | None) -> Demuxer:
 
 def list_from_table(storage: Storage, halt: Halt, wanted: int | None) -> PacketList | None:
     """None if only a scan can tell the packets, or their lengths."""
+    # First, since a demuxer of a fragmented file visits every fragment as it opens.
+    if (movie := mp4.find_movie(storage)) is None:
+        return None
     demuxer = _open(storage, halt, wanted)
     codec, header = describe_codec(demuxer), AudioHeader(**AudioScanner(demuxer).describe())
-    movie = mp4.find_movie(storage) if header.container.has_sample_table else None
-    samples = list_samples(storage, movie, demuxer) if movie else None
+    samples = list_samples(storage, movie, demuxer) if header.container.has_sample_table else None
     if samples is None:
         return None
     rows = np.zeros(len(samples["pts"]), ROW_TYPE)

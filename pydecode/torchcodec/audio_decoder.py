@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 
+from pydecode._read.locked import limited
 from pydecode.audio.readers import MAX_SAMPLE_RATE
 from pydecode.audio.track import TrackOptions, open_track
+from pydecode.limits import Limits, checked_limits
 from pydecode.torchcodec import frames
 from pydecode.torchcodec.container import choose_stream, content_of, opening, read_header
 from pydecode.torchcodec.metadata import AudioStreamMetadata
@@ -33,6 +35,7 @@ class AudioDecoder:
         stream_index: The stream's number in the file. None is FFmpeg's best audio stream.
         sample_rate: Resample to this.
         num_channels: Mix to so many.
+        limits: As in `AudioReader`. torchcodec has no such argument.
     """
 
     def __init__(
@@ -42,12 +45,15 @@ class AudioDecoder:
         stream_index: int | None = None,
         sample_rate: int | None = None,
         num_channels: int | None = None,
+        limits: Limits | None = None,
     ) -> None:
         rate = _bounded("sample_rate", sample_rate, MAX_SAMPLE_RATE)
         channels = _bounded("num_channels", num_channels, MAX_CHANNELS)
-        with opening(content_of(source)) as opened:
-            header = choose_stream(read_header(opened), "audio", stream_index, opened.name)
-            self._track = open_track(opened, TrackOptions(rate, channels, header.stream_index))
+        limits = checked_limits(limits)
+        with limited(source, limits), opening(content_of(source)) as opened:
+            header = choose_stream(read_header(opened, "audio"), "audio", stream_index, opened.name)
+            options = TrackOptions(rate, channels, header.stream_index)
+            self._track = open_track(opened, options, limits)
         self.stream_index: int = header.stream_index
         self.metadata: AudioStreamMetadata = replace(
             header,

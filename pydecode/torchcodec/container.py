@@ -9,13 +9,9 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-from pydecode._containers import container_named, mp4
-from pydecode._ext.demuxing.demux import Demuxer
-from pydecode._ext.demuxing.header import describe_container
-from pydecode._ext.halt import Halt
-from pydecode.index.obtain import indexing
 from pydecode.index.stream import read_display_matrix
 from pydecode.source.opening import Source, open_from_start
+from pydecode.torchcodec.description import obtain_description
 from pydecode.torchcodec.metadata import (
     AudioStreamMetadata,
     ContainerMetadata,
@@ -88,16 +84,9 @@ def _describe_stream(number: int, stream: Mapping[str, Any]) -> StreamMetadata:
     )
 
 
-def read_header(source: Source, for_video: bool = False) -> ContainerMetadata:
-    """`for_video` spares a decode where the video's index will tell the rest."""
-    with indexing(source), Halt() as halt:
-        source.storage.prefetch(mp4.foresee(source.storage))
-        demuxer = Demuxer(source.storage, halt)
-        found = describe_container(demuxer)
-        videos = sum(stream["kind"] == "video" for stream in found["streams"])
-        if not (for_video and videos == 1 and container_named(found["container"]).has_sample_table):
-            demuxer.probe_streams()
-            found = describe_container(demuxer)
+def read_header(source: Source, wanted: str = "") -> ContainerMetadata:
+    """`wanted` is the kind of stream that will be indexed next, if any."""
+    found = obtain_description(source, wanted)
     video, audio = (found[kind] if found[kind] >= 0 else None for kind in ("video", "audio"))
     streams = [_describe_stream(*each) for each in enumerate(found["streams"])]
     return ContainerMetadata(found["seconds"], found["bit_rate"] or None, video, audio, streams)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pydecode._base.forks import lock_for
 from pydecode._ext.halt import Halt
+from pydecode._ext.waiting import Holding
 from pydecode._read.locked import limited
 from pydecode._read.video import Video
 from pydecode.errors import Kind, MediaError, OpenError
@@ -61,7 +62,7 @@ def open_shared(
         with limited(uri, limits), opening(content) as source:
             name = (source.location, source.stamp()) if source.location else id(data or source)
             # So that threads which open at the same moment wait for the first one's index.
-            with lock_for(key := (name, stream_index, scan)):
+            with Holding(lock_for(key := (name, stream_index, scan))):
                 known = _known.get(key)
                 if known is None or known.is_stale:
                     return _Opening(source, data, key, stream_index, scan, limits).begin()
@@ -84,7 +85,7 @@ class _Opening:
     limits: Limits
 
     def __post_init__(self) -> None:
-        container = read_header(self.source, for_video=True)
+        container = read_header(self.source, "video")
         self.header = choose_stream(container, "video", self.wanted, self.source.name)
         # The only video stream is VideoReader's too, and then so is the cache's entry.
         is_alone = sum(each.media_type == "video" for each in container.streams) == 1
@@ -99,7 +100,7 @@ class _Opening:
         return Postponed(self.header, self.finish) if self.header.width else self._open(self.limits)
 
     def finish(self) -> tuple[Video, Known]:
-        with lock_for(self.key):
+        with Halt(self.limits, self.source.name), Holding(lock_for(self.key)):
             if (known := _known.get(self.key)) and not known.is_stale:
                 return Video.open(self.source, known.index, limits=self.limits), known
             return self._open(self.limits)

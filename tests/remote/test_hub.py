@@ -5,6 +5,7 @@ import pickle
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,10 +21,10 @@ from pydecode import (
     VideoReader,
     read_clips,
 )
-from pydecode.index import fit
+from pydecode.index import cache, fit
 from pydecode.source.remote import origin, route
 from pydecode.source.remote.outage import is_outage
-from tests.remote.conftest import repeated
+from tests.remote.conftest import FRAGMENTED, repeated
 from tests.remote.hub import REPO, URL, serving
 from tests.remote.server import Server
 
@@ -84,6 +85,56 @@ def test_a_clip_costs_six_resolves_and_then_two(hub, clip, times, suffix, by_web
     assert hub.sent < 2**20
 
 
+@pytest.mark.parametrize(
+    ("times", "name", "options"),
+    [
+        (12, "plain.mp4", ""),
+        (12, "plain.mkv", ""),
+        (12, "plain.ts", ""),
+        (12, "fragments.mp4", FRAGMENTED),
+        (90, "fragments.mp4", FRAGMENTED),
+    ],
+)
+def test_torchcodecs_face_costs_as_little(hub, clip, times, name, options):
+    from pydecode.torchcodec.video_decoder import VideoDecoder
+
+    hub.put(path := repeated(clip, times, name, options))
+    local = VideoDecoder(path)
+    expected = local.get_frames_at(CLIP).data
+
+    def read():
+        decoder = VideoDecoder(hub.web_address)
+        assert np.array_equal(decoder.get_frames_at(CLIP).data, expected)
+        assert decoder.metadata == local.metadata
+
+    assert resolves_of(hub, read) <= 5
+    assert hub.sent < path.stat().st_size + 2**20
+    assert resolves_of(hub, read) == 2
+    for entry in cache.entries():
+        Path(entry.path).write_bytes(b"damaged")
+    read()
+
+
+@pytest.mark.parametrize("by_torchcodecs_face", [False, True])
+def test_sound_costs_no_request_for_each_fragment(hub, clip, by_torchcodecs_face):
+    from pydecode.torchcodec.audio_decoder import AudioDecoder
+
+    hub.put(path := repeated(clip, 30, "sound.mp4", FRAGMENTED))
+    kind = AudioDecoder if by_torchcodecs_face else AudioReader
+    assert resolves_of(hub, lambda: kind(hub.web_address)) <= 4
+    assert hub.sent < path.stat().st_size + 2**20
+
+
+def test_tags_cost_no_request_for_each_fragment(hub, clip):
+    hub.put(path := repeated(clip, 12, "tagged.mp4", f"{FRAGMENTED} -metadata title=pieces"))
+    expected = VideoReader(path).metadata.tags
+    open_on(hub)
+    found = []
+    assert resolves_of(hub, lambda: found.append(open_on(hub).metadata.tags)) <= 2
+    assert found == [expected]
+    assert expected["title"] == "pieces"
+
+
 def test_a_clip_of_a_long_video_costs_few_bytes_too(hub, half_hour):
     (data, table), frames = half_hour, range(30_100, 30_164, 4)
     hub.put(data)
@@ -141,7 +192,7 @@ def test_a_redirect_for_any_range_is_used_until_it_expires(hub, local, monkeypat
     hub.shows_policy = True
     reader = open_on(hub, num_threads=4)
     assert np.array_equal(reader[SPREAD[:10]], local[SPREAD[:10]])
-    assert (hub.resolves, hub.refusals) == (["bytes=0-16383", ""], 0)
+    assert (hub.resolves, hub.refusals) == (["bytes=0-131071", ""], 0)
     later = route.time.time() + 3595
     monkeypatch.setattr(route, "time", SimpleNamespace(time=lambda: later))
     assert resolves_of(hub, lambda: reader[5000]) > 0

@@ -1,14 +1,16 @@
 """`Limits(seconds=)` ends every wait for a server. Without it, each of these waits for minutes."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import numpy as np
 import pytest
 
-from pydecode import AudioReader, LimitError, Limits, VideoReader, probe
+from pydecode import AudioReader, ClosedError, LimitError, Limits, VideoReader, probe
 from pydecode._ext.halt import Halt
 from pydecode.source.remote import outage
+from pydecode.video import core_of
 from tests.remote.hub import URL
 from tests.remote.test_filesystems import options_for
 
@@ -39,6 +41,42 @@ def test_an_open_ends(server, long_video, kind, fault, answered):
     with failing(server, fault):
         kind(url, storage_options=PATIENT, limits=SHORT)
     assert len(VideoReader(url)) == 6000
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_reading_tags_ends(server, long_video, local, is_closed):
+    options = {"index": local.frame_index, "storage_options": PATIENT}
+    reader = VideoReader(server.put(long_video), limits=AMPLE, **options)
+    core_of(reader).video.evict()
+    if is_closed:
+        reader.close()
+    with failing(server, "stall"):
+        _ = reader.metadata.tags
+    assert reader.metadata.tags == local.metadata.tags
+
+
+def test_closing_stops_a_wait_for_tags(server, long_video, local):
+    reader = VideoReader(server.put(long_video), index=local.frame_index, storage_options=PATIENT)
+    server.always = "stall"
+    with ThreadPoolExecutor(1) as pool:
+        tags = pool.submit(lambda: reader.metadata.tags)
+        server.is_stalling.wait()
+        reader.close()
+        assert isinstance(tags.exception(), ClosedError)
+
+
+def test_waiting_for_another_decoders_open_ends(server, long_video):
+    from pydecode.torchcodec.video_decoder import VideoDecoder
+
+    url = server.put(long_video)
+    server.faults += [None, "stall"]
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(VideoDecoder, url)
+        server.is_stalling.wait()
+        with failing(server, None):
+            VideoDecoder(url, limits=SHORT)
+        assert not first.done()
+        server.is_closing.set()
 
 
 def test_a_probe_ends(server, long_video):
