@@ -146,3 +146,16 @@ def test_a_member_of_a_remote_shard_costs_no_more_than_its_own_file(server, long
     url = server.put(bytes(3_000_000) + data + bytes(3_000_000))
     assert np.array_equal(VideoReader(ByteRange(url, 3_000_000, len(data)))[4010], local[4010])
     assert server.sent < len(data) / 10
+
+
+@pytest.mark.parametrize("has_cues", [True, False])
+def test_late_sound_in_matroska_is_found_by_the_videos_cues(server, clip, has_cues):
+    path = repeated(clip, 12, "sound.mkv", "" if has_cues else "-live 1")
+    url, whole = server.put(path), np.asarray(AudioReader(path))
+    AudioReader(url).close()
+    reader = AudioReader(url)
+    for seconds in 200, 100, 237, 150:
+        server.forget()
+        span = slice(8000 * seconds, 8000 * seconds + 8000)
+        assert np.allclose(reader[span], whole[:, span], atol=0.01)
+        assert server.sent < (2**21 + 2**20 if has_cues else 1.2 * path.stat().st_size)

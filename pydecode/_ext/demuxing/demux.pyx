@@ -6,6 +6,7 @@ from libc.stdio cimport SEEK_CUR, SEEK_END, SEEK_SET
 from libc.stdlib cimport calloc, free
 
 from pydecode._ext.av_log cimport check, enter, leave, watch_demuxer
+from pydecode._ext.demuxing.cues cimport stream_to_seek
 from pydecode._ext.demuxing.storage cimport SequentialStorage
 
 from pydecode._containers import container_named
@@ -337,4 +338,5 @@ cdef class Demuxer:
         if timestamp == av.AV_NOPTS_VALUE:
             return av.AVERROR(EINVAL)
         enter()
-        return leave(av.av_seek_frame(self.context, self.stream_index, timestamp, way))
+        cdef int number = stream_to_seek(self.context, self.stream_index, &timestamp)
+        return leave(av.av_seek_frame(self.context, number, timestamp, way))
