@@ -40,7 +40,7 @@ def check_told_apart(first, second, folder):
     with pytest.raises(OpenError, match="another file's"):
         VideoReader(second, index=indexes[0])
     saved = indexes[0].save(folder)
-    with pytest.raises(FileNotFoundError, match="no index that fits"):
+    with pytest.raises(OpenError, match="no index that fits"):
         VideoReader(second, index=folder)
     assert indexes[1].save(folder) != saved == indexes[0].save(folder)
     found = [described(VideoReader(data, index=folder)) for data in (first, second)]
@@ -78,7 +78,7 @@ def test_a_folders_indexes_are_looked_into_once(tmp_path, monkeypatch):
     index = VideoReader(path).frame_index
     monkeypatch.setattr(builtins, "open", lambda *a, **k: opened.append(a[0]) or real(*a, **k))
     for _ in range(3):
-        with pytest.raises(FileNotFoundError):
+        with pytest.raises(OpenError, match="no index that fits"):
             VideoReader(path, index=tmp_path)
     assert len(opened) == 21
     index.save(tmp_path / "under another name")

@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 import pytest
 
-from pydecode import FrameIndex, PydecodeError, VideoReader
+from pydecode import FrameIndex, OpenError, PydecodeError, VideoReader
 from pydecode.index import file_format, obtain, schema
 from tests.corpus import encode, packets, video
 from tests.helpers import ROOT, count_scans, numbers, truth
@@ -61,8 +61,9 @@ def test_a_folder_holds_the_indexes_of_many_videos_and_streams(tmp_path):
     choices.append(("two_video_streams", None))
     readers = [VideoReader(video(n), index=tmp_path, stream_index=s) for n, s in choices]
     assert [len(reader) for reader in readers] == [100, 100, 120, 100]
-    with pytest.raises(FileNotFoundError, match=r"h264_plain.*holds no index"):
+    with pytest.raises(OpenError, match=r"h264_plain.*holds no index") as caught:
         VideoReader(video("h264_plain"), index=tmp_path)
+    assert not isinstance(caught.value, FileNotFoundError)
 
 
 def test_an_index_that_does_not_fit_raises(saved, tmp_path):

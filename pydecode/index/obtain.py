@@ -15,7 +15,7 @@ from pydecode._base.lazy import lazy
 from pydecode._containers import mp4
 from pydecode._ext.av_log import ffmpeg_version
 from pydecode._ext.halt import Halt
-from pydecode.errors import Kind, MediaError, MissingFileError, OpenError, kind_of, open_error
+from pydecode.errors import Kind, MediaError, OpenError, kind_of, open_error
 from pydecode.index import cache, recent
 from pydecode.index.build.builder import RULES_VERSION, build_index
 from pydecode.index.file_format import Identity
@@ -227,7 +227,7 @@ def _passed(source: Source, choice: Choice, stream_index: int | None) -> Index:
         return found
     else:
         missing = MediaError(f"the folder {choice} holds no index that fits it", Kind.NO_INDEX)
-        raise open_error(source.name, missing, MissingFileError)
+        raise open_error(source.name, missing)
     if not _may_fit(source, index):
         cause = f"{index.name} does not fit: it is another file's"
         raise open_error(source.name, MediaError(cause, Kind.CHANGED))
