@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from pydecode._base.arguments import natural_number
+from pydecode._base.arguments import lenient_integer
 from pydecode._containers import mp4
 from pydecode._ext.demuxing.demux import Demuxer
 from pydecode._ext.demuxing.header import describe_container, parse_picture_size
@@ -16,7 +16,8 @@ from pydecode._read.locked import limited
 from pydecode.index.obtain import indexing
 from pydecode.index.stream import read_display_matrix
 from pydecode.limits import Limits, checked_limits
-from pydecode.source.kinds import Uri
+from pydecode.source.file_objects import keeping_position
+from pydecode.source.kinds import ByteRange, Uri
 from pydecode.source.opening import open_source
 
 # What AVI and IVF state if they were written to a pipe.
@@ -84,17 +85,12 @@ def probe(
     """
     limits = checked_limits(limits)
     if stream_index is not None:
-        stream_index = natural_number("stream_index", stream_index)
-    file: Any = source
-    start = file.tell() if hasattr(file, "tell") and hasattr(file, "seek") else None
-    try:
-        with limited(source, limits):
-            opened = open_source(source, True, storage_options)
-            with closing(opened.storage), indexing(opened), Halt() as halt:
-                opened.storage.prefetch(mp4.foresee(opened.storage))
-                demuxer = Demuxer(opened.storage, halt)
-                demuxer.select_video(stream_index, decodes=False)
-                return _describe(demuxer)
-    finally:
-        if start is not None:
-            file.seek(start)
+        stream_index = lenient_integer("stream_index", stream_index)
+    file = source.source if isinstance(source, ByteRange) else source
+    with keeping_position(file), limited(source, limits):
+        opened = open_source(source, True, storage_options)
+        with closing(opened.storage), indexing(opened), Halt() as halt:
+            opened.storage.prefetch(mp4.foresee(opened.storage))
+            demuxer = Demuxer(opened.storage, halt)
+            demuxer.select_video(stream_index, decodes=False)
+            return _describe(demuxer)

@@ -6,7 +6,8 @@ import io
 import os
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -73,6 +74,23 @@ def _move(file: Any, whence: int) -> int | None:
     except TypeError:
         return None  # Its `seek` knows only offsets.
     return file.tell() if hasattr(file, "tell") else position
+
+
+@contextmanager
+def keeping_position(source: Any) -> Iterator[None]:
+    """Put a file object back where it was. Any other source has no position."""
+    if not hasattr(source, "read"):
+        yield
+        return
+    if not _can_seek(source):
+        raise ValueError("the file object cannot seek: read its bytes, and pass those")
+    files = files_to_lock(source)
+    start = source.tell() if hasattr(source, "tell") else locked(files, _move, source, os.SEEK_CUR)
+    try:
+        yield
+    finally:
+        if start is not None:
+            locked(files, source.seek, start, os.SEEK_SET)
 
 
 def _span(file: Any, start: int | None) -> tuple[int, int] | None:
