@@ -223,6 +223,12 @@ class Conversion:
         return self.height, self.width, depth
 
     @property
+    def largest(self) -> tuple[int, int]:
+        """The height and width of the resized picture; or of the frame, if bars make it larger."""
+        sizes = (self.resized_height, self.resized_width), (self.height, self.width)
+        return max(sizes, key=math.prod)
+
+    @property
     def sample_bytes(self) -> int:
         return np.dtype(self.dtype).itemsize
 

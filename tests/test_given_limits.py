@@ -1,10 +1,12 @@
 """`Limits` tightens what an open and a read may cost, and `probe` tells a size beforehand."""
 
 import io
+import os
 import pickle
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import pytest
 from pydecode import (
     AudioReader,
     AVReader,
+    ByteRange,
     Clip,
     FrameFormat,
     LimitError,
@@ -304,3 +307,85 @@ def test_no_video_is_refused_for_a_size_or_a_length_that_it_has_not(part):
 def test_probe_takes_no_placeholder_for_a_length(name, muxer):
     header = probe(ffmpeg(f"-i {quote(video(name))} -c copy -f {muxer}", "-"))
     assert (header.num_frames, header.duration, header.width) == (None, None, SIZE[0])
+
+
+@contextmanager
+def held_up(file, work):
+    """While another thread's work waits inside a read of the file."""
+    is_inside, may_go = threading.Event(), threading.Event()
+    file.on_read = lambda: (is_inside.set(), may_go.wait(30))
+
+    def attempt():
+        with suppress(LimitError):
+            work()
+
+    (other := threading.Thread(target=attempt)).start()
+    is_inside.wait()
+    try:
+        with pytest.raises(LimitError, match="longer than the limit"):
+            yield
+        assert other.is_alive()
+    finally:
+        may_go.set()
+        other.join()
+
+
+def test_waiting_for_the_cursor_counts():
+    reader = VideoReader(file := Watched(), lazy=True, num_threads=1, limits=Limits(seconds=1))
+    with held_up(file, reader.next):
+        reader.next()
+
+
+def test_waiting_to_read_tags_counts():
+    reader = VideoReader(file := Watched(), lazy=True, num_threads=1, limits=Limits(seconds=1))
+    with held_up(file, lambda: reader[5]):
+        _ = reader.metadata.tags
+    assert reader.metadata.tags["handler_name"] == "VideoHandler"
+
+
+def test_waiting_for_a_file_that_another_reader_uses_counts():
+    whole = ByteRange(file := Watched(), 0, len(file.getvalue()))
+    with held_up(file, lambda: VideoReader(whole)):
+        VideoReader(whole, limits=Limits(seconds=0.1))
+
+
+def test_black_bars_count_as_pixels():
+    reader = VideoReader(video("h264_plain"), limits=Limits(pixels=2 * PIXELS))
+    width, height = SIZE
+    fitting, wider = (FrameFormat(size=(height, 2 * width + n), fit="pad") for n in (0, 1))
+    assert reader.get_batch([0], format=fitting).shape == (1, height, 2 * width, 3)
+    with pytest.raises(LimitError, match=f"{2 * width + 1}x{height}"):
+        reader.get_batch([0], format=wider)
+    with pytest.raises(ValueError, match="passes the limit"):
+        VideoReader(video("h264_plain"), format=FrameFormat(size=(height, 10**7), fit="pad"))
+
+
+def test_padding_and_colour_planes_do_not_count_as_pixels(tmp_path):
+    ffmpeg("-f lavfi -i testsrc2=98x62:d=0.2 -pix_fmt yuv420p", path := tmp_path / "odd.mp4")
+    free, held = VideoReader(path), VideoReader(path, limits=Limits(pixels=98 * 62))
+    assert np.array_equal(held.get_motion_vectors([1]), free.get_motion_vectors([1]))
+    assert np.array_equal(held.get_planes([1])[0][0], free.get_planes([1])[0][0])
+
+
+def test_torchcodecs_audio_takes_them():
+    from pydecode.torchcodec.audio_decoder import AudioDecoder
+
+    decoder = AudioDecoder(video("audio_first_longer"), limits=Limits(result_bytes=10_000))
+    assert decoder.get_samples_played_in_range(0, 0.01).data.numel()
+    with pytest.raises(LimitError):
+        decoder.get_all_samples()
+
+
+def test_probe_leaves_any_file_object_where_it_was():
+    data = video("h264_plain").read_bytes()
+    (file := io.BytesIO(b"junk" + data)).seek(4)
+    for source in SimpleNamespace(read=file.read, seek=file.seek), ByteRange(file, 4, len(data)):
+        assert probe(source).num_frames == FRAMES
+        assert file.tell() == 4
+
+
+def test_probe_says_why_it_refuses_a_pipe():
+    ends = os.pipe()
+    os.close(ends[1])
+    with open(ends[0], "rb") as pipe, pytest.raises(ValueError, match="cannot seek"):
+        probe(pipe)

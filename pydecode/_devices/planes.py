@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -24,10 +24,18 @@ PLANES = DECORDContext(-2, 0)
 Planes = tuple[NDArray[Any], ...]
 
 
+class _PlanesConversion(Conversion):
+    """It only stands for their bytes, which limits and the frame cache count, as one row."""
+
+    @property
+    def largest(self) -> tuple[int, int]:
+        return self.resized_height, self.resized_width
+
+
 def planes_conversion(stream: Stream) -> Conversion:
-    """It only stands for their size, which limits and the frame cache count."""
     gray = stream.plan_conversion(FrameFormat(channels="gray"), (-1, -1))
-    return replace(gray, height=1, width=max(planes_bytes(stream.picture), 1))
+    plain: dict[str, Any] = {each.name: getattr(gray, each.name) for each in fields(gray)}
+    return replace(_PlanesConversion(**plain), height=1, width=max(planes_bytes(stream.picture), 1))
 
 
 def upright_planes(record: Planes | None, stream: Stream) -> Planes:

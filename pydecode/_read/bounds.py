@@ -30,7 +30,7 @@ def check_result(
         return
     try:
         limits.check_frames(counts[-1], "the read asks for")
-        limits.check_picture(conversion.resized_width, conversion.resized_height)
+        limits.check_picture(*conversion.largest[::-1])
         limits.check_result(math.prod(counts) * conversion.frame_bytes)
     except MediaError as error:
         raise read_error(name, error) from None

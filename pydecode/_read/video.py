@@ -166,7 +166,7 @@ class Video(Locked):
 
     def _convert(self, frame_format: FrameFormat, size: tuple[int, int]) -> Conversion:
         conversion = self.index.stream.plan_conversion(frame_format, size)
-        if conversion.resized_height * conversion.resized_width > MAX_PIXELS:
+        if math.prod(conversion.largest) > MAX_PIXELS:
             raise ValueError(f"the size asked for passes the limit of {MAX_PIXELS:,} pixels")
         return conversion
 

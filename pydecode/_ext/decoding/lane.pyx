@@ -10,6 +10,11 @@ from pydecode._ext.interfaces cimport Audience, Converter, Decoder, Interest, St
 from pydecode._ext.platform cimport process_id
 
 
+cdef extern from "<libavutil/frame.h>" nogil:
+    ctypedef struct Margins "AVFrame":
+        size_t crop_left, crop_right, crop_top, crop_bottom
+
+
 cpdef enum Outcome:
     COMPLETE
     # The decoder ran dry before every wanted frame had come out.
@@ -308,7 +313,12 @@ cdef class Lane:
     cdef int take_picture(self, Work* work) except -1 nogil:
         cdef int64_t tag = self.picture.pts
         cdef int frame
-        self.decoder.check_picture(self.picture.width, self.picture.height)
+        # A decoder of motion vectors leaves the padding on.
+        cdef const Margins* margins = <const Margins*>self.picture
+        self.decoder.check_picture(
+            self.picture.width - <int>(margins.crop_left + margins.crop_right),
+            self.picture.height - <int>(margins.crop_top + margins.crop_bottom),
+        )
         if tag == av.AV_NOPTS_VALUE and self.decoder.rejects_promptly:
             tag = self.last_sent
         if not self.first_row <= tag < self.next_row:
