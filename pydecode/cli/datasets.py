@@ -21,20 +21,32 @@ BAR = "{l_bar}{bar}| {n:.1f}/{total_fmt} videos [{elapsed}<{remaining}]"
 MAX_NAMED = 20
 
 Result = TypeVar("Result")
+# It gets a path as it was given, and what went wrong there.
+Listener = Callable[[str, object], None]
 
 
-def find_videos(paths: Sequence[str]) -> tuple[list[str], bool]:
-    """Return the videos, and whether every folder could be read and held some."""
-    found, is_complete = find_under_each(paths)
+def _ignore(path: str, error: object) -> None:
+    pass
+
+
+def find_videos(paths: Sequence[str], on_failure: Listener = _ignore) -> tuple[list[str], bool]:
+    """Return the videos, and whether every folder could be read and held some.
+
+    `on_failure` is told of each that did not, after the person is.
+    """
+    found, is_complete = find_under_each(paths, on_failure)
     return [video for videos in found.values() for video in videos], is_complete
 
 
-def find_under_each(paths: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
+def find_under_each(
+    paths: Sequence[str], on_failure: Listener = _ignore
+) -> tuple[dict[str, list[str]], bool]:
     """As `find_videos`, by the path that first leads to each. A file leads to itself."""
     videos: dict[str, list[str]] = {}
-    errors: list[object] = []
+    failures: dict[str, list[object]] = {}
     seen: set[str] = set()
     for path in paths:
+        errors = failures.setdefault(path, [])
         try:
             files = files_in(path, {}, errors.append, each_once=True)
         except OSError as error:
@@ -51,9 +63,11 @@ def find_under_each(paths: Sequence[str]) -> tuple[dict[str, list[str]], bool]:
             if (place := video if is_remote(video) else os.path.abspath(video)) not in seen:
                 seen.add(place)
                 videos.setdefault(path, []).append(video)
-    for problem in errors:
-        complain(problem)
-    return videos, not errors
+    for path, errors in failures.items():
+        for problem in errors:
+            complain(problem)
+            on_failure(path, problem)
+    return videos, not any(failures.values())
 
 
 def _name_others(folder: str, files: list[str]) -> str:

@@ -179,13 +179,16 @@ def run(arguments: Namespace) -> int:
         with open_video(uri, arguments.index, arguments.stream, "full") as video:
             return gather(video)
 
-    videos, is_sound = find_videos(arguments.paths)
+    def list_failure(uri: str, error: object) -> None:
+        if arguments.json:
+            print(json.dumps({"path": shown(uri), "error": str(error)}))
+
+    videos, is_sound = find_videos(arguments.paths, list_failure)
     for uri, facts in try_each(examine, videos, 1):
         if isinstance(facts, Exception):
             complain(facts)
             is_sound = False
-            if arguments.json:
-                print(json.dumps({"path": shown(uri), "error": str(facts)}))
+            list_failure(uri, facts)
         elif arguments.json:
             print(json.dumps(facts))
         else:

@@ -39,6 +39,15 @@ def test_the_report_names_what_is_special(run, add, case, words):
     assert words in run("info video").out
 
 
+def test_a_path_that_cannot_be_listed_gets_an_object_too(run, tmp_path):
+    (tmp_path / "hollow").mkdir()
+    result = run("info --json hollow unknown://host/videos")
+    failures = [json.loads(line) for line in result.out.splitlines()]
+    assert sorted(each["path"] for each in failures) == ["hollow", "unknown://host/videos"]
+    assert result.code == 1
+    assert all(each["error"] in result.err for each in failures)
+
+
 def test_a_bad_file_does_not_stop_the_others(run):
     result = run("info --json absent.mp4 clip.mp4")
     paths = [json.loads(line)["path"] for line in result.out.splitlines()]
