@@ -75,7 +75,7 @@ class VideoCapture(ABC):  # noqa: B024 (OpenCV's class is registered as a subcla
         self,
         source: Any = _NOTHING,
         /,
-        apiPreference: int = cv.CAP_ANY,
+        apiPreference: int | None = cv.CAP_ANY,
         params: Sequence[int] | None = None,
         **named: Any,
     ) -> bool:
@@ -86,7 +86,8 @@ class VideoCapture(ABC):  # noqa: B024 (OpenCV's class is registered as a subcla
         given = [*named.values(), *[source] * (source is not _NOTHING)]
         if len(given) != 1 or not named.keys() <= {*SOURCE_KEYWORDS}:
             raise TypeError(f"give one of {', '.join(SOURCE_KEYWORDS)}; then apiPreference, params")
-        source, backend = _checked_source(*given), integer("apiPreference", apiPreference)
+        source = _checked_source(*given)
+        backend = cv.CAP_ANY if apiPreference is None else integer("apiPreference", apiPreference)
         pairs = [integer("each of params", each) for each in (() if params is None else params)]
         if len(pairs) % 2:
             raise ValueError("params must be pairs of a property and its value")

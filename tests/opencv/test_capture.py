@@ -206,6 +206,10 @@ def test_a_failed_open_is_logged_and_not_raised(capture, source, cause, caplog):
     assert shown(capture.read()) == 0
 
 
+def test_no_backend_is_any_backend():
+    assert cv.VideoCapture(video("h264_plain"), None).read()[0]
+
+
 def test_release_frees_the_file(capture):
     assert_closed(cv.VideoCapture())
     core = capture._VideoCapture__file.video
