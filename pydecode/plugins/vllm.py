@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydecode._decord.indices import frame_list
+from pydecode.errors import Kind, LostFrameError, OpenError
 from pydecode.format import FrameFormat
 from pydecode.header import probe
 from pydecode.limits import Limits
@@ -14,6 +17,17 @@ from pydecode.sampling import frames_at
 NAME = "pydecode"
 # These are other decoders, and no ways to sample.
 DECODERS = ("opencv", "pynvvideocodec")
+
+
+@contextmanager
+def _blaming_the_upload() -> Iterator[None]:
+    """vLLM takes a ValueError for a bad request, and other errors for its own failures."""
+    try:
+        yield
+    except (OpenError, LostFrameError) as error:
+        if isinstance(error, ValueError) or error.kind is Kind.SHORTAGE:
+            raise
+        raise ValueError(str(error)) from error
 
 
 def _load_bytes(
@@ -45,12 +59,13 @@ def _load_bytes(
         raise ValueError(f"frame_recovery is not supported by the {NAME} loader")
     budget = FrameFormat(max_pixels=max_pixels, multiple_of=multiple_of, interpolation="bicubic")
     limits = Limits(pixels=max(envs.VLLM_MAX_IMAGE_PIXELS, 0) or None, seconds=seconds)
-    header = probe(data, limits=limits)
-    vllm.check_frame_pixel_limit(header.width or 0, header.height or 0)
     options: dict[str, Any] = {"seek_mode": seek_mode, "device": device, "limits": limits}
-    decoder = VideoDecoder(data, num_ffmpeg_threads=num_ffmpeg_threads, **options)
-    (video, settings), found = core_of(decoder), decoder.metadata
-    with video:
+    with _blaming_the_upload():
+        header = probe(data, limits=limits)
+        vllm.check_frame_pixel_limit(header.width or 0, header.height or 0)
+        decoder = VideoDecoder(data, num_ffmpeg_threads=num_ffmpeg_threads, **options)
+        (video, settings), found = core_of(decoder), decoder.metadata
+    with video, _blaming_the_upload():
         source = vllm.VideoSourceMetadata(len(decoder), found.average_fps, found.duration_seconds)
         source = cls._prepare_source(source)
         target = vllm.VideoTargetMetadata(num_frames, fps, max_duration)

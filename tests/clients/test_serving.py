@@ -86,3 +86,19 @@ def test_vllms_limits_come_before_any_decoding(run):  # noqa: F811
         result = str(error)
     """
     assert "192x144 (27648 pixels) exceed" in run("real", VLLM + program)[0]
+
+
+def test_vllms_plugin_takes_a_bad_upload_for_a_bad_request(run):  # noqa: F811
+    program = """
+    from pydecode.plugins.vllm import register
+    register()
+    result = []
+    for upload in b"", b"no video" * 100, data[:100]:
+        try:
+            loaders.load("pydecode").load_bytes(upload, 8)
+        except ValueError as error:
+            result.append(str(error))
+    """
+    assert [text.startswith("Error reading") for text in run("real", VLLM + program)[0]] == [
+        True
+    ] * 3
