@@ -141,9 +141,9 @@ def find_movie(storage: Readable) -> Range | None:
 
 def first_fragment_end(storage: Readable) -> int | None:
     """None unless the file has fragments, all of which libavformat may visit as it opens."""
-    if not _find(storage, movie := _movie(storage), b"mvex")[1]:
+    if not is_fragmented(storage):
         return None
-    return _find(storage, (movie[1], storage.size), b"mdat")[1] or None
+    return _find(storage, (_movie(storage)[1], storage.size), b"mdat")[1] or None
 
 
 def _has_one_edit(storage: Readable, track: Range) -> bool:
