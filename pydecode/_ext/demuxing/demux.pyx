@@ -147,18 +147,19 @@ cdef class Demuxer:
             raise MediaError(
                 f"it is a playlist or script ({kind.name.decode()}) that refers to other files"
             )
+        container = container_named(kind.name.decode())
+        self.clock_period, self.trusts_sizes = container.clock_period, container.trusts_sizes
         self.context = av.avformat_alloc_context()
         if not self.context:
             raise MemoryError
-        self.context.pb = self.io
-        container = container_named(kind.name.decode())
-        self.clock_period, self.trusts_sizes = container.clock_period, container.trusts_sizes
         watch_demuxer(self.context, &self.complaints)
         # Covers demuxers that open a nested context, which does not inherit our io_open.
         code = av.av_dict_set(&options, "protocol_whitelist", "none", 0)
         if follows_index and code >= 0:
             code = av.av_dict_set(&options, "fflags", "+sortdts", 0)
         if code >= 0:
+            # No sooner: a context that was never opened would close it as its own.
+            self.context.pb = self.io
             with nogil:
                 enter()
                 code = leave(av.avformat_open_input(&self.context, "", kind, &options))
