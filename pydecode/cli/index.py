@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_stream(parser)
     one = parser.add_mutually_exclusive_group().add_argument
     one("--show-cache", action="store_true", help="show the cache's place and size")
-    one("--clear-cache", action="store_true", help="delete every index in the cache")
+    one("--clear-cache", action="store_true", help="delete the cache's indexes and GPU verdicts")
 
 
 def describe_cache() -> str:
@@ -56,11 +56,12 @@ def describe_cache() -> str:
 
 def _clear_cache() -> str:
     """Return what was done."""
-    entries = list(cache.entries())
-    for entry in entries:
+    indexes, verdicts = [Path(entry.path) for entry in cache.entries()], cache.verdicts()
+    for path in (*indexes, *verdicts):
         with suppress(FileNotFoundError):
-            system.once_closed(Path(entry.path).unlink)
-    return f"Deleted {counted(len(entries), 'index file')} from {cache.folder()}"
+            system.once_closed(path.unlink)
+    others = f" and {counted(len(verdicts), 'GPU verdict')}" if verdicts else ""
+    return f"Deleted {counted(len(indexes), 'index file')}{others} from {cache.folder()}"
 
 
 def _is_in_folder(source: Source, folder: Path, stream: int | None) -> bool:

@@ -32,6 +32,7 @@ STALE_SECONDS = 3600
 
 ENTRY = re.compile(rf"[0-9a-f]{{30}}{re.escape(SUFFIX)}")
 DRAFT = re.compile(rf"\.[0-9a-f]{{16}}{re.escape(SUFFIX)}\.tmp")
+VERDICT = re.compile("[0-9a-f]{32}")
 
 
 class CacheEntry(NamedTuple):
@@ -62,6 +63,16 @@ def size_limit() -> int:
 def path_of(key: str) -> str:
     name = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=16).hexdigest()
     return os.path.join(folder(), name[:2], name[2:] + SUFFIX)
+
+
+def verdict_path(key: str) -> Path:
+    """Where a GPU's self-check keeps one of its findings."""
+    return folder() / "gpu" / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def verdicts() -> list[Path]:
+    paths = verdict_path("").parent.glob("*")
+    return [path for path in paths if VERDICT.fullmatch(path.name) and path.is_file()]
 
 
 def _is_old(modified: float) -> bool:

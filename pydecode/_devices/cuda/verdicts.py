@@ -62,8 +62,7 @@ class Verdicts:
         self.known: dict[object, bool] = {}
 
     def _path(self, subject: object) -> Path:
-        key = repr((self.setting, driver_path(), str(subject))).encode(errors="surrogatepass")
-        return cache.folder() / "gpu" / hashlib.sha256(key).hexdigest()[:32]
+        return cache.verdict_path(repr((self.setting, driver_path(), str(subject))))
 
     def get(self, subject: object, uses_cache: bool) -> bool | None:
         """Whether it came out right; None if it has not been checked."""
@@ -75,7 +74,7 @@ class Verdicts:
 
     def put(self, subject: object, is_right: bool, uses_cache: bool) -> None:
         self.known[subject] = is_right
-        if uses_cache:
+        if uses_cache and cache.size_limit():
             with suppress(OSError):
                 (path := self._path(subject)).parent.mkdir(parents=True, exist_ok=True)
                 with atomic_write(path) as draft:

@@ -183,6 +183,24 @@ def test_a_reader_without_a_stored_index_stores_no_verdict():
     assert not cache.folder().exists()
 
 
+def test_a_cache_of_no_size_stores_no_verdict(monkeypatch):
+    monkeypatch.setenv("PYDECODE_CACHE_SIZE", "0")
+    assert read(PLAIN) == ("nvdec", [])
+    assert not cache.verdicts()
+
+
+def test_clearing_the_cache_forgets_the_verdicts(driver, capsys):
+    driver["shifted planes"] = 1
+    assert_distrusted(PLAIN, "h264")
+    driver["shifted planes"] = 0
+    (mine := cache.folder() / "gpu/mine").write_text("mine")
+    assert main(["index", "--clear-cache"]) == 0
+    assert " and 2 GPU verdicts from " in capsys.readouterr().out
+    assert list(mine.parent.iterdir()) == [mine]
+    get_gpu(0).verdicts.known.clear()
+    assert read(PLAIN) == ("nvdec", [])
+
+
 def test_a_spoiled_verdict_is_checked_again(driver):
     read(PLAIN)
     for path in (paths := list((cache.folder() / "gpu").iterdir())):
