@@ -140,7 +140,7 @@ class CpuDevice:
     def enlist(self, videos: int) -> int:
         return 0
 
-    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+    def check(self, trial: Trial, rows: Sequence[int], uses_cache: bool, again: bool) -> None:
         pass
 
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:

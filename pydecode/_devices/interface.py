@@ -73,7 +73,7 @@ class Device(Protocol):
     def has_doubts(self) -> bool:
         """Whether `check` must come before any more of its frames are returned."""
 
-    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+    def check(self, trial: Trial, rows: Sequence[int], uses_cache: bool, again: bool) -> None:
         """While no lane runs: compare its frames with the CPU's, and `regroup` if they differ."""
 
     def regroup(self, conversions: Iterable[Conversion] = ()) -> bool:

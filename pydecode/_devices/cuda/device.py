@@ -15,7 +15,7 @@ from pydecode._devices.cuda.batch import GpuBatch, find_target
 from pydecode._devices.cuda.errors import reporting, warn
 from pydecode._devices.cuda.fallback import Fallback
 from pydecode._devices.cuda.gpu import Gpu, get_gpu
-from pydecode._devices.cuda.self_check import SelfCheck
+from pydecode._devices.cuda.self_check import Request, SelfCheck
 from pydecode._devices.interface import Trial
 from pydecode._devices.kernel_params import KernelParams, PictureFormat
 from pydecode._devices.layers import Layer, find_layers, has_layers
@@ -63,15 +63,14 @@ class GpuDevice:
     def has_doubts(self) -> bool:
         return self.self_check.is_due
 
-    def check(self, trial: Trial, row: int, uses_cache: bool, again: bool) -> None:
+    def check(self, trial: Trial, rows: Sequence[int], uses_cache: bool, again: bool) -> None:
         with reporting(self.subject):
-            self.self_check.run(trial, row, uses_cache, again)
+            self.self_check.run(Request(trial, rows, uses_cache, again))
 
     def warn_of_fallback(self) -> None:
         fallback = self.fallback
         if self.has_warned or self.decoder_name == "nvdec":
             return
-        self.has_warned = True
         # Without the file's name, Python shows these once for a whole dataset.
         if fallback.kernel_problem:
             warn(
@@ -82,6 +81,8 @@ class GpuDevice:
         else:
             cause = fallback.failure or "a frame did not come out of NVDEC"
             warn(f"pydecode decoded part of {self.name} again on the CPU: {cause}")
+        # Only now: a warning that is an error goes unheard in a task that decodes ahead.
+        self.has_warned = True
 
     @property
     def engines(self) -> int:
@@ -100,7 +101,7 @@ class GpuDevice:
         if any(conversion.deinterlace for conversion in conversions):
             self.fallback.expect_deinterlacing()
         fallback = self.fallback
-        fallback.obstacle = fallback.kernel_problem or fallback.obstacle
+        fallback.heed_others()
         before = fallback.on_cpu, self.uses_kernel
         fallback.on_cpu, self.uses_kernel = bool(fallback.obstacle), not fallback.kernel_problem
         return (fallback.on_cpu, self.uses_kernel) != before

@@ -7,7 +7,7 @@ from typing import Any
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.eligibility import Eligibility, SequencePlan
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._devices.cuda.verdicts import Case
+from pydecode._devices.cuda.verdicts import MAX_TRIES, Case
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
 from pydecode._ext.cuda.nvdec import Trait, size_traits
 from pydecode._ext.cuda.session import Session
@@ -33,7 +33,6 @@ class Fallback:
         # All that NVDEC has been given; and what of it awaits a check, with a row, or -1 for any.
         self.met: list[Case] = []
         self.unchecked: dict[Case, int] = {}
-        self.settled: set[Case] = set()
         self.is_on_trial = self.forces_resize = self.is_kernel_unchecked = False
         if not self.obstacle:
             self._doubt(self._first_case, -1)
@@ -59,22 +58,34 @@ class Fallback:
         """NVDEC is about to give a picture. Return False if it is known to get such ones wrong."""
         for case in Case(shape.kind, self.eligibility.profile, traits).parts:
             if case not in self.met:
-                self.met.append(case)
                 if not self.is_on_trial:
-                    self._doubt(case, skipped_row if case.traits & Trait.SKIP else row)
+                    self._doubt(case, skipped_row + 1 if case.traits & Trait.SKIP else row)
+                # Only now may another lane take it for dealt with.
+                self.met.append(case)
         return not self.obstacle
 
     def _doubt(self, case: Case, row: int) -> None:
-        if (is_right := self.gpu.verdicts.known.get(case)) is None:
-            if case not in self.settled:
-                self.unchecked.setdefault(case, row)
-        elif not is_right:
-            self.distrust(case)
+        if self.needs_check(case, row):
+            self.unchecked.setdefault(case, row)
 
-    def settle(self, case: Case) -> None:
-        """A check has done what it can, even if its frames did not meet this very case."""
-        self.settled.add(case)
-        self.unchecked.pop(case, None)
+    def needs_check(self, case: Case, row: int) -> bool:
+        """If earlier checks speak against NVDEC, this notes the obstacle instead."""
+        verdicts = self.gpu.verdicts
+        if verdicts.known.get(case.stream) is False:
+            self.distrust(case.stream)
+        elif verdicts.lacks(case):
+            if len(failures := verdicts.failures.get(case, [])) < MAX_TRIES:
+                # What an open expects may never come, as when only the parser tells of a trait.
+                return row >= 0 or not verdicts.vague[case]
+            self.obstacle = f"{failures[-1]}, in several videos"
+        return False
+
+    def heed_others(self) -> None:
+        """Take up what the checks of other videos have found since."""
+        for case in self.met:
+            if not self.obstacle and self.gpu.verdicts.known.get(case) is False:
+                self.distrust(case)
+        self.obstacle = self.kernel_problem or self.obstacle
 
     def distrust(self, case: Case) -> None:
         self.obstacle = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,12 @@ from pydecode._devices.cuda.decoders import StreamKind
 from pydecode._ext.av_log import ffmpeg_version
 from pydecode._ext.cuda.driver import driver_path
 from pydecode._ext.cuda.nvdec import Trait
+from pydecode._ext.waiting import Event
 from pydecode.index import cache
 
 RIGHT, WRONG = b"right\n", b"wrong\n"
+# So many checks of one subject may end without a verdict.
+MAX_TRIES = 3
 # These come from how a stream is read, and the others from the stream.
 USES = Trait.SKIP | Trait.RESIZE
 PHRASES = {
@@ -60,17 +64,26 @@ class Verdicts:
         version = sys.modules["pydecode"].__version__
         self.setting = model, version, ffmpeg_version(), hashlib.sha256(ptx).hexdigest()
         self.known: dict[object, bool] = {}
+        # The checks whose frames agreed, but could not have shown a fault.
+        self.vague = Counter[object]()
+        # Why NVDEC gave no frames, in each check in which the CPU did.
+        self.failures: dict[Case, list[str]] = {}
+        # Set when the check that began last has ended.
+        self.latest: Event | None = None
+
+    def lacks(self, subject: object) -> bool:
+        """Whether a check is called for, as far as this process knows."""
+        return self.known.get(subject) is None and self.vague[subject] < MAX_TRIES
 
     def _path(self, subject: object) -> Path:
         return cache.verdict_path(repr((self.setting, driver_path(), str(subject))))
 
-    def get(self, subject: object, uses_cache: bool) -> bool | None:
-        """Whether it came out right; None if it has not been checked."""
+    def load(self, subject: object, uses_cache: bool) -> None:
+        """Learn what another process has found."""
         if subject not in self.known and uses_cache:
             with suppress(OSError):
                 if (text := self._path(subject).read_bytes()) in (RIGHT, WRONG):
                     self.known[subject] = text == RIGHT
-        return self.known.get(subject)
 
     def put(self, subject: object, is_right: bool, uses_cache: bool) -> None:
         self.known[subject] = is_right

@@ -83,7 +83,7 @@ cdef class NvdecDecoder(Decoder):
     # The traits last told of in this run, or -1; the first row that it skipped, or -1.
     cdef int traits
     cdef int64_t skipped_row
-    cdef bint has_told_failure
+    cdef bint adds_grain, has_told_failure
     # For each of VP9's or AV1's reference slots, the surface that has its picture; or -1.
     cdef int references[REFERENCE_SLOTS]
     # The packet being parsed.
@@ -246,7 +246,7 @@ cdef class NvdecDecoder(Decoder):
     cdef int tell_traits(self, const Layout* layout) except -1 nogil:
         cdef int traits = size_traits(layout.width, layout.height)
         traits |= OFFSET if layout.left or layout.top else 0
-        traits |= GRAIN if self.feed.has_units and self.feed.unit_parser.has_film_grain else 0
+        traits |= GRAIN if self.adds_grain else 0
         traits |= RESIZE if self.slots.session.was_resized else 0
         traits |= SKIP if self.skipped_row >= 0 else 0
         if traits == self.traits:
@@ -315,6 +315,7 @@ cdef class NvdecDecoder(Decoder):
                 self.references[i] = -1
         self.slots.vacate(picture.slot)
         if twin != picture.slot:
+            self.adds_grain = True
             self.slots.vacate(twin)
         return 0 if self.slots.failed else self.slots.decode(picture, watched)
 
@@ -375,6 +376,9 @@ cdef class NvdecDecoder(Decoder):
             self.give_up("the stream codes its fields as pictures of their own")
         elif self.feed.coding.is_irregular:
             self.give_up("the stream has layers, or changes its size between keyframes")
+        elif self.feed.has_units and self.feed.unit_parser.has_film_grain:
+            # No check could vouch for it, since the strength changes from picture to picture.
+            self.give_up("only libavcodec adds the stream's film grain")
         if self.has_headers and not self.slots.failed:
             self.parse_headers()
         if self.payload.size and not self.slots.failed:

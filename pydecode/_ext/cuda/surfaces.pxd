@@ -52,7 +52,6 @@ cdef class Surfaces:
     # The bits of the slots that may still be being copied to them.
     cdef unsigned long long busy_slots
     cdef cu_address mapped_at
-    cdef bint asks_of_unmapped
     cdef bint failed
     cdef str failure
 

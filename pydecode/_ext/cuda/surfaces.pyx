@@ -23,6 +23,9 @@ cdef enum:
     POLLS = 200
     POLL_INTERVAL = 500
 
+# It is the driver's way, and finding out takes all the polls, so one lane does that for all.
+cdef bint asks_of_unmapped = True
+
 
 cdef size_t plane_bytes(const Kept* kept) noexcept nogil:
     return <size_t>kept.pitch * (kept.geometry.coded_height + 1 & -2)
@@ -31,7 +34,7 @@ cdef size_t plane_bytes(const Kept* kept) noexcept nogil:
 cdef class Surfaces:
     def __cinit__(self, Queue queue not None, allocate):
         self.queue, self.allocate = queue, allocate
-        self.copies, self.asks_of_unmapped = {}, True
+        self.copies = {}
         self.forget()
 
     cdef int fail(self, const char* what, int code) except -1 with gil:
@@ -132,16 +135,17 @@ cdef class Surfaces:
 
     cdef int check_status(self, int slot, bint is_mapped) except -1 nogil:
         """Wait for the verdict on a watched picture, which the slot's next one would erase."""
+        global asks_of_unmapped
         cdef int status, polls = 0
         if not self.unchecked[slot] or self.failed:
             return 0
         self.unchecked[slot] = 0
         status = self.read_status(slot)
-        while status == abi.NV_PICTURE_BUSY and (is_mapped or self.asks_of_unmapped):
+        while status == abi.NV_PICTURE_BUSY and (is_mapped or asks_of_unmapped):
             if polls == POLLS and is_mapped:
                 return self.fail("NVDEC did not finish a picture", 0)
             # A later picture is done, so this driver keeps no status for those never mapped.
-            self.asks_of_unmapped &= polls < POLLS
+            asks_of_unmapped &= polls < POLLS
             if polls:
                 sleep_microseconds(POLL_INTERVAL)
             else:

@@ -1,18 +1,25 @@
 """The frames are right even where the driver is not as pydecode assumes."""
 
+import itertools
 import os
 import re
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from pydecode import Clip, FrameFormat, VideoReader, gpu, read_clips
+from bench.gpu.kit import Trust
+from pydecode import Clip, FrameFormat, LimitError, Limits, VideoReader, gpu, read_clips
 from pydecode._devices.cuda.gpu import get_gpu
+from pydecode._devices.cuda.verdicts import MAX_TRIES, Verdicts
+from pydecode._read import trial
 from pydecode.cli.main import main
 from pydecode.index import cache
-from tests.corpus import encode, video, x264
-from tests.gpu.suite.helpers import counting, open_gpu, path_of
+from tests.corpus import AV1, VP9, encode, packets, video, x264
+from tests.gpu.suite.helpers import allowing_fallback, counting, open_gpu, path_of
 from tests.helpers import run_python
 
 DECODE, LAUNCH = "cuvidDecodePicture", "cuLaunchKernel"
@@ -23,7 +30,7 @@ PLAIN, FRAMES = "h264_bpyramid", [3, 30, 31, 77]
 @pytest.fixture(autouse=True)
 def unchecked(trust, driver, tmp_path, monkeypatch):
     monkeypatch.setenv("PYDECODE_CACHE_DIR", str(tmp_path / "cache"))
-    get_gpu(0).verdicts.known = {}
+    monkeypatch.setattr(get_gpu(0), "verdicts", Verdicts("Hopper", b""))
     yield
     get_gpu(0).kernel_problem = ""
 
@@ -149,8 +156,19 @@ def test_film_grain_that_only_libavcodec_adds(units, tmp_path):
     grainy.write_bytes(slices.sub(lambda found: message + found[0], plain.read_bytes()))
     assert not np.array_equal(on_cpu(plain), on_cpu(grainy))
     assert read(plain) == ("nvdec", [])
-    assert_distrusted(grainy, "film grain")
+    decoder, [warning] = read(grainy)
+    assert decoder.endswith("cpu")
+    assert "only libavcodec adds the stream's film grain" in warning
     assert read(plain) == ("nvdec", [])
+
+
+def test_av1_with_film_grain_has_a_check_of_its_own(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYDECODE_NVDEC_CODECS", "av1")
+    monkeypatch.setattr(get_gpu(1), "verdicts", verdicts := Verdicts("Ada", b""))
+    encode(tmp_path / "grainy.mp4", f"{AV1}:film-grain=10", count=10)
+    for source, has_grain in (("av1_short_gop", False), (tmp_path / "grainy.mp4", True)):
+        open_gpu(source, 1)[5]
+        assert any("film grain" in str(each) for each in verdicts.known) == has_grain
 
 
 WORKER = """
@@ -228,3 +246,172 @@ def test_doctor_checks_a_video_whatever_was_found_before(fault, code, result, dr
     assert result in report
     assert ("WRONG" in report) == bool(code)
     assert PLAIN not in report
+
+
+@pytest.fixture
+def trials(monkeypatch):
+    """The device of each decode that a check makes."""
+    made, decode = [], trial._decode
+
+    def noting(session, device, *arguments):
+        made.append(type(device))
+        return decode(session, device, *arguments)
+
+    monkeypatch.setattr(trial, "_decode", noting)
+    return made
+
+
+def test_a_session_that_was_resized_long_ago_vouches_for_no_resize(driver):
+    with mock.patch.object(get_gpu(0).verdicts, "known", Trust()):
+        open_gpu("unaligned_width")[0], open_gpu(PLAIN)[0]
+    driver["stale after a resize"] = 1
+    read(PLAIN, [0, 5])
+    read("unaligned_width", [0, 5])
+    read(PLAIN, [0, 5])
+
+
+@pytest.mark.parametrize("name", ["mp4_edit_list", "mp4_empty_edit", "cut_h264", "cut_hevc"])
+def test_a_video_that_hides_its_first_pictures_is_checked(name, any_size):
+    assert read(name, [0, 1]) == ("nvdec", [])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_a_very_short_video_is_checked(count, is_wrong, driver, tmp_path):
+    encode(tmp_path / "short.mp4", x264(), count=count)
+    driver["shifted planes"] = is_wrong
+    assert read(tmp_path / "short.mp4", [count - 1])[0] == ("cpu" if is_wrong else "nvdec")
+
+
+@pytest.mark.parametrize("black", [30, 100], ids=["at first", "throughout"])
+def test_black_frames_vouch_for_nothing(black, driver, tmp_path):
+    driver["stretched pictures"] = 1
+    encode(path := tmp_path / "dark.webm", f"-vf fade=in:{black}:1 {VP9}", (191, 143))
+    read(path, [0, 60])
+    assert_distrusted("odd_size_420", "an odd size")
+
+
+def test_a_check_of_a_later_part_does_not_vouch_for_the_first(driver, tmp_path):
+    sizes = (191, 143), (192, 144)
+    first, second = (encode(None, f"{VP9} -f ivf", size, 12) for size in sizes)
+    (path := tmp_path / "two.ivf").write_bytes(first + second[32:])
+    driver["stretched pictures"] = 1
+    with allowing_fallback():
+        reader = open_gpu(path, format=OURS)
+        for frame in (12, 0):
+            get_gpu(0).trim()
+            assert np.array_equal(reader[frame], on_cpu(path, frame))
+
+
+def test_damage_where_a_read_begins_costs_no_use_of_the_gpu(tmp_path):
+    encode(path := tmp_path / "damaged.mp4", x264())
+    data, packet = bytearray(path.read_bytes()), packets(path)[1]
+    middle = int(packet["pos"]) + int(packet["size"]) // 4
+    data[middle : middle + int(packet["size"]) // 2] = b"\xff" * (int(packet["size"]) // 2)
+    path.write_bytes(data)
+    assert read(path, [0, 60]) == ("nvdec", [])
+
+
+@pytest.mark.parametrize(
+    "options", [x264("crop-rect=6,4,10,2"), f"-vf fade=in:100:1 {x264()}"], ids=["offset", "black"]
+)
+def test_checks_that_give_no_verdict_come_to_an_end(options, trials, tmp_path):
+    encode(path := tmp_path / "video.mp4", options)
+    for _ in range(MAX_TRIES + 1):
+        trials.clear()
+        assert read(path) == ("nvdec", [])
+    assert not trials
+
+
+def test_a_kind_that_fails_in_video_after_video_costs_no_more_sessions(driver):
+    driver.fail("cuvidMapVideoFrame64", 999, times=10**6)
+    with counting(driver, "cuvidCreateDecoder") as calls:
+        for _ in range(MAX_TRIES + 2):
+            decoder, [warning] = read(PLAIN)
+    assert (decoder, calls["cuvidCreateDecoder"]) == ("cpu", MAX_TRIES)
+    assert "could not map a picture" in warning
+
+
+def test_a_status_that_only_mapping_moves_on_is_waited_for_once(driver):
+    driver["stuck unless mapped"] = 1
+    read(PLAIN)
+    with counting(driver, "cuvidGetDecodeStatus") as calls:
+        read(PLAIN)
+    assert calls["cuvidGetDecodeStatus"] < 100
+
+
+def test_an_open_reader_follows_what_another_has_found(driver):
+    reader = open_gpu(PLAIN, format=OURS)
+    reader[FRAMES]
+    driver["stale after a resize"] = 1
+    open_gpu("unaligned_width")[0]
+    assert_distrusted(PLAIN, "h264")
+    with pytest.warns(RuntimeWarning, match="other frames than the CPU"):
+        assert np.array_equal(reader[[50, 99]], on_cpu(PLAIN, [50, 99]))
+
+
+def test_a_fallback_that_is_an_error_is_not_lost_while_decoding_ahead(driver):
+    frames = iter(open_gpu("h264_plain"))
+    next(frames)
+    driver["damage picture"] = 50
+    with pytest.raises(RuntimeWarning, match="damaged picture"):
+        list(frames)
+
+
+def test_threads_that_start_together_share_one_check(trials):
+    open_gpu(PLAIN, index=False)[FRAMES]
+    alone, get_gpu(0).verdicts.known = len(trials), {}
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda reader: reader[FRAMES], [open_gpu(PLAIN) for _ in range(6)]))
+    assert len(trials) == 2 * alone
+
+
+def test_a_limit_ends_the_wait_for_another_readers_check(monkeypatch):
+    began, may_end, decode = threading.Event(), threading.Event(), trial._decode
+
+    def stalling(*arguments):
+        began.set()
+        assert may_end.wait(20)
+        return decode(*arguments)
+
+    monkeypatch.setattr(trial, "_decode", stalling)
+    waiting = open_gpu(PLAIN, limits=Limits(seconds=0.3))
+    with ThreadPoolExecutor(1) as pool:
+        stalled = pool.submit(open_gpu(PLAIN).get_batch, FRAMES)
+        began.wait()
+        with pytest.raises(LimitError):
+            waiting[3]
+        may_end.set()
+        stalled.result()
+
+
+@pytest.mark.parametrize("survived", range(4))
+def test_an_interrupted_check_is_made_again(survived, driver, monkeypatch):
+    driver["shifted planes"], calls, decode = 1, itertools.count(), trial._decode
+
+    def interrupted(*arguments):
+        if next(calls) == survived:
+            raise KeyboardInterrupt
+        return decode(*arguments)
+
+    monkeypatch.setattr(trial, "_decode", interrupted)
+    reader = open_gpu(PLAIN, format=OURS)
+    with pytest.raises(KeyboardInterrupt):
+        reader[FRAMES]
+    with pytest.warns(RuntimeWarning, match="other frames than the CPU"):
+        assert np.array_equal(reader[FRAMES], on_cpu(PLAIN))
+
+
+@pytest.mark.parametrize("fault", ["wrong kernel", "shifted planes"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"size": (60, 40), "fit": "pad"},
+        {"max_pixels": 2000},
+        {"channels": "rgba", "converter": "pydecode"},
+        {"size": (40, 90), "fit": "pad", "channels": "rgba", "layout": "CHW", "dtype": "float32"},
+    ],
+)
+def test_frames_with_bars_or_alpha_are_right_too(fields, fault, driver):
+    driver[fault] = 1
+    assert read(PLAIN, format=FrameFormat(**fields))[0] == "cpu"
