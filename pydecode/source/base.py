@@ -74,11 +74,10 @@ class Source:
         if size > 2 * END_BYTES + SAMPLES * SAMPLE_BYTES:
             middle = [(size * (i + 1) // (SAMPLES + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
             ranges = [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]
-        digest = hashlib.sha256(size.to_bytes(8, "little"))
         with self.storage.expecting((offset, offset + count) for offset, count in ranges):
-            for offset, count in ranges:
-                digest.update(self.storage.read(offset, count))
-        return digest.digest()[:16]
+            pieces = [self.storage.read(offset, count) for offset, count in ranges]
+        # In one piece, since each gives up the GIL, and then waits to get it back.
+        return hashlib.sha256(b"".join([size.to_bytes(8, "little"), *pieces])).digest()[:16]
 
     def scanning(self) -> AbstractContextManager[None]:
         """Around a full scan. Reading ahead in growing steps would take many more requests."""

@@ -117,18 +117,18 @@ def filter_table(
     try:
         if not (weights and drafts and spans):
             raise MemoryError
-        with nogil:
-            for x in range(length):
-                first, draft = find_weights(&axis, origin + x * step, weights), drafts + x * room
-                round_weights(weights, room, draft)
-                low, high = 0, room
-                while not draft[low]:
-                    low += 1
-                while not draft[high - 1]:
-                    high -= 1
-                low, high = first + low & -alignment, first + high
-                spans[3 * x], spans[3 * x + 1], spans[3 * x + 2] = first, low, high
-                start, stop, taps = min(start, low), max(stop, high), max(taps, high - low + 1 & -2)
+        # This takes less time than a wait for the GIL would.
+        for x in range(length):
+            first, draft = find_weights(&axis, origin + x * step, weights), drafts + x * room
+            round_weights(weights, room, draft)
+            low, high = 0, room
+            while not draft[low]:
+                low += 1
+            while not draft[high - 1]:
+                high -= 1
+            low, high = first + low & -alignment, first + high
+            spans[3 * x], spans[3 * x + 1], spans[3 * x + 2] = first, low, high
+            start, stop, taps = min(start, low), max(stop, high), max(taps, high - low + 1 & -2)
         table = bytearray(length * (4 + 2 * taps))
         entry = <int32_t*><char*>table
         for x in range(length):
