@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from pydecode._base.colour import UNSPECIFIED, Tags
@@ -15,7 +15,7 @@ from pydecode._devices.kernel_params import PictureFormat
 from pydecode._ext.bitstream.h264 import H264Parser
 from pydecode._ext.cuda.feed import Feed
 from pydecode._ext.cuda.session import CODECS
-from pydecode.index.stream import Stream
+from pydecode.index.stream import Codec, DecoderState, Stream
 
 CODECS_VARIABLE = "PYDECODE_NVDEC_CODECS"
 # AV1 is left out until hardware has confirmed it.
@@ -63,6 +63,20 @@ def _round_up(size: int, step: int) -> int:
     return -(-size // step) * step
 
 
+def _configured(codec: Codec, state: DecoderState) -> tuple[Feed, bytes]:
+    feed = Feed(codec)
+    return feed, feed.configure(state.extradata, state.headers)
+
+
+@lru_cache(64)
+def _profiles_in(codec: Codec, state: DecoderState) -> tuple[int, ...]:
+    """A dataset's videos share a few headers, and a parser is costly to make."""
+    sets = _configured(codec, state)[1]
+    if codec.name == "h264":
+        return tuple(map(ord, H264_PROFILE.findall(sets)))
+    return tuple(ord(found) & 31 for found in HEVC_PROFILE.findall(sets))
+
+
 class Eligibility:
     def __init__(self, gpu: Gpu, stream: Stream) -> None:
         self.gpu, self.stream = gpu, stream
@@ -81,7 +95,7 @@ class Eligibility:
             return f"NVDEC is off for {codec}; name it in {CODECS_VARIABLE} to turn it on"
         if picture.pixel_format not in PIXEL_FORMATS:
             return f"pydecode does not use NVDEC for the pixel format {picture.pixel_format}"
-        if codec == "h264" and (unusual := self._h264_profiles - H264_PROFILES):
+        if codec == "h264" and (unusual := self._profiles - H264_PROFILES):
             return f"pydecode does not use NVDEC for H.264 profile {min(unusual)}"
         # H.264's fields show in each slice. Other codecs' parsers may pair theirs up.
         if picture.interlaced and codec != "h264":
@@ -92,31 +106,26 @@ class Eligibility:
         width, height = _round_up(picture.width, 16), _round_up(picture.height, 16)
         return self._check_limits(self.kind, width, height)
 
-    @lazy
+    @property
     def profile(self) -> int:
         """The highest of the stream's, in H.264 and HEVC."""
-        if self.kind.codec == "h264":
-            return max(self._h264_profiles, default=0)
-        sets = b"".join(sets for _, sets in self._states()) if self.kind.codec == "hevc" else b""
-        return max((ord(found) & 31 for found in HEVC_PROFILE.findall(sets)), default=0)
+        return max(self._profiles, default=0)
 
     @lazy
-    def _h264_profiles(self) -> set[int]:
-        return {
-            ord(profile) for _, sets in self._states() for profile in H264_PROFILE.findall(sets)
-        }
-
-    def _states(self) -> Iterator[tuple[Feed, bytes]]:
-        for state in self.stream.states:
-            feed = Feed(self.stream.setup.codec)
-            yield feed, feed.configure(state.extradata, state.headers)
+    def _profiles(self) -> set[int]:
+        if self.kind.codec not in WITH_PARAMETER_SETS:
+            return set()
+        codec = self.stream.setup.codec
+        return {each for state in self.stream.states for each in _profiles_in(codec, state)}
 
     @lazy
     def may_be_interlaced(self) -> bool:
         """Whether NVDEC may be given an interlaced picture, which only libavcodec would tell."""
         if self.kind.codec != "h264":
             return False
-        parsers = (feed.parser for feed, _ in self._states())
+        parsers = (
+            _configured(self.stream.setup.codec, state)[0].parser for state in self.stream.states
+        )
         return self.stream.picture.interlaced or any(
             isinstance(each, H264Parser) and each.allows_fields() for each in parsers
         )

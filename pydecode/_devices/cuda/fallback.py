@@ -7,7 +7,7 @@ from typing import Any
 from pydecode._devices.cuda.decoders import Shape
 from pydecode._devices.cuda.eligibility import Eligibility, SequencePlan
 from pydecode._devices.cuda.gpu import Gpu
-from pydecode._devices.cuda.verdicts import MAX_TRIES, Case
+from pydecode._devices.cuda.verdicts import MAX_TRIES, Case, parts
 from pydecode._ext.cuda.driver import CudaError, CudaMemoryError
 from pydecode._ext.cuda.nvdec import Trait, size_traits
 from pydecode._ext.cuda.session import Session
@@ -54,9 +54,17 @@ class Fallback:
         if not self.obstacle:
             self.unchecked = {first: -1, first._replace(traits=first.traits | Trait.RESIZE): -1}
 
+    def vouches_for(self, shape: Shape, traits: int) -> bool:
+        """Whether checks have found such pictures right. If so, NVDEC may now give them."""
+        cases = parts(Case(shape.kind, self.eligibility.profile, traits))
+        if self.is_on_trial or not all(map(self.gpu.verdicts.known.get, cases)):
+            return False
+        self.met += [case for case in cases if case not in self.met]
+        return True
+
     def note_traits(self, shape: Shape, traits: int, row: int, skipped_row: int) -> bool:
         """NVDEC is about to give a picture. Return False if it is known to get such ones wrong."""
-        for case in Case(shape.kind, self.eligibility.profile, traits).parts:
+        for case in parts(Case(shape.kind, self.eligibility.profile, traits)):
             if case not in self.met:
                 if not self.is_on_trial:
                     self._doubt(case, skipped_row + 1 if case.traits & Trait.SKIP else row)

@@ -24,6 +24,8 @@ class Idle(list[T]):
     def put(self, item: T, size: Callable[[T], int], most_items: int, most_bytes: int) -> None:
         """Drop the oldest beyond the bounds, but never the newest."""
         self.append(item)
+        if len(self) <= most_items and sum(map(size, self[:])) <= most_bytes:
+            return
         total = 0
         for count, each in enumerate(self[::-1]):
             total += size(each)

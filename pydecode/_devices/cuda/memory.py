@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from pydecode._devices.cuda.idle import Idle
 from pydecode._ext.cuda.driver import Allocation, Context
 
@@ -44,4 +46,4 @@ class MemoryCache:
 
     def give_back(self, allocation: Allocation) -> None:
         if allocation.size <= CACHE_BYTES:
-            self.idle.put(allocation, lambda each: each.size, CACHE_BLOCKS, CACHE_BYTES)
+            self.idle.put(allocation, attrgetter("size"), CACHE_BLOCKS, CACHE_BYTES)

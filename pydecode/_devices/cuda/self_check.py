@@ -11,7 +11,7 @@ import numpy as np
 
 from pydecode._devices.cpu import CpuDevice
 from pydecode._devices.cuda.fallback import NO_VERDICT, Fallback
-from pydecode._devices.cuda.verdicts import Case
+from pydecode._devices.cuda.verdicts import Case, parts
 from pydecode._devices.interface import Device, Trial
 from pydecode._ext.cuda.nvdec import Trait
 from pydecode._ext.waiting import Event
@@ -74,7 +74,7 @@ class SelfCheck:
             fallback.obstacle = fallback.kernel_problem or fallback.obstacle
             while fallback.unchecked and not fallback.obstacle:
                 case, row = next(iter(fallback.unchecked.items()))
-                for each in case.parts:
+                for each in parts(case):
                     verdicts.load(each, uses_cache)
                 if again or fallback.needs_check(case, row):
                     self._check_nvdec(request, case, row)

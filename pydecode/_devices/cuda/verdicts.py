@@ -6,6 +6,7 @@ import hashlib
 import sys
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ RIGHT, WRONG = b"right\n", b"wrong\n"
 # So many checks of one subject may end without a verdict.
 MAX_TRIES = 3
 # These come from how a stream is read, and the others from the stream.
-USES = Trait.SKIP | Trait.RESIZE
+USES = int(Trait.SKIP | Trait.RESIZE)
 PHRASES = {
     Trait.ODD: "an odd size",
     Trait.CROP: "a crop",
@@ -47,14 +48,15 @@ class Case(NamedTuple):
 
     @property
     def stream(self) -> Case:
-        return self._replace(traits=int(self.traits & ~USES))
+        return Case(self.kind, self.profile, self.traits & ~USES)
 
-    @property
-    def parts(self) -> list[Case]:
-        """Each has a verdict of its own."""
-        uses = [use for use in (Trait.SKIP, Trait.RESIZE) if self.traits & use]
-        own = self.stream
-        return [own, *(own._replace(traits=int(own.traits | use)) for use in uses)]
+
+@lru_cache
+def parts(case: Case) -> tuple[Case, ...]:
+    """Each has a verdict of its own."""
+    uses = [use for use in (Trait.SKIP, Trait.RESIZE) if case.traits & use]
+    own = case.stream
+    return own, *(own._replace(traits=int(own.traits | use)) for use in uses)
 
 
 class Verdicts:

@@ -70,13 +70,15 @@ cdef str name_error(int code):
     return name.decode() if name else f"CUDA error {code}"
 
 
+cdef int complain(int code, const char* action) except -1 with gil:
+    """Apart from `check`, which these variables would make take the GIL on every return."""
+    cure = f": {CURES[code]}" if code in CURES else ""
+    kind = CudaMemoryError if code == abi.CU_OUT_OF_MEMORY else CudaError
+    raise kind(f"cannot {action.decode()} ({name_error(code)}){cure}")
+
+
 cdef int check(int code, const char* action) except -1 nogil:
-    if code:
-        with gil:
-            cure = f": {CURES[code]}" if code in CURES else ""
-            kind = CudaMemoryError if code == abi.CU_OUT_OF_MEMORY else CudaError
-            raise kind(f"cannot {action.decode()} ({name_error(code)}){cure}")
-    return 0
+    return complain(code, action) if code else 0
 
 
 cdef int refuse_fork() except -1 nogil:

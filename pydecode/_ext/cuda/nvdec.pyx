@@ -3,6 +3,9 @@
 Only the parameters that NVDEC needs come from that parser. It invents timestamps, overlooks crops
 and keeps silent about some frames, so ours says what each packet holds and where the picture lies.
 A packet that gives another number of pictures than that fails the run.
+
+A nogil function with Python variables takes the GIL on every return, even if it never set them.
+So the rare work that needs the GIL has functions of its own.
 """
 
 cimport cython
@@ -75,14 +78,18 @@ cdef class NvdecDecoder(Decoder):
     # Of the sequence. Each picture adds its own size and place.
     cdef Geometry geometry
     cdef int session_width
-    cdef bint started, in_sequence, ended, raised, sound
+    cdef bint wants_parser, started, in_sequence, ended, raised, sound
     cdef object error
-    cdef bint has_headers
     cdef bytes headers
+    # Those that the parser has yet to see.
+    cdef const uint8_t* header_data
+    cdef int64_t header_bytes
     cdef list trace
     # The traits last told of in this run, or -1; the first row that it skipped, or -1.
     cdef int traits
     cdef int64_t skipped_row
+    # Traits, with SKIP, that need no telling of in this sequence; or -1.
+    cdef int vouched
     cdef bint adds_grain, has_told_failure
     # For each of VP9's or AV1's reference slots, the surface that has its picture; or -1.
     cdef int references[REFERENCE_SLOTS]
@@ -128,7 +135,20 @@ cdef class NvdecDecoder(Decoder):
         self.sound = True
         return 0
 
+    cdef int start_parser(self) except -1 nogil:
+        """With the first packet, when the thread has given up the GIL anyway."""
+        cdef abi.nv_parser_options options
+        cdef abi.cu_handle parser = NULL
+        memset(&options, 0, sizeof(options))
+        options.codec, options.max_surfaces, options.user = self.codec, 1, <void*>self
+        options.on_sequence, options.on_picture = on_sequence, on_picture
+        options.on_display = on_display
+        check(nv.create_parser(&parser, &options), "create an NVDEC parser")
+        self.parser, self.wants_parser = parser, False
+        return 0
+
     cdef int stop_parser(self) except -1:
+        self.wants_parser = False
         if self.parser:
             with nogil:
                 nv.destroy_parser(self.parser)
@@ -138,21 +158,11 @@ cdef class NvdecDecoder(Decoder):
 
     def restart(self, state, int threads, bint careful):
         """A parser cannot be told to forget, so each run gets a new one."""
-        cdef abi.nv_parser_options options
-        cdef abi.cu_handle parser = NULL
-        cdef int code = 0
-        memset(&options, 0, sizeof(options))
-        options.codec, options.max_surfaces, options.user = self.codec, 1, <void*>self
-        options.on_sequence, options.on_picture = on_sequence, on_picture
-        options.on_display = on_display
         with self.context:
             self.stop_parser()
             if not self.sound:
                 self.give_back(self.slots.replace_session(None))
-            with nogil:
-                code = nv.create_parser(&parser, &options)
-        check(code, "create an NVDEC parser")
-        self.parser, self.traits, self.skipped_row = parser, -1, -1
+        self.wants_parser, self.traits, self.skipped_row = True, -1, -1
         self.started = self.in_sequence = self.ended = self.has_told_failure = False
         self.omitted = 0
         self.forget_references()
@@ -162,7 +172,7 @@ cdef class NvdecDecoder(Decoder):
 
     def change_state(self, state):
         self.headers = self.feed.configure(state.extradata, state.headers)
-        self.has_headers = bool(self.headers)
+        self.header_data, self.header_bytes = self.headers, len(self.headers)
 
     def explain(self):
         return self.slots.failure
@@ -217,6 +227,9 @@ cdef class NvdecDecoder(Decoder):
             return self.slots.fail("NVDEC cannot decode this sequence", 0)
         self.geometry = Geometry(plan.source._asdict(), 0, 0, plan.shape.height)
         self.session_width, self.in_sequence, self.traits = plan.shape.width, True, -1
+        # Asked now, so that the run need not stop for the GIL again.
+        cdef int expected = self.traits_of(&layout) | SKIP
+        self.vouched = expected if self.fallback.vouches_for(plan.shape, expected) else -1
         return 0
 
     cdef int give_up(self, const char* obstacle) except -1 with gil:
@@ -243,19 +256,24 @@ cdef class NvdecDecoder(Decoder):
         self.skipped_row = self.tag if self.skipped_row < 0 else self.skipped_row
         return self.note("skip", slot)
 
-    cdef int tell_traits(self, const Layout* layout) except -1 nogil:
+    cdef int traits_of(self, const Layout* layout) noexcept nogil:
         cdef int traits = size_traits(layout.width, layout.height)
         traits |= OFFSET if layout.left or layout.top else 0
         traits |= GRAIN if self.adds_grain else 0
         traits |= RESIZE if self.slots.session.was_resized else 0
-        traits |= SKIP if self.skipped_row >= 0 else 0
-        if traits == self.traits:
+        return traits | (SKIP if self.skipped_row >= 0 else 0)
+
+    cdef int tell_traits(self, const Layout* layout) except -1 nogil:
+        cdef int traits = self.traits_of(layout)
+        if traits == self.traits or traits | SKIP == self.vouched:
             return 0
         self.traits = traits
-        with gil:
-            shape, row = self.slots.session.shape, self.tag
-            if not self.fallback.note_traits(shape, traits, row, self.skipped_row):
-                self.slots.fail("NVDEC is not used for such pictures", 0)
+        return self.note_traits()
+
+    cdef int note_traits(self) except -1 with gil:
+        shape = self.slots.session.shape
+        if not self.fallback.note_traits(shape, self.traits, self.tag, self.skipped_row):
+            self.slots.fail("NVDEC is not used for such pictures", 0)
         return 0
 
     cdef int take_slices(self, abi.nv_picture* picture) except -1 nogil:
@@ -342,6 +360,8 @@ cdef class NvdecDecoder(Decoder):
     cdef int parse(self, const uint8_t* data, int64_t size, int flags) except -1 nogil:
         cdef abi.nv_packet packet
         cdef int code
+        if self.wants_parser:
+            self.start_parser()
         if not self.parser:
             return self.slots.fail("NVDEC's parser was closed in the middle of a run", 0)
         memset(&packet, 0, sizeof(packet))
@@ -351,20 +371,15 @@ cdef class NvdecDecoder(Decoder):
         code = nv.parse(self.parser, &packet)
         if self.raised:
             self.raised = self.sound = False
-            with gil:
-                if self.error is not None:
-                    error, self.error = self.error, None
-                    raise error
+            self.raise_kept_error()
             return -1
         return self.slots.fail("NVDEC's parser refused a packet", code) if code else 0
 
-    cdef int parse_headers(self) except -1 with gil:
-        cdef bytes headers = self.headers
-        cdef const char* data = headers
-        cdef int64_t size = len(headers)
-        self.has_headers = False
-        with nogil:
-            return self.parse(<const uint8_t*>data, size, 0)
+    cdef int raise_kept_error(self) except -1 with gil:
+        error, self.error = self.error, None
+        if error is not None:
+            raise error
+        return 0
 
     cdef int submit(self, const av.AVPacket* packet, bint needed) except -1 nogil:
         cdef bint first = not self.started
@@ -379,8 +394,9 @@ cdef class NvdecDecoder(Decoder):
         elif self.feed.has_units and self.feed.unit_parser.has_film_grain:
             # No check could vouch for it, since the strength changes from picture to picture.
             self.give_up("only libavcodec adds the stream's film grain")
-        if self.has_headers and not self.slots.failed:
-            self.parse_headers()
+        if self.header_bytes and not self.slots.failed:
+            self.parse(self.header_data, self.header_bytes, 0)
+            self.header_bytes = 0
         if self.payload.size and not self.slots.failed:
             # Without this flag slices come one packet late; with it, nothing may follow them.
             self.parse(
