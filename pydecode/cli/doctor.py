@@ -93,7 +93,7 @@ def _report_check(uri: str, ctx: DECORDContext) -> bool:
     assert isinstance(device, GpuDevice)
     _row("Driver", os.path.basename(driver_path()))
     report, fallback = device.self_check.report, device.fallback
-    _row("Check", "\n".join(report) or "none is needed")
+    _row("Check", "\n".join(dict.fromkeys(report)) or "none is needed")
     work = "decodes and converts" if fallback.kernel_problem else "decodes"
     _row(
         "Result",

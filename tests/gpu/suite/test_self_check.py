@@ -246,6 +246,7 @@ def test_doctor_checks_a_video_whatever_was_found_before(fault, code, result, dr
     assert result in report
     assert ("WRONG" in report) == bool(code)
     assert PLAIN not in report
+    assert report.count("profile 100: the same bytes") <= 1
 
 
 @pytest.fixture
