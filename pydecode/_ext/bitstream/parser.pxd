@@ -106,6 +106,10 @@ cdef class Parser:
     cdef bint starved
     cdef public int x264_build
     cdef bytes latest_headers
+    # The same, for use without the GIL.
+    cdef const char* header_data
+    cdef int header_size
 
     cdef void parse(self, const uint8_t* data, int size, Findings* found) noexcept nogil
-    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept with gil
+    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept nogil
+    cdef bint replace_headers(self, const uint8_t* data, int size) noexcept with gil

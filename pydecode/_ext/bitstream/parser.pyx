@@ -1,7 +1,7 @@
 """The interface of the header parsers, and the two that need no header."""
 
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 # Python gets plain integers. NumPy asks an enum for attributes, and drops a Ctrl-C meanwhile.
 globals()["Fact"] = type("Fact", (), {k: int(v) for k, v in globals()["Fact"].__members__.items()})
@@ -11,7 +11,7 @@ cdef class Parser:
     """For a codec that we know nothing of: only a decode can tell what its packets yield."""
 
     def __cinit__(self):
-        self.latest_headers = b""
+        self.latest_headers, self.header_data = b"", ""
 
     def configure(self, bytes extradata not None):
         """Take the container's codec configuration, at the start and whenever it changes."""
@@ -45,17 +45,20 @@ cdef class Parser:
         if found.facts & KEY:
             found.facts |= CANDIDATE
 
-    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept with gil:
+    cdef bint keep_headers(self, const uint8_t* data, int size) noexcept nogil:
         """Make these bytes the headers in force, and return whether they are new."""
+        # Each keyframe repeats them, and must not wait for the GIL.
+        if size == self.header_size and not memcmp(data, self.header_data, size):
+            return False
+        return self.replace_headers(data, size)
+
+    cdef bint replace_headers(self, const uint8_t* data, int size) noexcept with gil:
         try:
-            headers = data[:size]
+            self.latest_headers = data[:size]
         except MemoryError:
             self.starved = True
             return False
-        if headers == self.latest_headers:
-            return False
-        self.latest_headers = headers
-        self.changed = True
+        self.header_data, self.header_size, self.changed = self.latest_headers, size, True
         return True
 
 
