@@ -38,7 +38,6 @@ DIFFERENT = {
     *("bt2020", "phone_hdr"),
     *("phone_mirrored", "flipped"),
     "cover_art_first",
-    "avi_mpeg4_interlaced",
 }
 
 
@@ -168,7 +167,9 @@ def test_call_by_call(cv2, name):
 def test_a_plain_loop_gives_opencvs_bytes_on_the_corpus(cv2):
     different, compared = set(), 0
     for name in (name for name, case in CASES.items() if not case.damaged):
-        ours, theirs = cv.VideoCapture(video(name)), cv2.VideoCapture(video(name))
+        ours = cv.VideoCapture(video(name))
+        # On several threads, OpenCV's Theora and interlaced MPEG-4 are not always FFmpeg's.
+        theirs = cv2.VideoCapture(video(name), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
         while (mine := ours.read())[0] and (other := theirs.read())[0]:
             compared += 1
             if not np.array_equal(mine[1], other[1]):
