@@ -63,7 +63,9 @@ def _search(storage: Readable, mark: re.Pattern[bytes], start: int) -> int:
 def _bases(storage: Readable, fragment: mp4.Box) -> Iterator[int]:
     """Where its tracks state the place in the file from which their samples are counted."""
     for name, track in mp4.boxes(storage, fragment.content, fragment.stop):
-        for inner, place in mp4.boxes(storage, *track, most=name == b"traf"):
+        if name != b"traf":
+            continue
+        for inner, place in mp4.boxes(storage, *track, most=1):
             if inner == b"tfhd" and mp4.words(storage, place, 1)[0] & 1:
                 yield place[0] + 8
 
@@ -83,9 +85,11 @@ def _mended_boxes(storage: Readable) -> Iterator[tuple[mp4.Box, int]]:
 
 def mend_mp4(storage: Readable, last: int) -> Mending:
     """The demuxer goes from box to box by their sizes, and stops at one that is damaged."""
-    patches, losses, doubted = Mending([], [], [])
     if not mp4.is_fragmented(storage) or not _search(storage, FRAGMENT, last):
         return UNBROKEN
+    patches: list[tuple[int, bytes]] = []
+    losses: list[int] = []
+    doubted: list[int] = []
     counts_from_itself = False
     for box, stop in _mended_boxes(storage):
         if box.name == b"moof" and not losses:

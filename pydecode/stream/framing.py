@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pydecode._containers.breaks import FLV_MAGIC, FRAGMENT
 from pydecode.errors import MediaError
 from pydecode.stream.feed import Feed
 
@@ -11,7 +12,7 @@ MAX_MOVIE_BYTES = 2**26
 # Where a movie box lists samples of its own, before the fragments.
 SAMPLE_TABLES = (b"stco", b"co64", b"stsc", b"stsz", b"stts", b"ctts", b"stss", b"sdtp")
 BOXES = b"ftyp styp moov moof mdat sidx ssix mfra emsg prft free skip wide uuid meta pdin".split()
-FRAGMENT_OR_FILE = re.compile(rb"\0...moof\0\0\0\x10mfhd|\0\0\0.ftyp", re.DOTALL)
+FRAGMENT_OR_FILE = re.compile(FRAGMENT.pattern + rb"|\0\0\0.ftyp", re.DOTALL)
 # The first track's header in a fragment, if it gives the fragment's place in the file.
 PLACED_TRACK = re.compile(
     rb"traf....tfhd\0..[\x01\x03\x09\x0b\x11\x13\x19\x1b!#)+139;]....", re.DOTALL
@@ -109,7 +110,7 @@ class _Units(Framing):
 
 
 class FlvFraming(_Units):
-    START = re.compile(TAG.pattern + rb"|FLV\x01", re.DOTALL)
+    START = re.compile(TAG.pattern + b"|" + FLV_MAGIC, re.DOTALL)
 
     def __init__(self, feed: Feed) -> None:
         super().__init__(feed)
@@ -119,7 +120,7 @@ class FlvFraming(_Units):
 
     def unit_bytes(self) -> int:
         # The demuxer takes only the first file's header.
-        if self.feed.peek(4) == b"FLV\1":
+        if self.feed.peek(4) == FLV_MAGIC:
             self.feed.skip(FLV_HEADER_BYTES)
         if not TAG.match(head := self.feed.peek(TAG_HEADER_BYTES)):
             return 0
