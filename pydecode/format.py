@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -221,6 +221,11 @@ class Conversion:
         if self.layout == "CHW":
             return depth, self.height, self.width
         return self.height, self.width, depth
+
+    @classmethod
+    def like(cls, other: Conversion) -> Self:
+        """One of this kind, with the other's fields."""
+        return cls(**{each.name: getattr(other, each.name) for each in fields(other)})
 
     @property
     def largest(self) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,8 +34,8 @@ class _PlanesConversion(Conversion):
 
 def planes_conversion(stream: Stream) -> Conversion:
     gray = stream.plan_conversion(FrameFormat(channels="gray"), (-1, -1))
-    plain: dict[str, Any] = {each.name: getattr(gray, each.name) for each in fields(gray)}
-    return replace(_PlanesConversion(**plain), height=1, width=max(planes_bytes(stream.picture), 1))
+    width = max(planes_bytes(stream.picture), 1)
+    return replace(_PlanesConversion.like(gray), height=1, width=width)
 
 
 def upright_planes(record: Planes | None, stream: Stream) -> Planes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from pydecode._devices.cpu import make_converter
 from pydecode._ext.converting.bgr import BgrConverter
@@ -26,7 +26,4 @@ def _converter_for(conversion: BgrConversion) -> BgrConverter:
 def plan_bgr(stream: Stream, is_upright: bool) -> BgrConversion:
     stored = Orientation(), (stream.picture.height, stream.picture.width)
     orientation, size = (stream.orientation, stream.upright_size) if is_upright else stored
-    conversion = plan_conversion(BGR, orientation, size, (-1, -1))
-    return BgrConversion(
-        **{each.name: getattr(conversion, each.name) for each in fields(conversion)}
-    )
+    return BgrConversion.like(plan_conversion(BGR, orientation, size, (-1, -1)))

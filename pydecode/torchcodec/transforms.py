@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -123,8 +123,7 @@ def convert_on_cpu(stream: Stream, steps: Sequence[Step], dtype: str) -> Convers
         method = "bilinear" if before else "bicubic"
         plain = FrameFormat(interpolation=method, dtype=carried)
         conversion = plan_conversion(plain, turn, (size[0], size[1]), AS_IS)
-        own = {field.name: getattr(conversion, field.name) for field in fields(conversion)}
-        return SwscalePass(**own, before=before, is_always_deep=dtype != "uint8")
+        return replace(SwscalePass.like(conversion), before=before, is_always_deep=dtype != "uint8")
 
     last = after(None, Orientation(), (stream.picture.height, stream.picture.width))
     if stream.orientation != Orientation():
